@@ -1,0 +1,1 @@
+"""Drop-in stand-ins for the APIs of the frameworks."""

@@ -1,0 +1,1 @@
+"""Values, changes, events and refs. No I/O."""

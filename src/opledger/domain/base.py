@@ -1,0 +1,94 @@
+"""What every stored model shares: immutability, text limits and readable validation errors."""
+
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+
+from opledger.domain.errors import InvalidInput
+
+MAX_NAME = 256
+MAX_TEXT = 65_536
+
+_NAME = r"^[^\s\x00-\x1f\x7f-\x9f]([^\x00-\x1f\x7f-\x9f]*[^\s\x00-\x1f\x7f-\x9f])?$"
+_REGISTRY = r"^\w[\w.-]*$"
+_PATTERN_MEANINGS = {
+    _NAME: "must not be empty, hold control characters, or begin or end with a space",
+    _REGISTRY: "must be letters, digits, '_', '.' and '-'",
+}
+
+Name = Annotated[str, StringConstraints(strict=True, max_length=MAX_NAME, pattern=_NAME)]
+RegistryName = Annotated[
+    str, StringConstraints(strict=True, max_length=MAX_NAME, pattern=_REGISTRY)
+]
+Text = Annotated[str, StringConstraints(strict=True, max_length=MAX_TEXT)]
+Seq = Annotated[int, Field(strict=True, ge=1, lt=2**63)]
+Count = Annotated[int, Field(strict=True, ge=0, lt=2**63)]
+Sha256 = Annotated[str, StringConstraints(strict=True, pattern=r"^[0-9a-f]{64}$")]
+
+
+class Model(BaseModel):
+    # Validators are built on first use, which keeps start-up short.
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Provenance(Model):
+    """Where a fact was read."""
+
+    source: Text | None = Field(default=None, description="What was read, such as a wheel.")
+    file: Text | None = None
+    line: Seq | None = None
+    commit: Text | None = Field(default=None, description="A commit of the source repository.")
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.file and self.line else self.file
+        commit = f"at {self.commit[:12]}" if self.commit else None
+        return " ".join(part for part in (place or self.source, commit) if part)
+
+
+class Sourced(Model):
+    """A fact whose provenance travels with it, and is stored on its event rather than in it."""
+
+    provenance: Provenance | None = Field(default=None, exclude=True, repr=False)
+
+    def content(self) -> str:
+        """Equal for equal facts, wherever they were read."""
+        return self.model_dump_json()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self.content() == other.content()
+
+    def __hash__(self) -> int:
+        return hash(self.content())
+
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def build(model: type[M], what: str, /, **fields: Any) -> M:
+    """Validate `fields`, raising InvalidInput in place of pydantic's error."""
+    try:
+        return model(**fields)
+    except ValidationError as error:
+        raise InvalidInput(f"{what}: {explain(error)}") from None
+
+
+def explain(error: ValidationError) -> str:
+    """The first few problems, each with its field and the offending value."""
+    problems = []
+    for problem in error.errors(include_url=False)[:3]:
+        pattern = problem.get("ctx", {}).get("pattern")
+        message = _PATTERN_MEANINGS.get(pattern, problem["msg"].removeprefix("Value error, "))
+        field = ".".join(map(str, problem["loc"]))
+        if field and isinstance(problem["input"], str | int | float):
+            field += f" {abridged(problem['input'])}"
+        problems.append(f"{field}: {message}" if field else message)
+    return "; ".join(problems)
+
+
+def abridged(value: object) -> str:
+    import reprlib
+
+    try:
+        return reprlib.repr(value)
+    except ValueError:  # an integer with more digits than Python will print
+        return "a huge number"

@@ -1,0 +1,85 @@
+"""Every error that opledger raises on purpose."""
+
+from collections.abc import Iterable
+
+
+class OpledgerError(Exception):
+    """Names the thing and the cause; `hint` is the way out, where there is one."""
+
+    exit_status = 2
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.message}\n{self.hint}" if self.hint else self.message
+
+
+class InvalidInput(OpledgerError):
+    """A value, name or file that cannot be understood."""
+
+
+class NotFound(OpledgerError):
+    """An unknown operator, release, registry or event."""
+
+
+class StorageError(OpledgerError):
+    """The ledger is missing, foreign, damaged, too new, locked or cannot be written."""
+
+
+class MissingDependency(OpledgerError):
+    """The job needs an extra that is not installed."""
+
+    def __init__(self, job: str, extra: str) -> None:
+        super().__init__(
+            f"{job} needs the `{extra}` extra, which is not installed",
+            f'Install it from the opledger source folder: pip install ".[{extra}]"',
+        )
+
+
+class WriteRefused(OpledgerError):
+    """The write contradicts what the ledger holds. Nothing was appended."""
+
+    exit_status = 1
+
+
+class VersionConflict(WriteRefused):
+    """The operator is not at the version that the writer expected."""
+
+
+class VerificationFailed(OpledgerError):
+    """A log, seal or proof is not what it claims to be."""
+
+    exit_status = 1
+
+
+class MigrationRefused(OpledgerError):
+    """The result might not compute the same, so there is none. `blockers` lists every reason."""
+
+    exit_status = 1
+
+    def __init__(
+        self, message: str, hint: str = "", blockers: Iterable[str] = (), nearest: str | None = None
+    ) -> None:
+        super().__init__(message, hint)
+        self.blockers = tuple(blockers)
+        self.nearest = nearest
+
+    def __str__(self) -> str:
+        lines = [self.message, *(f"- {blocker}" for blocker in self.blockers), self.hint]
+        return "\n".join(line for line in lines if line)
+
+
+class OpledgerWarning(UserWarning):
+    """Something suspect that did not stop the job."""
+
+
+def nearest_names(name: str, known: Iterable[str]) -> str:
+    """A hint that offers the known names closest to a mistyped one, or an empty string."""
+    import difflib
+
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    close = difflib.get_close_matches(name.casefold(), by_folded, n=3, cutoff=0.55)
+    return f"Did you mean {', '.join(by_folded[match] for match in close)}?" if close else ""

@@ -1,0 +1,92 @@
+"""Points in history: `paddle`, `paddle@3.0.0`, `paddle@#120` and `paddle@2026-03-01`."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from functools import lru_cache
+
+from packaging.version import InvalidVersion, Version
+
+from opledger.domain.base import MAX_NAME, abridged
+from opledger.domain.errors import InvalidInput
+from opledger.domain.snapshots import Release
+
+LOCAL = "local"
+_DATE_LIKE = re.compile(r"\d{4}-\d{1,2}-\d{1,2}([T ].*)?")
+_RELEASE_NAME = re.compile(rf"\w[\w.+/-]{{0,{MAX_NAME - 1}}}")
+_REGISTRY_NAME = re.compile(rf"\w[\w.-]{{0,{MAX_NAME - 1}}}")
+_FORMS = "Write REGISTRY, REGISTRY@RELEASE, REGISTRY@#EVENT or REGISTRY@YYYY-MM-DD."
+
+
+@dataclass(frozen=True)
+class Ref:
+    registry: str
+    release: str | None = None
+    seq: int | None = None
+    time: str | None = None
+
+    def __str__(self) -> str:
+        point = self.release or self.time or (None if self.seq is None else f"#{self.seq}")
+        return f"{self.registry}@{point}" if point else self.registry
+
+
+@lru_cache(maxsize=1024)
+def parse_ref(text: str) -> Ref:
+    registry, at, point = text.partition("@")
+    if _REGISTRY_NAME.fullmatch(registry):
+        if not at:
+            return Ref(registry)
+        if re.fullmatch(r"#[0-9]{1,18}", point):
+            return Ref(registry, seq=int(point[1:]))
+        if _DATE_LIKE.fullmatch(point):
+            return Ref(registry, time=parse_time(point, end_of_day=True))
+        if _RELEASE_NAME.fullmatch(point):
+            return Ref(registry, release=point)
+    raise InvalidInput(f"{abridged(text)} is not a ref", _FORMS)
+
+
+def parse_release(text: str) -> tuple[str, str]:
+    """The registry and the name of a release that is about to be recorded."""
+    if _DATE_LIKE.fullmatch(text.partition("@")[2]):
+        raise InvalidInput(
+            f"{text} looks like a date, and a ref to it would mean that day",
+            "Choose another name, such as 2026.3.1.",
+        )
+    ref = parse_ref(text)
+    if ref.release is None:
+        raise InvalidInput(f"{text} does not name a release", "Write REGISTRY@NAME: local@1.0.")
+    return ref.registry, ref.release
+
+
+def parse_time(text: str, *, end_of_day: bool = False) -> str:
+    """An ISO 8601 date or time, in the form that events use. Without an offset it is UTC."""
+    try:
+        moment = datetime.fromisoformat(text.replace("Z", "+00:00"))
+        if end_of_day and len(text) <= len("YYYY-MM-DD"):
+            moment = moment.replace(hour=23, minute=59, second=59, microsecond=999_999)
+        return format_time(moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc))
+    except (ValueError, OverflowError):
+        raise InvalidInput(
+            f"{abridged(text)} is not a date or a time", "Write 2026-03-01 or 2026-03-01T14:30Z."
+        ) from None
+
+
+def format_time(moment: datetime) -> str:
+    """UTC at a fixed width, so that times compare as text."""
+    return moment.astimezone(timezone.utc).isoformat(timespec="microseconds")[:-6] + "Z"
+
+
+@lru_cache(maxsize=1024)
+def version_number(name: str) -> Version | None:
+    try:
+        return Version(name)
+    except InvalidVersion:
+        return None
+
+
+def in_release_order(recorded: Sequence[Release]) -> list[Release]:
+    """By version number where every name is one, otherwise as recorded."""
+    if all(version_number(release.name) is not None for release in recorded):
+        return sorted(recorded, key=lambda release: (version_number(release.name), release.name))
+    return list(recorded)

@@ -1,0 +1,46 @@
+"""A whole state of a registry, in memory: what importers produce and comparisons consume."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from opledger.domain.base import Provenance
+from opledger.domain.changes import Checkpoint
+from opledger.domain.passes import PassCapability
+from opledger.domain.signatures import Signature
+
+Evidence = Literal["runtime", "source", "declared"]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    histories: Mapping[str, Sequence[Checkpoint]] = field(default_factory=dict)
+    """By operator. An empty history is an operator that is registered, at version 0."""
+    signatures: Mapping[str, Mapping[str, Signature]] = field(default_factory=dict)
+    """By dialect, then operator. Checkpoints use the names of the first dialect."""
+    passes: Mapping[str, PassCapability] = field(default_factory=dict)
+    evidence: Evidence = "declared"
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """Plain JSON about the release as a whole, which only its framework's package interprets."""
+    provenance: Provenance | None = field(default=None, compare=False)
+
+    def version_map(self) -> dict[str, int]:
+        return {op: len(history) for op, history in sorted(self.histories.items()) if history}
+
+    def operators(self) -> set[str]:
+        return set(self.histories).union(*self.signatures.values())
+
+
+@dataclass(frozen=True)
+class Release:
+    """A named state of a registry. `seq` is its event, in the catalogue or the user's ledger."""
+
+    registry: str
+    name: str
+    evidence: Evidence
+    seq: int = field(compare=False)
+    in_catalog: bool = field(compare=False)
+
+    @property
+    def ref(self) -> str:
+        return f"{self.registry}@{self.name}"

@@ -1,0 +1,1 @@
+"""Importers, file formats and rewrites: one package for each framework."""

@@ -1,0 +1,1 @@
+"""Tables derived from the log. Any of them can be dropped and rebuilt."""

@@ -1,0 +1,1 @@
+"""Appending and reading event bytes, and the Merkle tree over them."""

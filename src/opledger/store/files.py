@@ -1,0 +1,48 @@
+"""Files that appear whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from opledger.domain.errors import StorageError
+
+StrPath = str | os.PathLike[str]
+
+
+def sibling(path: Path) -> Path:
+    """An unused name beside `path`, from which a rename is atomic."""
+    return path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.tmp")
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a rename durable. Windows cannot open a folder, and does not need to."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def atomic_write(path: StrPath, *, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """Replace `path` with what the block writes, unless the block raises."""
+    target = Path(os.path.realpath(path))
+    if target.is_dir():
+        raise StorageError(f"cannot write {path}: it is a folder")
+    temporary = sibling(target)
+    try:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, target)
+        sync_folder(target.parent)
+    except OSError as error:
+        raise StorageError(f"cannot write {path}: {error.strerror or error}") from None
+    finally:
+        with suppress(OSError):
+            temporary.unlink()

@@ -1,0 +1,1 @@
+"""Maintenance scripts. They are not part of the installed package."""

@@ -1,0 +1,89 @@
+"""Real frameworks, each in a virtual environment of its own.
+
+    python -m tools.envs [NAME...]
+
+Environments live in $OPLEDGER_ENVS (default ~/.cache/opledger-envs) and are built on first use.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+PADDLE_RELEASES = (
+    "1.8.5", "2.6.2", "3.0.0", "3.1.0", "3.1.1", "3.2.0", "3.2.1", "3.2.2", "3.3.0", "3.3.1",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Recipe:
+    python: str
+    packages: tuple[str, ...]
+
+
+RECIPES = {
+    **{
+        f"paddle-{release}": Recipe("3.11", (f"paddlepaddle=={release}", "setuptools"))
+        for release in PADDLE_RELEASES[2:]
+    },
+    "paddle-2.6.2": Recipe("3.11", ("paddlepaddle==2.6.2", "setuptools", "numpy<2")),
+    "paddle-1.8.5": Recipe("3.7", ("paddlepaddle==1.8.5", "protobuf<3.21")),
+    "paddle-lite-2.10": Recipe("3.7", ("paddlelite==2.10", "numpy")),
+    "paddle-lite-2.12": Recipe("3.7", ("paddlelite==2.12", "numpy")),
+    "mindspore": Recipe("3.11", ("mindspore==2.10.0",)),
+}
+
+
+def environment() -> dict[str, str]:
+    """Variables for running a framework: without cached bytecode each import takes seconds."""
+    return {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+
+
+def python_of(name: str) -> Path:
+    """The interpreter of the named environment, built first if it is missing or outdated."""
+    recipe = RECIPES[name]
+    home = Path(os.environ.get("OPLEDGER_ENVS", Path.home() / ".cache" / "opledger-envs"))
+    home.mkdir(parents=True, exist_ok=True)
+    folder = home / name
+    python, stamp = folder / "bin" / "python", folder / "recipe.txt"
+    with FileLock(home / f"{name}.lock"):
+        if not stamp.exists() or stamp.read_text() != repr(recipe):
+            _build(folder, recipe)
+            stamp.write_text(repr(recipe))
+    return python
+
+
+def _build(folder: Path, recipe: Recipe) -> None:
+    print(f"installing {' '.join(recipe.packages)}", file=sys.stderr)
+    python = folder / "bin" / "python"
+    create = [_base_python(recipe.python), "-m", "venv", "--clear", folder]
+    if recipe.python == "3.7":  # too old for uv
+        steps = [
+            create,
+            [python, "-m", "pip", "install", "-q", "--upgrade", "pip"],
+            [python, "-m", "pip", "install", "-q", "--prefer-binary", *recipe.packages],
+        ]
+    else:
+        uv = [sys.executable, "-m", "uv", "pip", "install", "-q", "--python", python]
+        steps = [[*create, "--without-pip"], [*uv, *recipe.packages]]
+    for step in steps:
+        subprocess.run(step, check=True, env=environment())
+
+
+def _base_python(version: str) -> Path:
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    found = sorted(pyenv.glob(f"versions/{version}.*/bin/python"))
+    if found:
+        return found[-1]
+    if on_path := shutil.which(f"python{version}"):
+        return Path(on_path)
+    raise SystemExit(f"Python {version} is needed: put python{version} on PATH, or use pyenv.")
+
+
+if __name__ == "__main__":
+    for wanted in sys.argv[1:] or RECIPES:
+        print(python_of(wanted))
