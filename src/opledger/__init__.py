@@ -1,1 +1,56 @@
-"""opledger."""
+"""An append-only history of ML operators, which checks and migrates saved models."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from opledger.domain.base import Provenance
+    from opledger.domain.changes import Change, Checkpoint, OpVersionDesc
+    from opledger.domain.errors import (
+        InvalidInput,
+        MigrationRefused,
+        MissingDependency,
+        NotFound,
+        OpledgerError,
+        OpledgerWarning,
+        StorageError,
+        VerificationFailed,
+        VersionConflict,
+        WriteRefused,
+    )
+    from opledger.domain.passes import PassCapability
+    from opledger.domain.rules import Rule
+    from opledger.domain.signatures import Attribute, Port, Signature
+    from opledger.domain.snapshots import Snapshot
+    from opledger.domain.values import Value
+    from opledger.ledger import Ledger
+    from opledger.ledger.events import EventFilter
+
+__all__ = [
+    "Attribute", "Change", "Checkpoint", "EventFilter", "InvalidInput", "Ledger",
+    "MigrationRefused", "MissingDependency", "NotFound", "OpVersionDesc", "OpledgerError",
+    "OpledgerWarning", "PassCapability", "Port", "Provenance", "Rule", "Signature", "Snapshot",
+    "StorageError", "Value", "VerificationFailed", "VersionConflict", "WriteRefused",
+]  # fmt: skip
+
+# Searched in order, so that a name costs only the imports that it needs.
+_HOMES = (
+    "domain.errors", "domain.changes", "domain.signatures", "domain.snapshots", "domain.rules",
+    "ledger", "ledger.events", "frameworks",
+)  # fmt: skip
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for home in _HOMES if name in __all__ else ():
+            if found := getattr(import_module(f"opledger.{home}"), name, None):
+                globals()[name] = found
+                return found
+        raise AttributeError(f"module 'opledger' has no attribute {name!r}")

@@ -76,7 +76,7 @@ def explain(error: ValidationError) -> str:
     """The first few problems, each with its field and the offending value."""
     problems = []
     for problem in error.errors(include_url=False)[:3]:
-        pattern = problem.get("ctx", {}).get("pattern")
+        pattern = problem.get("ctx", {}).get("pattern", "")
         message = _PATTERN_MEANINGS.get(pattern, problem["msg"].removeprefix("Value error, "))
         field = ".".join(map(str, problem["loc"]))
         if field and isinstance(problem["input"], str | int | float):

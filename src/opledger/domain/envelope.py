@@ -1,6 +1,6 @@
 """What every event carries."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field, StringConstraints
 
@@ -29,5 +29,7 @@ class Event(Model):
 
 class Record(Event):
     """An event that is looked up by its type, registry and name, until it is retracted."""
+
+    retractable: ClassVar[bool] = True
 
     name: Name

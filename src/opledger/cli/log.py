@@ -1,0 +1,97 @@
+"""Commands about the log itself."""
+
+import json
+import sys
+from collections import deque
+from collections.abc import Iterable
+from typing import Annotated
+
+import typer
+
+from opledger.cli import filters
+from opledger.cli.options import Format, FormatOption, LedgerOption, open_ledger
+from opledger.cli.output import count, echo, print_json, progress, styled
+from opledger.domain.envelope import Event
+from opledger.domain.summaries import summarise
+from opledger.ledger.events import EventFilter
+
+app = typer.Typer()
+
+
+@app.command()
+def log(
+    registry: filters.RegistryFilter = None,
+    op: filters.OpFilter = None,
+    type: filters.TypeFilter = None,
+    actor: filters.ActorFilter = None,
+    since: filters.SinceFilter = None,
+    until: filters.UntilFilter = None,
+    first: filters.FirstFilter = 1,
+    last: filters.LastFilter = None,
+    limit: Annotated[
+        int | None,
+        typer.Option("--limit", "-n", metavar="N", min=0, max=2**31, help="Only the last N."),
+    ] = None,
+    format: FormatOption = Format.text,
+    ledger: LedgerOption = None,
+) -> None:
+    """List events, oldest first.
+
+    Example: opledger log --op roi_align --type NewAttr
+    """
+    only = EventFilter(
+        registry=registry,
+        op=op,
+        types=type or (),
+        actor=actor,
+        since=since,
+        until=until,
+        first=first,
+        last=last,
+    )
+    with open_ledger(ledger) as opened:
+        events: Iterable[Event] = opened.events(only)
+        if limit is not None:
+            events = deque(events, maxlen=limit)
+        if format is Format.json:
+            _print_array(events)
+        else:
+            for event in events:
+                _print_event(event)
+
+
+def _print_array(events: Iterable[Event]) -> None:
+    """One event a line, so that a long log needs no memory."""
+    opening = "["
+    for event in events:
+        sys.stdout.write(f"{opening}\n{json.dumps(event.model_dump())}")
+        opening = ","
+    sys.stdout.write("[]\n" if opening == "[" else "\n]\n")
+
+
+def _print_event(event: Event) -> None:
+    when = styled(f"  {event.time[:19]}Z  {event.actor}  ", "dim")
+    what = f"{event.registry}  {event.type}  {summarise(event)}"
+    echo(styled(f"{event.seq:>5}", "cyan"), when, what)
+
+
+@app.command()
+def replay(
+    check: Annotated[
+        bool, typer.Option("--check", help="Write nothing; exit 1 if a rebuild would differ.")
+    ] = False,
+    format: FormatOption = Format.text,
+    ledger: LedgerOption = None,
+) -> None:
+    """Rebuild the projections from the log alone.
+
+    Example: opledger replay --check
+    """
+    with open_ledger(ledger) as opened, progress("Replaying", opened.head().size) as advance:
+        size = opened.replay(check=check, progress=advance)
+    if format is Format.json:
+        print_json({"size": size, "rebuilt": not check})
+    elif check:
+        echo(f"the projections match the log of {count(size, 'event')}")
+    else:
+        echo(f"rebuilt the projections from {count(size, 'event')}")

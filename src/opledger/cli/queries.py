@@ -1,0 +1,238 @@
+"""Commands that ask about operators."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from opledger.cli.options import (
+    AtOption,
+    DialectOption,
+    Format,
+    FormatOption,
+    LedgerOption,
+    OperatorArgument,
+    open_ledger,
+)
+from opledger.cli.output import echo, print_json, print_table, say, styled
+from opledger.domain.changes import Checkpoint
+from opledger.domain.signatures import Signature
+
+if TYPE_CHECKING:
+    from opledger.ledger.timeline import Timeline
+
+app = typer.Typer()
+
+
+def print_checkpoint(checkpoint: Checkpoint, where: str = "", indent: str = "") -> None:
+    version = styled(f"v{checkpoint.version}", "cyan")
+    echo(
+        indent, version, "  ", styled(f"{where}  " if where else "", "dim"), _flow(checkpoint.note)
+    )
+    for change in checkpoint.changes:
+        remark = styled(f"  {_flow(change.remark)}" if change.remark else "", "dim")
+        echo(indent, "    ", change, remark)
+
+
+def _flow(text: str) -> str:
+    """Notes from source code carry its line breaks and indentation."""
+    return " ".join(text.split())
+
+
+@app.command()
+def versions(
+    at: AtOption = None, format: FormatOption = Format.text, ledger: LedgerOption = None
+) -> None:
+    """List the version of each operator that has a checkpoint.
+
+    Example: opledger versions --at paddle@2.6.2
+    """
+    with open_ledger(ledger) as opened:
+        state = opened.at(at)
+        found = state.version_map()
+    if format is Format.json:
+        print_json(found)
+    elif found:
+        print_table((f"operator in {state.ref}", "version"), found.items())
+    else:
+        say(f"no operator has a checkpoint in {state.ref}")
+
+
+@app.command()
+def history(
+    op: OperatorArgument,
+    at: AtOption = None,
+    dialect: DialectOption = None,
+    format: FormatOption = Format.text,
+    ledger: LedgerOption = None,
+) -> None:
+    """Show an operator's checkpoints, and what changed without one.
+
+    Example: opledger history roi_align
+    """
+    with open_ledger(ledger) as opened:
+        story = opened.timeline(op, at, dialect=dialect)
+    if format is Format.json:
+        print_json(story.as_json())
+    else:
+        _print_timeline(story)
+
+
+def _print_timeline(story: "Timeline") -> None:
+    echo(styled(story.op, "bold"), f" is at version {len(story.checkpoints)} in {story.ref}")
+    if story.checkpoints:
+        echo()
+    for entry in story.checkpoints:
+        print_checkpoint(entry.checkpoint, f"since {entry.since}" if entry.since else "unreleased")
+    if story.dropped:
+        echo()
+        echo(styled("Dropped or rewritten:", "yellow"))
+    for entry in story.dropped:
+        print_checkpoint(entry.checkpoint, f"from {entry.since}, gone in {entry.dropped_in}", "  ")
+    if story.undeclared:
+        echo()
+        echo(styled("Undeclared, seen in the signatures:", "yellow"))
+    spans = groupby(story.undeclared, lambda seen: (seen.after, seen.since, seen.change.dialect))
+    for (after, since, dialect), group in spans:
+        echo(f"  {after} to {since} ({dialect})")
+        for seen in group:
+            echo("    ", seen.change)
+
+
+@app.command()
+def last(
+    op: OperatorArgument,
+    at: AtOption = None,
+    kind: Annotated[
+        str | None,
+        typer.Option("--kind", metavar="KIND", help="Only changes of this kind, such as NewAttr."),
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="Only changes to this name.")
+    ] = None,
+    format: FormatOption = Format.text,
+    ledger: LedgerOption = None,
+) -> None:
+    """Show an operator's last checkpoint.
+
+    Example: opledger last conv2d --at paddle@2.6.2 --kind NewAttr
+    """
+    with open_ledger(ledger) as opened:
+        checkpoint = opened.last_checkpoint(op, at, kind=kind, name=name)
+        ref = opened.at(at, op=op).ref
+    if format is Format.json:
+        print_json((checkpoint or Checkpoint(0, "", ())).as_json())
+    elif checkpoint:
+        echo(styled(op, "bold"), f" in {ref}")
+        print_checkpoint(checkpoint)
+        if (kind or name) and not checkpoint.changes:
+            say("none of its changes matches")
+    else:
+        echo(styled(op, "bold"), f" has no checkpoint in {ref}")
+
+
+@app.command()
+def show(
+    op: OperatorArgument,
+    at: AtOption = None,
+    dialect: DialectOption = None,
+    format: FormatOption = Format.text,
+    ledger: LedgerOption = None,
+) -> None:
+    """Show an operator's inputs, outputs and attributes, in each dialect.
+
+    Example: opledger show pool2d --at paddle@3.0.0 --dialect pir
+    """
+    with open_ledger(ledger) as opened:
+        state = opened.at(at, op=op)
+        version, declared = state.version(op), opened.declared_changes(op, at)
+        signatures = opened.signatures(op, at, dialect=dialect)
+    if format is Format.json:
+        print_json(
+            {
+                "op": op,
+                "ref": state.ref,
+                "version": version,
+                "signatures": [signature.model_dump() for signature in signatures],
+                "declared": [change.as_json() for change in declared],
+            }
+        )
+        return
+    echo(styled(op, "bold"), f" is at version {version} in {state.ref}")
+    for signature in signatures:
+        traits = ", ".join(f"{key}: {value}" for key, value in signature.traits.items())
+        echo()
+        echo(styled(f"dialect {signature.dialect}", "cyan"), "  ", styled(traits, "dim"))
+        print_table((), _signature_rows(signature), "  ")
+    if not signatures:
+        echo("No signature is recorded.", " Its checkpoints declare:" if declared else "")
+        rows = (
+            (c.slot, c.name, f"{c.default.type} = {c.default}" if c.default else "")
+            for c in declared
+        )
+        print_table((), rows, "  ")
+
+
+def _signature_rows(signature: Signature) -> Iterator[tuple[str, str, str]]:
+    for slot, ports in (("input", signature.inputs), ("output", signature.outputs)):
+        for port in ports:
+            yield slot, port.name, f"{port}: {', '.join(port.types)}" if port.types else str(port)
+    for attr in sorted(signature.attrs, key=lambda attr: attr.extra):
+        yield "extra" if attr.extra else "attribute", attr.name, str(attr)
+
+
+@app.command()
+def blame(
+    op: OperatorArgument,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="An attribute, input or output.")],
+    at: AtOption = None,
+    dialect: DialectOption = None,
+    format: FormatOption = Format.text,
+    ledger: LedgerOption = None,
+) -> None:
+    """Show when an attribute, input or output appeared or changed, and on what evidence.
+
+    Example: opledger blame roi_align aligned
+    """
+    with open_ledger(ledger) as opened:
+        entries = opened.blame(op, name, at, dialect=dialect)
+    if format is Format.json:
+        print_json([entry.as_json() for entry in entries])
+        return
+    for entry in entries:
+        basis = f"{entry.dialect} signature" if entry.dialect else f"checkpoint v{entry.version}"
+        undeclared = styled("  undeclared" if entry.declared is False else "", "yellow")
+        echo(styled(entry.since or "unreleased", "cyan"), f"  {basis}: {entry.what}", undeclared)
+        if entry.note:
+            echo("    ", _flow(entry.note))
+        source = f", from {entry.provenance}" if entry.provenance else ""
+        echo(
+            "    ", styled(f"event {entry.seq} by {entry.actor}, {entry.time[:10]}{source}", "dim")
+        )
+
+
+@app.command()
+def search(
+    text: Annotated[list[str], typer.Argument(metavar="TEXT", help="Words that must all occur.")],
+    at: AtOption = None,
+    dialect: DialectOption = None,
+    format: FormatOption = Format.text,
+    ledger: LedgerOption = None,
+) -> None:
+    """Find words in operators' names, notes, remarks and signatures.
+
+    Example: opledger search align_corners
+    """
+    with open_ledger(ledger) as opened:
+        matches = opened.search(" ".join(text), at, dialect=dialect)
+    if format is Format.json:
+        print_json([match.as_json() for match in matches])
+    elif matches:
+        rows = (
+            (m.op, f"{m.dialect} signature" if m.dialect else f"v{m.version}", _flow(m.text))
+            for m in matches
+        )
+        print_table(("operator", "where", "text"), rows)
+    else:
+        say("nothing matches")

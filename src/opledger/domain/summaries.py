@@ -1,0 +1,25 @@
+"""An event in one line, for people."""
+
+from opledger.domain import events
+from opledger.domain.envelope import Event, Record
+
+
+def summarise(event: Event) -> str:
+    """What it says, without its type, registry, time or actor."""
+    match event:
+        case events.OperatorRegistered():
+            return event.op
+        case events.CheckpointAdded():
+            return f"{event.op} v{event.version}: {' '.join(event.note.split())}"
+        case events.ChangeDeclared(name=None):
+            return f"{event.op}: {' '.join(event.remark.split())}"
+        case events.ChangeDeclared():
+            default = "" if event.default is None else f" = {event.default}"
+            return f"{event.op}.{event.name}{default}"
+        case events.SignatureRecorded():
+            return f"{event.signature.op} ({event.signature.dialect})"
+        case events.PassDeclared():
+            return event.capability.name
+        case events.Retracted():
+            return f"event {event.target}: {event.reason}"
+    return event.name if isinstance(event, Record) else ""

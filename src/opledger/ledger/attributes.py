@@ -1,0 +1,182 @@
+"""Moving an operator's attributes between two of its versions, without changing what it does."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from opledger.domain.changes import BUGFIX, Change, Checkpoint
+from opledger.domain.compare import common_length
+from opledger.domain.errors import InvalidInput, MigrationRefused
+from opledger.domain.rules import Rule
+from opledger.domain.signatures import Signature
+from opledger.domain.values import Value, family
+from opledger.ledger.state import RegistryState
+
+
+def migrate_attrs(
+    op: str,
+    attrs: Mapping[str, Any],
+    from_version: int,
+    to_version: int,
+    lineage: Sequence[RegistryState],
+    rules: Sequence[Rule],
+) -> dict[str, Any]:
+    history = lineage[-1].history(op)
+    for version in (from_version, to_version):
+        if type(version) is not int or not 0 <= version <= len(history):
+            raise InvalidInput(
+                f"{op} has versions 0 to {len(history)} in {lineage[-1].ref}, not {version!r}"
+            )
+    walk = _Walk(history, _signatures(op, lineage, history), dict(attrs))
+    upward = from_version < to_version
+    crossed = history[min(from_version, to_version) : max(from_version, to_version)]
+    blockers = [
+        f"version {step.version}: {reason}"
+        for step in (crossed if upward else reversed(crossed))
+        for reason in (*walk.cross(step, upward), *_measured(op, step, rules))
+    ]
+    if blockers:
+        raise MigrationRefused(
+            f"cannot take {op} from version {from_version} to {to_version} and keep its behaviour",
+            blockers=blockers,
+        )
+    return walk.attrs
+
+
+def _signatures(
+    op: str, lineage: Sequence[RegistryState], history: list[Checkpoint]
+) -> list[tuple[int, Signature]]:
+    """What the operator was seen to have at each version, in the dialect of its checkpoints."""
+    seen = []
+    for state in lineage:
+        earlier = state.history(op)
+        signature = state.signature(op)
+        if signature and common_length(earlier, history) == len(earlier):
+            seen.append((len(earlier), signature))
+    dialects = [dialect for state in lineage for dialect in state.dialects()]
+    main = min((signature.dialect for _, signature in seen), key=dialects.index, default=None)
+    return [(version, signature) for version, signature in seen if signature.dialect == main]
+
+
+def _measured(op: str, step: Checkpoint, rules: Sequence[Rule]) -> Iterator[str]:
+    for rule in rules:
+        if rule.version == step.version and rule.effect != "same" and op in rule.ops.values():
+            yield f"{rule.summary} (rule {rule.name})"
+
+
+class _Walk:
+    """Each crossing edits `attrs`, and yields the reasons why that may not keep the behaviour."""
+
+    def __init__(
+        self, history: list[Checkpoint], seen: list[tuple[int, Signature]], attrs: dict[str, Any]
+    ) -> None:
+        self._history = history
+        self._seen = seen
+        self.attrs = attrs
+
+    def cross(self, step: Checkpoint, upward: bool) -> Iterator[str]:
+        numbered = list(enumerate(step.changes))
+        for position, change in numbered if upward else reversed(numbered):
+            if change.kind == BUGFIX:
+                yield f"its behaviour changed: {change.remark or step.note}"
+            elif change.kind in ("ModifyInput", "ModifyOutput"):
+                yield f"the meaning of {change.slot} {change.name} changed"
+            elif change.slot == "attribute":
+                reason = self._contradiction(step, position) or self._edit(step, position, upward)
+                if reason:
+                    yield reason
+
+    def _edit(self, step: Checkpoint, position: int, upward: bool) -> str | None:
+        change = step.changes[position]
+        name, new = str(change.name), _known(change.default)
+        if change.kind == "NewAttr":
+            return self._fill(name, new) if upward else self._drop(name, new)
+        defaults = self._earlier_defaults(step, position)
+        old = defaults[-1] if defaults else None
+        if change.kind == "ModifyAttr":
+            return self._pin(name, old, new, upward)
+        if any(other.kind in ("NewInput", "NewAttr") for other in step.changes):
+            return f"{name} was deleted, and what was added with it may have taken over its job"
+        if len(set(defaults)) > 1:
+            return (
+                f"{name} was deleted after its default moved, so which behaviour stayed is unknown"
+            )
+        if upward:
+            return self._drop(name, old)
+        if name in self.attrs:
+            return f"{name} is set, but version {step.version} does not have it"
+        return None if old else f"{name} comes back, and its default is unknown"
+
+    def _fill(self, name: str, neutral: Value | None) -> str | None:
+        if neutral is None:
+            return f"the new attribute {name} has no known default to keep the old behaviour"
+        if name in self.attrs and not neutral.matches(self.attrs[name]):
+            return f"{name} is set to {self.attrs[name]!r} before it exists, where it does nothing"
+        self.attrs.setdefault(name, neutral.to_python())
+        return None
+
+    def _drop(self, name: str, neutral: Value | None) -> str | None:
+        if neutral is None:
+            return f"{name} must go, and no value of it is known to be neutral"
+        if name in self.attrs and not neutral.matches(value := self.attrs.pop(name)):
+            return f"{name} is {value!r}, and can only be dropped when it is {neutral}"
+        return None
+
+    def _pin(self, name: str, old: Value | None, new: Value | None, upward: bool) -> str | None:
+        if new is None or (old and (old.matches(new) or family(old.type) != family(new.type))):
+            return f"{name} was modified in some way other than its default"
+        if old and old.type != new.type:
+            return f"{name} changed its type from {old.type} to {new.type}"
+        if name not in self.attrs:
+            pinned = old if upward else new
+            if pinned is None:
+                return f"{name} is not set, and its old default is unknown"
+            self.attrs[name] = pinned.to_python()
+        return None
+
+    def _mentions(self, name: str | None) -> list[tuple[int, int, Change]]:
+        return [
+            (step.version, position, change)
+            for step in self._history
+            for position, change in enumerate(step.changes)
+            if change.slot == "attribute" and change.name == name
+        ]
+
+    def _earlier_defaults(self, step: Checkpoint, position: int) -> list[Value | None]:
+        """Each default that the attribute has had since it last appeared, oldest first."""
+        name = str(step.changes[position].name)
+        mentions = self._mentions(name)
+        defaults: list[Value | None] = [None]
+        for version, signature in self._seen:
+            if version < mentions[0][0] and (attr := signature.attr(name)):
+                defaults = [_known(attr.default)]
+        for version, index, change in mentions:
+            if (version, index) < (step.version, position):
+                kept = defaults if change.kind == "ModifyAttr" else []
+                defaults = [*kept, _known(change.default)]
+        return defaults
+
+    def _contradiction(self, step: Checkpoint, position: int) -> str | None:
+        change = step.changes[position]
+        later = (v for v, i, _ in self._mentions(change.name) if (v, i) > (step.version, position))
+        until = next(later, len(self._history) + 1)
+        declared = _known(change.default)
+        for version, signature in self._seen:
+            if not step.version <= version < until:
+                continue
+            attr = signature.attr(str(change.name))
+            if (attr is None) != (change.kind == "DeleteAttr"):
+                has = "still has it" if attr else "has no such attribute"
+                return f"{change} is declared, but the operator's signature {has}"
+            if attr and declared and not _agrees(declared, attr.type, _known(attr.default)):
+                return f"{change} is declared, but the operator's signature has {attr}"
+        return None
+
+
+def _known(default: Value | None) -> Value | None:
+    opaque = default is not None and default.type in ("unknown", "tensor", "graph", "block")
+    return None if opaque else default
+
+
+def _agrees(declared: Value, type: str, default: Value | None) -> bool:
+    same_family = family(declared.type) == family(type) or type in ("scalar", "dtype", "place")
+    return same_family and (default is None or default.matches(declared))

@@ -1,0 +1,89 @@
+"""The shipped catalogue: a log kept as text, and indexed once into the user's cache folder."""
+
+import os
+import stat
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+
+from opledger import catalog
+from opledger.domain.errors import StorageError
+from opledger.ledger.journal import Journal
+from opledger.projections import tables
+from opledger.store import format
+from opledger.store.files import sibling
+from opledger.store.sqlite import SqliteStore
+
+EVENTS = Path(catalog.__file__).with_name("events.jsonl")
+_NAME = "the catalogue"
+_STALE_SECONDS = 30 * 86_400
+
+
+def open_catalog(*, rebuild: bool = False) -> Journal:
+    text = EVENTS.read_bytes()
+    name = f"catalog-{zlib.crc32(text):08x}-{len(text)}-{format.current_format()}.{tables.VERSION}"
+    for folder in _cache_folders():
+        path = folder / f"{name}.db"
+        if not rebuild:
+            with suppress(StorageError):
+                return _open_cached(path)
+        with suppress(StorageError, OSError):
+            _build_cache(path, text)
+            return _open_cached(path)
+    journal = _load(SqliteStore.scratch(_NAME), text)
+    journal.is_catalog = True
+    return journal
+
+
+def _cache_folders() -> Iterator[Path]:
+    if chosen := os.environ.get("OPLEDGER_CACHE"):
+        yield Path(chosen)
+    else:
+        from platformdirs import user_cache_path
+
+        yield user_cache_path("opledger", appauthor=False)
+    # For a read-only home. Others can write to the temporary folder, so ours must be private.
+    import tempfile
+
+    user = os.getuid() if hasattr(os, "getuid") else None
+    try:
+        folder = Path(tempfile.gettempdir(), f"opledger-{user or 0}")
+        folder.mkdir(mode=0o700, exist_ok=True)
+        found = folder.lstat()
+    except OSError:
+        return
+    if user is None or (found.st_uid == user and found.st_mode == stat.S_IFDIR | 0o700):
+        yield folder
+
+
+def _open_cached(path: Path) -> Journal:
+    store = SqliteStore.open(path, read_only=True)
+    store.connection.name = _NAME
+    return Journal(store, actor="", is_catalog=True)
+
+
+def _build_cache(path: Path, text: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = sibling(path)
+    try:
+        temporary.touch()  # fail before the work, not after it
+        with closing(_load(SqliteStore.scratch(_NAME), text)) as journal:
+            journal.store.connection.rows("VACUUM INTO ?", (str(temporary),))
+        with open(temporary, "rb+") as file:
+            os.fsync(file.fileno())
+        os.replace(temporary, path)
+    finally:
+        temporary.unlink(missing_ok=True)
+    for other in path.parent.glob("catalog-*.db"):
+        with suppress(OSError):
+            if time.time() - other.stat().st_atime > _STALE_SECONDS:
+                other.unlink()
+
+
+def _load(store: SqliteStore, text: bytes) -> Journal:
+    journal = Journal(store, actor="")
+    with journal.transaction():
+        journal.append_bodies(text.splitlines())
+    return journal

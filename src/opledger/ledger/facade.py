@@ -1,0 +1,210 @@
+"""The ledger: commands in, events out."""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
+
+from opledger.domain.changes import Change
+from opledger.domain.errors import InvalidInput, VerificationFailed
+from opledger.domain.events import RuleAdded
+from opledger.domain.passes import PassCapability
+from opledger.domain.refs import LOCAL, parse_release
+from opledger.domain.rules import Rule
+from opledger.domain.signatures import Signature
+from opledger.domain.snapshots import Release, Snapshot
+from opledger.ledger import releases
+from opledger.ledger.catalog import open_catalog
+from opledger.ledger.journal import Journal
+from opledger.ledger.location import configured_location, open_journal
+from opledger.ledger.queries import Queries, require_text
+from opledger.ledger.resolver import Resolver
+from opledger.ledger.retraction import retract
+from opledger.ledger.verification import verify
+from opledger.ledger.writer import Writer
+from opledger.projections.rebuild import Progress, differences
+from opledger.store.files import StrPath
+from opledger.store.merkle import TreeHead
+
+if TYPE_CHECKING:
+    from types import TracebackType
+
+
+class Operator:
+    """A handle for adding to one operator's history."""
+
+    def __init__(self, writer: Writer, registry: str, name: str) -> None:
+        self._writer = writer
+        self.registry = registry
+        self.name = name
+
+    def add_checkpoint(
+        self, note: str, changes: Iterable[Change] = (), *, expect_version: int | None = None
+    ) -> "Operator":
+        """Append one step; `changes` is usually an OpVersionDesc.
+
+        Raises WriteRefused if it contradicts the history, and VersionConflict unless the
+        operator is at `expect_version` beforehand.
+        """
+        listed = list(changes) if isinstance(changes, Iterable) else [changes]
+        if not all(isinstance(change, Change) for change in listed):
+            raise InvalidInput("a checkpoint's changes must be an OpVersionDesc, or Change objects")
+        self._writer.add_checkpoint(self.registry, self.name, note, listed, expect_version)
+        return self
+
+
+class Ledger(Queries):
+    """A log of operator history, seen together with the catalogue.
+
+    Each write is durable when it returns. A Ledger belongs to the thread that opened it; any
+    number of threads and processes can each open their own on one file.
+    """
+
+    def __init__(self, resolver: Resolver) -> None:
+        super().__init__(resolver)
+        self._writer = Writer(resolver)
+
+    @classmethod
+    def open(cls, path: StrPath, *, create: bool = False, actor: str | None = None) -> "Ledger":
+        """Open a file or a postgresql:// URL. `actor` defaults to $OPLEDGER_ACTOR, or the user."""
+        return cls(Resolver(open_journal(path, create=create, actor=actor)))
+
+    @classmethod
+    def catalog(cls) -> "Ledger":
+        """The read-only history of the public frameworks."""
+        return cls(Resolver(open_catalog()))
+
+    @classmethod
+    def default(cls, *, actor: str | None = None) -> "Ledger":
+        """$OPLEDGER_LEDGER, else ./opledger.db if it is there, else the catalogue."""
+        location = configured_location()
+        return cls.open(location, actor=actor) if location else cls.catalog()
+
+    def close(self) -> None:
+        self._resolver.close()
+
+    def __enter__(self) -> "Ledger":
+        return self
+
+    def __exit__(
+        self,
+        type: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: "TracebackType | None",
+    ) -> None:
+        self.close()
+
+    @property
+    def _journal(self) -> Journal:
+        return self._resolver.journal
+
+    @property
+    def name(self) -> str:
+        """Its path or URL, without any password."""
+        return self._journal.name
+
+    @property
+    def is_catalog(self) -> bool:
+        return self._journal.is_catalog
+
+    def batch(self) -> AbstractContextManager[None]:
+        """One commit for every write in the block, or none. Queries inside it see them."""
+        return self._journal.transaction()
+
+    def register(self, op: str, *, registry: str = LOCAL) -> Operator:
+        """Begin an operator's history, at version 0. Raises WriteRefused the second time."""
+        self._writer.register(require_text(registry, "registry"), require_text(op, "operator"))
+        return Operator(self._writer, registry, op)
+
+    def operator(self, op: str, *, registry: str = LOCAL, create: bool = False) -> Operator:
+        """An existing operator. With `create`, a new one is registered."""
+        key = require_text(registry, "registry"), require_text(op, "operator")
+        if create:
+            self._writer.register(*key, exist_ok=True)
+        else:
+            self._writer.require(*key)
+        return Operator(self._writer, *key)
+
+    def record_signature(self, signature: Signature, *, registry: str = LOCAL) -> None:
+        """Say what an operator has now. Appends nothing if that is unchanged."""
+        with self.batch():
+            state = self._writer.state(registry, self._journal.size())
+            if state.signature(signature.op, signature.dialect) != signature:
+                releases.stage_fact(self._journal, registry, signature)
+
+    def declare_pass(self, capability: PassCapability, *, registry: str = LOCAL) -> None:
+        """Say which operator versions a pass accepts. Appends nothing if that is unchanged."""
+        with self.batch():
+            state = self._writer.state(registry, self._journal.size())
+            if state.passes().get(capability.name) != capability:
+                releases.stage_fact(self._journal, registry, capability)
+
+    def add_rule(self, rule: Rule, *, registry: str = LOCAL) -> None:
+        """Add a rule, in place of any of its name. Appends nothing if that is unchanged."""
+        with self.batch():
+            earlier = self._journal.records(RuleAdded, registry, rule.name)
+            if not earlier or earlier[-1].rule != rule:
+                self._journal.stage(
+                    RuleAdded,
+                    registry=registry,
+                    provenance=rule.provenance,
+                    name=rule.name,
+                    rule=rule,
+                )
+
+    def release(self, ref: str) -> Release:
+        """Give a registry's present state a name, as in `local@1.0`."""
+        registry, name = parse_release(ref)
+        with self.batch():
+            state = self._writer.state(registry, self._journal.size())
+            return releases.name_state(self._journal, state, name)
+
+    def import_release(
+        self, ref: str, snapshot: Snapshot, *, replace: bool = False
+    ) -> releases.Imported:
+        """Record a whole release as it is, contradictions included. No other release changes."""
+        registry, name = parse_release(ref)
+        with self.batch():
+            return releases.import_snapshot(self._journal, registry, name, snapshot, replace)
+
+    def retract(self, seq: int, reason: str) -> None:
+        """Take back an operator's last checkpoint, a release, a rule or the like."""
+        with self.batch():
+            retract(self._journal, seq, reason)
+
+    def head(self) -> TreeHead:
+        """The log's size and root as stored. `verify` recomputes them."""
+        self._journal.size()
+        return self._journal.store.head()
+
+    def catalog_head(self) -> TreeHead:
+        return self._resolver.catalog.store.head()
+
+    def replay(self, *, check: bool = False, progress: Progress | None = None) -> int:
+        """Rebuild the projections from the log, atomically, and return the number of events.
+
+        With `check`, write nothing, and raise VerificationFailed if a rebuild would differ.
+        """
+        journal = self._journal
+        journal.require_no_transaction("replay")
+        if check:
+            if wrong := differences(journal.store, progress):
+                raise VerificationFailed(
+                    f"the projections of {self.name} differ from its log: {'; '.join(wrong)}",
+                    "`opledger replay` rebuilds them.",
+                )
+        elif self.is_catalog:
+            journal.close()
+            self._resolver.journal = open_catalog(rebuild=True)
+        else:
+            journal.replay(progress)
+        return self._journal.size()
+
+    def verify(self, *, progress: Progress | None = None) -> TreeHead:
+        """Recompute the tree and the projections from the log. Raises VerificationFailed."""
+        self._journal.require_no_transaction("verify")
+        return verify(self._journal.store, progress)
+
+
+def journal_of(ledger: Ledger) -> Journal:
+    """For the rest of opledger: raw bytes, and kinds of event that the facade does not know."""
+    return ledger._journal

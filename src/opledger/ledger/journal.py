@@ -1,0 +1,244 @@
+"""One log with its projections, and the transactions that keep the two in step."""
+
+import getpass
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from datetime import datetime, timezone
+from typing import Any, TypeVar
+
+from opledger.domain import codec
+from opledger.domain.base import build
+from opledger.domain.envelope import Event, Record
+from opledger.domain.errors import InvalidInput, StorageError
+from opledger.domain.refs import format_time
+from opledger.projections import tables
+from opledger.projections.index import Index
+from opledger.projections.projector import Projector, unreadable
+from opledger.projections.rebuild import Progress, rebuild
+from opledger.store import format
+from opledger.store.connection import THREAD_CAUSE
+from opledger.store.sqlite import SqliteStore, chunked
+
+E = TypeVar("E", bound=Event)
+R = TypeVar("R", bound=Record)
+T = TypeVar("T")
+
+
+def default_actor() -> str:
+    try:
+        return os.environ.get("OPLEDGER_ACTOR") or getpass.getuser()
+    except (OSError, KeyError, ImportError):  # a container's user may have no name
+        return "unknown"
+
+
+class Journal:
+    """Events are staged, then serialised and appended together when the transaction ends.
+
+    They cannot be written sooner, because each names the end of its commit. A query inside the
+    transaction sees them through a preview, which is written under a savepoint and rolled back.
+    """
+
+    def __init__(self, store: SqliteStore, actor: str | None = None, *, is_catalog: bool = False):
+        self.store = store
+        self.is_catalog = is_catalog
+        self.actor = default_actor() if actor is None else actor
+        self.clock: Callable[[], datetime] = lambda: datetime.now(timezone.utc)
+        self.epoch = 0
+        """Changes whenever what a writer remembers of the working state may have gone stale."""
+        self._thread = threading.get_ident()
+        self._open = False
+        self._time = ""
+        self._base = -1
+        self._staged: list[Event] = []
+        self._previewed = 0
+        self._memo: dict[Any, Any] = {}
+        try:
+            self._ensure_projections()
+        except BaseException:
+            store.close()
+            raise
+        self.index = Index(store.connection)
+
+    @property
+    def name(self) -> str:
+        return self.store.connection.name
+
+    def close(self) -> None:
+        self.store.close()
+
+    def _ensure_projections(self) -> None:
+        if not tables.are_current(self.store.connection):
+            with self.store.repairing():
+                if not tables.are_current(self.store.connection):
+                    rebuild(self.store, self.store.connection)
+
+    def replay(self, progress: Progress | None = None) -> None:
+        """Rebuild the projections, and put back any missing guard. The tree is left as evidence."""
+        self.require_no_transaction("replay")
+        with self.store.transaction():
+            rebuild(self.store, self.store.connection, progress)
+            with self.store.connection.schema() as db:
+                format.install_guards(db)
+        self._forget()
+
+    @property
+    def in_transaction(self) -> bool:
+        return self._open
+
+    def require_no_transaction(self, job: str) -> None:
+        if self._open:
+            raise InvalidInput(f"{job} cannot run inside a batch")
+
+    # Writing
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """Nested blocks join the outermost one; a block that raises takes back its own events."""
+        if threading.get_ident() != self._thread:
+            raise StorageError(f"{self.name} {THREAD_CAUSE[0]}", THREAD_CAUSE[1])
+        if self.is_catalog:
+            raise StorageError(
+                "writing needs a ledger, and there is none: the catalogue is read-only",
+                "Make one with `opledger init`, or name one with --ledger.",
+            )
+        return self._nested() if self._open else self._outermost()
+
+    @contextmanager
+    def _outermost(self) -> Iterator[None]:
+        try:
+            with self.store.transaction():
+                size = self.store.size()
+                if size != self._base:
+                    self.epoch += 1
+                self._base, self._time, self._open = size, format_time(self.clock()), True
+                yield
+                self._write_staged()
+        except BaseException:
+            self._forget()
+            raise
+        finally:
+            self._open, self._previewed, self._staged = False, 0, []
+
+    @contextmanager
+    def _nested(self) -> Iterator[None]:
+        mark = len(self._staged)
+        try:
+            yield
+        except BaseException:
+            del self._staged[mark:]
+            self._forget()
+            if self._previewed > mark:
+                self._drop_preview()
+            raise
+
+    def stage(self, model: type[E], /, **fields: Any) -> E:
+        """Validate an event and give it its number. `type` defaults to the model's name."""
+        assert self._open, "stage() needs a transaction"
+        seq = self._base + len(self._staged) + 1
+        type = fields.setdefault("type", model.__name__)
+        event = build(
+            model,
+            f"cannot record {type}",
+            seq=seq,
+            commit=seq,
+            v=codec.schema_version(type) if type in codec.UPCASTERS else 1,
+            time=self._time,
+            actor=self.actor,
+            **fields,
+        )
+        self._staged.append(event)
+        return event
+
+    def append_bodies(self, bodies: Iterable[bytes]) -> None:
+        """Append whole commits that were serialised elsewhere. The caller validates them."""
+        assert self._open, "append_bodies() needs a transaction"
+        assert not self._staged, "append_bodies() cannot follow stage()"
+        self._base = self._append(bodies, self._base)
+        self.epoch += 1
+
+    def _append(self, bodies: Iterable[bytes], after: int) -> int:
+        projector = Projector(self.store, self.store.connection, after)
+        for chunk in chunked(iter(bodies)):
+            self.store.append(chunk)
+            projector.project(chunk)
+            after += len(chunk)
+        return after
+
+    def _write_staged(self) -> None:
+        if self._previewed:
+            self._drop_preview()
+        self._base = self._append(self._serialise(self._staged), self._base)
+
+    def _serialise(self, events: list[Event]) -> Iterator[bytes]:
+        end = self._base + len(self._staged)
+        for event in events:
+            event.__dict__["commit"] = end  # the one field that staging could not know
+            yield codec.encode(event)
+
+    def _preview(self) -> None:
+        connection = self.store.connection
+        if not self._previewed:
+            connection.rows("SAVEPOINT preview")
+        unseen, after = self._staged[self._previewed :], self.visible
+        self._previewed = len(self._staged)
+        try:
+            self._append(self._serialise(unseen), after)
+        except BaseException:
+            self._drop_preview()
+            raise
+
+    def _drop_preview(self) -> None:
+        self._previewed = 0
+        self._memo.clear()
+        if self.store.connection.raw.in_transaction:  # a full disk has rolled it back already
+            self.store.connection.rows("ROLLBACK TO preview")
+            self.store.connection.rows("RELEASE preview")
+
+    def _forget(self) -> None:
+        self.epoch += 1
+        self._memo.clear()
+
+    # Reading
+
+    @property
+    def visible(self) -> int:
+        """Inside a transaction, the last event that the projections hold."""
+        return self._base + self._previewed
+
+    def size(self) -> int:
+        """The last event, staged ones included. Every query starts here."""
+        if len(self._staged) > self._previewed and threading.get_ident() == self._thread:
+            self._preview()
+        return self.store.size()
+
+    def remember(self, upto: int, key: Any, compute: Callable[[], T]) -> T:
+        """Memoise a look-up that is fixed by the first `upto` events."""
+        if (upto, key) not in self._memo:
+            if len(self._memo) > 256:
+                self._memo.clear()
+            self._memo[upto, key] = compute()
+        found: T = self._memo[upto, key]
+        return found
+
+    def event(self, seq: int) -> Event:
+        return self.decode(seq, self.store.bodies(seq, seq)[0])
+
+    def event_as(self, model: type[E], seq: int) -> E:
+        event = self.event(seq)
+        if not isinstance(event, model):
+            raise self.store.connection.damaged(f"event {seq} should be a {model.__name__}")
+        return event
+
+    def decode(self, seq: int, body: bytes) -> Event:
+        try:
+            return codec.decode(body)
+        except InvalidInput as error:
+            raise unreadable(self.store, seq, error) from None
+
+    def records(
+        self, model: type[R], registry: str | None = None, name: str | None = None
+    ) -> list[R]:
+        """The events of that type that have not been retracted, oldest first."""
+        found = self.index.records(model.__name__, registry, name, self.size())
+        return [self.event_as(model, seq) for seq in found]

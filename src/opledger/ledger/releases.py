@@ -1,0 +1,235 @@
+"""Recording releases: naming the working state, and importing a snapshot."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from opledger.domain.base import Provenance, Sourced
+from opledger.domain.changes import Checkpoint, DeclaredNames
+from opledger.domain.errors import InvalidInput, NotFound, WriteRefused
+from opledger.domain.events import (
+    CheckpointAdded,
+    OperatorRegistered,
+    PassDeclared,
+    ReleaseRecorded,
+    Retracted,
+    SignatureRecorded,
+)
+from opledger.domain.passes import PassCapability
+from opledger.domain.signatures import Signature
+from opledger.domain.snapshots import Release, Snapshot
+from opledger.ledger.journal import Journal
+from opledger.ledger.resolver import release_state, releases_in, working_state
+from opledger.ledger.state import (
+    RegistryState,
+    pointers_of,
+    read_checkpoint,
+    read_pass,
+    read_signature,
+)
+from opledger.ledger.writer import stage_checkpoint
+from opledger.projections.tables import HISTORY, PASS, SIGNATURE
+
+
+@dataclass(frozen=True)
+class Imported:
+    """`appended` is 0 when the ledger already held exactly this release."""
+
+    ref: str
+    appended: int
+    warnings: tuple[str, ...]
+
+
+def find_release(journal: Journal, registry: str, name: str) -> Release | None:
+    releases = releases_in(journal, registry, journal.size())
+    return next((release for release in releases if release.name == name), None)
+
+
+def name_state(journal: Journal, state: RegistryState, name: str) -> Release:
+    pointers = pointers_of(state)
+    if existing := find_release(journal, state.registry, name):
+        raise WriteRefused(
+            f"{existing.ref} already exists",
+            f"Choose another name, or take it back with `opledger retract {existing.seq}`.",
+        )
+    if not (state.release or pointers.has_writes()):
+        raise NotFound(
+            f"nothing is registered in {state.registry}, so there is nothing to release",
+            f"Begin with `opledger add OP --registry {state.registry}`.",
+        )
+    event = journal.stage(
+        ReleaseRecorded,
+        registry=state.registry,
+        name=name,
+        evidence="declared",
+        histories=pointers.all(HISTORY),
+        signatures={dialect: pointers.all(SIGNATURE + dialect) for dialect in pointers.dialects},
+        passes=pointers.all(PASS),
+        facts=dict(state.facts),
+    )
+    journal.epoch += 1
+    return Release(state.registry, name, event.evidence, event.seq, in_catalog=False)
+
+
+def import_snapshot(
+    journal: Journal, registry: str, name: str, snapshot: Snapshot, replace: bool
+) -> Imported:
+    """Stage whatever the registry's log does not hold yet, then the release that names it all."""
+    ref, before = f"{registry}@{name}", journal.size()
+    snapshot = _normalised(snapshot)
+    warnings = _contradictions(snapshot)
+    existing = find_release(journal, registry, name)
+    if existing and release_state(journal, existing).snapshot() == snapshot:
+        return Imported(ref, 0, tuple(warnings))
+    if existing and not replace:
+        raise WriteRefused(
+            f"{ref} already exists, with other content",
+            "Choose another name, or pass --replace to retract it and record this one.",
+        )
+    working = working_state(journal, registry, before)
+    had_writes = pointers_of(working).has_writes()
+    sharing = _Sharing(journal, registry, working, snapshot.provenance)
+    if existing:
+        journal.stage(Retracted, registry=registry, target=existing.seq, reason="Imported again.")
+    event = journal.stage(
+        ReleaseRecorded,
+        registry=registry,
+        provenance=snapshot.provenance,
+        name=name,
+        evidence=snapshot.evidence,
+        histories={op: sharing.history(op, steps) for op, steps in snapshot.histories.items()},
+        signatures={
+            dialect: {op: sharing.fact(signature) for op, signature in signatures.items()}
+            for dialect, signatures in snapshot.signatures.items()
+        },
+        passes={key: sharing.fact(capability) for key, capability in snapshot.passes.items()},
+        facts=snapshot.facts,
+    )
+    journal.epoch += 1
+    if had_writes and releases_in(journal, registry, journal.size())[-1].seq == event.seq:
+        warnings.append(
+            f"{ref} is now the newest release, so `{registry}` no longer shows what was added"
+            f" outside any release; that stays at {registry}@#{before}"
+        )
+    return Imported(ref, event.seq - before, tuple(warnings))
+
+
+def _normalised(snapshot: Snapshot) -> Snapshot:
+    """As it would read back from a log."""
+    for dialect, signatures in snapshot.signatures.items():
+        for op, signature in signatures.items():
+            if (signature.dialect, signature.op) != (dialect, op):
+                raise InvalidInput(
+                    f"the {signature.dialect} signature of {signature.op} is filed under"
+                    f" {dialect} and {op}"
+                )
+    try:
+        facts = json.loads(json.dumps(dict(snapshot.facts), allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise InvalidInput(f"a release's facts must be plain JSON: {error}") from None
+    return replace(
+        snapshot,
+        histories={
+            op: tuple(
+                replace(step, version=version, changes=tuple(step.changes))
+                for version, step in enumerate(history, 1)
+            )
+            for op, history in sorted(snapshot.histories.items())
+        },
+        signatures={d: dict(sorted(held.items())) for d, held in snapshot.signatures.items()},
+        passes={capability.name: capability for _, capability in sorted(snapshot.passes.items())},
+        facts=facts,
+    )
+
+
+def _contradictions(snapshot: Snapshot) -> list[str]:
+    found = []
+    for op, history in snapshot.histories.items():
+        names = DeclaredNames()
+        for step in history:
+            found += [
+                f"{op} version {step.version} contradicts its history, and is recorded as it"
+                f" stands: {contradiction}"
+                for contradiction in names.apply(step.changes)
+            ]
+    return found
+
+
+class _Sharing:
+    """Finds the event that already says a thing, or stages one.
+
+    What was read from another file is not shared, so that `blame` names a file that holds it.
+    """
+
+    def __init__(
+        self, journal: Journal, registry: str, working: RegistryState, origin: Provenance | None
+    ) -> None:
+        self._journal = journal
+        self._registry = registry
+        self._origin = origin
+        self._known: dict[tuple[Any, ...], int] = {}
+        releases = releases_in(journal, registry, journal.size())
+        held = [pointers_of(release_state(journal, release)) for release in releases]
+        held.append(pointers_of(working))
+
+        def seqs(kind: str) -> list[int]:
+            return sorted({seq for pointers in held for seq in pointers.all(kind).values()})
+
+        self._learn_histories(seqs(HISTORY))
+        for dialect in {dialect for pointers in held for dialect in pointers.dialects}:
+            for seq in seqs(SIGNATURE + dialect):
+                self._known.setdefault(_fact_key(read_signature(journal, seq)), seq)
+        for seq in seqs(PASS):
+            self._known.setdefault(_fact_key(read_pass(journal, seq)), seq)
+
+    def _learn_histories(self, tips: list[int]) -> None:
+        journal = self._journal
+        steps = journal.index.steps(tips)
+        for seq in sorted(set(tips) - {step[0] for step in steps}):
+            self._known.setdefault((journal.event_as(OperatorRegistered, seq).op,), seq)
+        for step in steps:
+            event = journal.event_as(CheckpointAdded, step[0])
+            if event.version == 1:
+                self._known.setdefault((event.op,), event.parent)
+            key = _checkpoint_key(event.parent, read_checkpoint(journal, step))
+            self._known.setdefault(key, event.seq)
+
+    def history(self, op: str, history: Sequence[Checkpoint]) -> int:
+        journal, registry = self._journal, self._registry
+        tip = self._known.get((op,))
+        if tip is None:
+            origin = (history[0].provenance if history else None) or self._origin
+            tip = journal.stage(
+                OperatorRegistered, registry=registry, provenance=origin, imported=True, op=op
+            ).seq
+        for step in history:
+            origin = step.provenance or self._origin
+            key = _checkpoint_key(tip, replace(step, provenance=origin))
+            tip = self._known.get(key) or stage_checkpoint(
+                journal, registry, op, tip, step.version, step.note, step.changes, origin, True
+            )
+        return tip
+
+    def fact(self, fact: Signature | PassCapability) -> int:
+        fact = fact.model_copy(update={"provenance": fact.provenance or self._origin})
+        return self._known.get(_fact_key(fact)) or stage_fact(
+            self._journal, self._registry, fact, imported=True
+        )
+
+
+def stage_fact(
+    journal: Journal, registry: str, fact: Signature | PassCapability, *, imported: bool = False
+) -> int:
+    common = {"registry": registry, "provenance": fact.provenance, "imported": imported}
+    if isinstance(fact, Signature):
+        return journal.stage(SignatureRecorded, signature=fact, **common).seq
+    return journal.stage(PassDeclared, capability=fact, **common).seq
+
+
+def _fact_key(fact: Sourced) -> tuple[Any, ...]:
+    return type(fact), fact.content(), fact.provenance and fact.provenance.file
+
+
+def _checkpoint_key(parent: int, step: Checkpoint) -> tuple[Any, ...]:
+    return parent, step.note, step.changes, step.provenance and step.provenance.file

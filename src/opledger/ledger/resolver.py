@@ -1,0 +1,185 @@
+"""From a ref to a state, across the user's ledger and the catalogue."""
+
+from opledger.domain.errors import NotFound, nearest_names
+from opledger.domain.refs import LOCAL, Ref, in_release_order, parse_ref
+from opledger.domain.snapshots import Release
+from opledger.ledger.catalog import open_catalog
+from opledger.ledger.journal import Journal
+from opledger.ledger.state import Pointers, RegistryState, pointers_of
+
+FALLBACK_REGISTRY = "paddle"
+
+
+def releases_in(journal: Journal, registry: str, upto: int) -> list[Release]:
+    """One log's own releases, in release order."""
+
+    def read() -> list[Release]:
+        rows = journal.index.releases(registry, upto)
+        return in_release_order(
+            [Release(registry, name, kind, seq, journal.is_catalog) for seq, name, kind in rows]
+        )
+
+    return journal.remember(upto, ("releases", registry), read)
+
+
+def working_state(journal: Journal, registry: str, upto: int, ref: str = "") -> RegistryState:
+    """One log's newest release, plus what was written since. Writes build on this."""
+    releases = releases_in(journal, registry, upto)
+    pointers = Pointers(journal, registry, releases[-1] if releases else None, upto)
+    return RegistryState(ref or registry, pointers)
+
+
+def release_state(journal: Journal, release: Release) -> RegistryState:
+    return RegistryState(release.ref, Pointers(journal, release.registry, release, release.seq))
+
+
+class Resolver:
+    def __init__(self, journal: Journal, *, with_catalog: bool = True) -> None:
+        self.journal = journal
+        self._with_catalog = with_catalog and not journal.is_catalog
+        self._catalog: Journal | None = None
+
+    @property
+    def catalog(self) -> Journal:
+        """Opened on first use."""
+        if self.journal.is_catalog:
+            return self.journal
+        if self._catalog is None:
+            self._catalog = open_catalog()
+        return self._catalog
+
+    def close(self) -> None:
+        if self._catalog:
+            self._catalog.close()
+        self.journal.close()
+
+    def journals(self, registry: str | None = None) -> list[Journal]:
+        """The logs that may hold that registry, the user's last."""
+        if self._with_catalog and registry != LOCAL:
+            return [self.catalog, self.journal]
+        return [self.journal]
+
+    def own_registries(self) -> list[str]:
+        if self.journal.is_catalog:
+            return []
+        names = self.journal.remember(
+            self.journal.size(), "registries", self.journal.index.registries
+        )
+        return sorted(names, key=lambda name: name != LOCAL)
+
+    def registries(self) -> list[str]:
+        self.journal.size()
+        return sorted({name for log in self.journals() for name in log.index.registries()})
+
+    def releases(self, registry: str) -> list[Release]:
+        """Of both logs. A user's release replaces the catalogue's of that name."""
+        by_name: dict[str, Release] = {}
+        for journal in self.journals(registry):
+            for release in releases_in(journal, registry, journal.size()):
+                by_name[release.name] = release
+        recorded = sorted(by_name.values(), key=lambda found: (not found.in_catalog, found.seq))
+        return in_release_order(recorded)
+
+    def resolve(self, text: str) -> RegistryState:
+        ref = parse_ref(text)
+        if ref.release is not None:
+            return self._state_of(self._release(ref))
+        if ref.seq is None and ref.time is None:
+            return self._newest(ref.registry)
+        return self._past(ref)
+
+    def default(self) -> RegistryState:
+        """The user's own registry, or else Paddle's."""
+        own = self.own_registries()
+        clear = own and (own[0] == LOCAL or len(own) == 1)
+        return self.resolve(own[0] if clear else FALLBACK_REGISTRY)
+
+    def search_order(self) -> list[str]:
+        """Where a question without a ref looks."""
+        return list(dict.fromkeys([*self.own_registries(), FALLBACK_REGISTRY]))
+
+    def holding(self, op: str, at: str | None) -> RegistryState:
+        """The state in which to ask about `op`. Raises NotFound, with the nearest names."""
+        searched = []
+        for text in [at] if at else self.search_order():
+            state = self.resolve(text)
+            if op in state:
+                return state
+            searched.append(state)
+        where = " or ".join(state.ref for state in searched)
+        raise NotFound(f"no operator {op} in {where}", self._where_else(op, searched))
+
+    def lineage(self, state: RegistryState) -> list[RegistryState]:
+        """The releases that lead up to a state, then the state itself."""
+        pointers, ref = pointers_of(state), parse_ref(state.ref)
+        if ref.seq is None and ref.time is None:
+            releases = self.releases(state.registry)
+        else:
+            releases = releases_in(self.journal, state.registry, pointers.upto)
+        reached = releases.index(state.release) + 1 if state.release in releases else 0
+        earlier = [self._state_of(release) for release in releases[:reached]]
+        return [*earlier, state] if pointers.has_writes() or not earlier else earlier
+
+    def _state_of(self, release: Release) -> RegistryState:
+        return release_state(self.catalog if release.in_catalog else self.journal, release)
+
+    def _release(self, ref: Ref) -> Release:
+        releases = self.releases(ref.registry)
+        for release in releases:
+            if release.name == ref.release:
+                return release
+        self._require_registry(ref.registry)
+        hint = nearest_names(ref.release or "", (release.name for release in releases))
+        raise NotFound(
+            f"{ref.registry} has no release {ref.release}",
+            f"{hint} `opledger releases` lists them all.".lstrip(),
+        )
+
+    def _newest(self, registry: str) -> RegistryState:
+        state = working_state(self.journal, registry, self.journal.size())
+        if registry == LOCAL or pointers_of(state).has_writes():
+            return state
+        if releases := self.releases(registry):
+            return self._state_of(releases[-1])
+        self._require_registry(registry)
+        return state
+
+    def _past(self, ref: Ref) -> RegistryState:
+        journal = self.journal
+        size = journal.size()
+        if ref.seq is not None and ref.seq > size:
+            raise NotFound(f"no event {ref.seq} in {journal.name}, which ends at event {size}")
+        if ref.registry != LOCAL and ref.registry not in journal.index.registries():
+            self._require_registry(ref.registry)
+            raise NotFound(
+                f"{ref} asks about {journal.name}, which holds nothing of {ref.registry}",
+                "The catalogue's states go by release name; see `opledger releases`.",
+            )
+        if ref.time:
+            upto = journal.index.commit_by_time(ref.time)
+        else:
+            upto = journal.index.commit_by_seq(ref.seq or 0)
+        return working_state(journal, ref.registry, upto, str(ref))
+
+    def _require_registry(self, registry: str) -> None:
+        known = self.registries()
+        if registry != LOCAL and registry not in known:
+            as_release = [
+                release.ref
+                for name in known
+                for release in self.releases(name)
+                if release.name == registry
+            ]
+            hint = f"Did you mean {', '.join(as_release)}?" if as_release else ""
+            raise NotFound(
+                f"no registry named {registry}",
+                hint or nearest_names(registry, known) or f"There are: {', '.join(known)}.",
+            )
+
+    def _where_else(self, op: str, searched: list[RegistryState]) -> str:
+        first = [state.registry for state in searched]
+        for registry in dict.fromkeys([*first, *self.registries()]):
+            for release in reversed(self.releases(registry)):
+                if op in self._state_of(release):
+                    return f"{release.ref} has it: ask with --at {release.ref}."
+        return nearest_names(op, (name for state in searched for name in state.operators()))

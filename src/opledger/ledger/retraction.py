@@ -1,0 +1,64 @@
+"""Taking back a mistake, with one more event."""
+
+from opledger.domain.codec import read_fields
+from opledger.domain.envelope import Record
+from opledger.domain.errors import NotFound, WriteRefused
+from opledger.domain.events import (
+    ChangeDeclared,
+    CheckpointAdded,
+    OperatorRegistered,
+    Retracted,
+    StateEvent,
+)
+from opledger.ledger.journal import Journal
+from opledger.ledger.resolver import working_state
+from opledger.ledger.state import pointers_of
+from opledger.projections.projector import state_key
+from opledger.projections.tables import PASS
+
+
+def retract(journal: Journal, seq: int, reason: str) -> None:
+    size = journal.size()
+    if not 1 <= seq <= size:
+        raise NotFound(f"no event {seq} in {journal.name}, which ends at event {size}")
+    if earlier := journal.index.retraction_of(seq):
+        raise WriteRefused(f"event {seq} was already retracted, by event {earlier}")
+    event = journal.event(seq)
+    op = restores = None
+    if isinstance(event, StateEvent):
+        op, restores = _replacement(journal, event, size)
+    elif isinstance(event, ChangeDeclared):
+        raise WriteRefused(
+            f"event {seq} is one change of a checkpoint, and cannot be retracted alone",
+            f"Retract the checkpoint; `opledger log --op {event.op}` shows its number.",
+        )
+    elif not (isinstance(event, Record) and event.retractable):
+        raise WriteRefused(f"event {seq} is a {event.type}, which cannot be retracted")
+    journal.stage(
+        Retracted, registry=event.registry, target=seq, reason=reason, op=op, restores=restores
+    )
+    journal.epoch += 1
+
+
+def _replacement(journal: Journal, event: StateEvent, size: int) -> tuple[str | None, int | None]:
+    """The operator concerned, and the event that the working state goes back to."""
+    if event.imported:
+        raise WriteRefused(
+            f"event {event.seq} was imported, and only a release holds it",
+            "Retract the release, or import it again with --replace.",
+        )
+    key = state_key(read_fields(journal.store.bodies(event.seq, event.seq)[0]))
+    assert key
+    kind, name = key
+    current = pointers_of(working_state(journal, event.registry, size)).one(kind, name)
+    if current != event.seq:
+        raise WriteRefused(
+            f"event {event.seq} is no longer the last word on {name}",
+            f"Retract event {current} first." if current else "",
+        )
+    if isinstance(event, CheckpointAdded):
+        return name, event.parent
+    if isinstance(event, OperatorRegistered):
+        return name, None
+    before = working_state(journal, event.registry, event.seq - 1)
+    return None if kind == PASS else name, pointers_of(before).one(kind, name)

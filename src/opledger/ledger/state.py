@@ -1,0 +1,214 @@
+"""One registry at one point in history."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from opledger.domain.base import Provenance
+from opledger.domain.changes import Change, Checkpoint
+from opledger.domain.codec import Fields, read_fields
+from opledger.domain.errors import InvalidInput
+from opledger.domain.events import PassDeclared, SignatureRecorded
+from opledger.domain.passes import PassCapability
+from opledger.domain.signatures import Signature
+from opledger.domain.snapshots import Release, Snapshot
+from opledger.domain.values import Value
+from opledger.ledger.journal import Journal
+from opledger.projections.index import Step
+from opledger.projections.projector import unreadable
+from opledger.projections.tables import HISTORY, PASS, SIGNATURE
+
+_UNREADABLE = (InvalidInput, KeyError, TypeError, ValueError)
+
+
+class Pointers:
+    """Which events a state holds: those of a release, overlaid with the writes up to `upto`."""
+
+    def __init__(self, journal: Journal, registry: str, release: Release | None, upto: int) -> None:
+        self.journal = journal
+        self.registry = registry
+        self.release = release
+        self.after = release.seq if release else 0
+        self.upto = upto
+
+    def one(self, kind: str, name: str) -> int | None:
+        if self.upto > self.after:
+            written = self.journal.index.head(self.registry, kind, name, self.after, self.upto)
+            if written:
+                return written[0][0]
+        return self._released(kind).get(name)
+
+    def all(self, kind: str) -> dict[str, int]:
+        written = self.journal.index.heads(self.registry, kind, self.after, self.upto)
+        return {
+            name: seq for name, seq in sorted({**self._released(kind), **written}.items()) if seq
+        }
+
+    def has_writes(self) -> bool:
+        return self.upto > self.after and self.journal.remember(
+            self.upto,
+            ("written", self.registry, self.after),
+            lambda: self.journal.index.written_between(self.registry, self.after, self.upto),
+        )
+
+    @cached_property
+    def dialects(self) -> list[str]:
+        written = self.journal.index.dialects(self.registry, self.after, self.upto)
+        released = self.manifest["signatures"]
+        return [*released, *(d for d in written if d not in released and self.all(SIGNATURE + d))]
+
+    @property
+    def manifest(self) -> Fields:
+        """The release's event. It is shared, so it must not be changed."""
+        if self.release is None:
+            return _NO_RELEASE
+        return self.journal.remember(self.after, "manifest", self._read_manifest)
+
+    def _read_manifest(self) -> Fields:
+        store = self.journal.store
+        try:
+            event = read_fields(store.bodies(self.after, self.after)[0])
+            return {name: dict(event[name]) for name in _NO_RELEASE}
+        except _UNREADABLE as error:
+            raise unreadable(store, self.after, error) from None
+
+    def _released(self, kind: str) -> Mapping[str, int]:
+        manifest = self.manifest
+        found: Mapping[str, int] = (
+            manifest["signatures"].get(kind.removeprefix(SIGNATURE), {})
+            if kind.startswith(SIGNATURE)
+            else manifest["histories" if kind == HISTORY else "passes"]
+        )
+        return found
+
+
+_NO_RELEASE: Fields = {"histories": {}, "signatures": {}, "passes": {}, "facts": {}}
+
+
+class RegistryState:
+    """What a ref names. It reads on demand, and later writes do not change its answers.
+
+    An operator that it does not hold is at version 0, with no history and no signature.
+    """
+
+    def __init__(self, ref: str, pointers: Pointers) -> None:
+        self.ref = ref
+        self.registry = pointers.registry
+        self.release = pointers.release
+        """The release that this state is, or builds on."""
+        self._pointers = pointers
+        self._journal = pointers.journal
+
+    def __repr__(self) -> str:
+        return f"<RegistryState {self.ref}>"
+
+    def __contains__(self, op: str) -> bool:
+        return bool(self._pointers.one(HISTORY, op)) or any(
+            self._pointers.one(SIGNATURE + dialect, op) for dialect in self._pointers.dialects
+        )
+
+    @cached_property
+    def facts(self) -> Mapping[str, Any]:
+        """What the importer recorded about the release as a whole."""
+        from copy import deepcopy
+
+        return deepcopy(dict(self._pointers.manifest["facts"]))
+
+    def dialects(self) -> list[str]:
+        """Those that have signatures here. Checkpoints use the names of the first."""
+        return list(self._pointers.dialects)
+
+    def operators(self, dialect: str | None = None) -> list[str]:
+        if dialect is not None:
+            return list(self._pointers.all(SIGNATURE + dialect))
+        return sorted(set(self._pointers.all(HISTORY)).union(*map(self.operators, self.dialects())))
+
+    def version_map(self) -> dict[str, int]:
+        """The version of each operator that has a checkpoint."""
+        tips = self._pointers.all(HISTORY)
+        versions = self._journal.index.versions(tips.values())
+        return {op: versions[tip] for op, tip in tips.items() if tip in versions}
+
+    def version(self, op: str) -> int:
+        step = self._last_step(op)
+        return step[1] if step else 0
+
+    def history(self, op: str) -> list[Checkpoint]:
+        tip = self._pointers.one(HISTORY, op)
+        steps = self._journal.index.steps([tip]) if tip else []
+        return [read_checkpoint(self._journal, step) for step in steps]
+
+    def last_checkpoint(self, op: str) -> Checkpoint | None:
+        step = self._last_step(op)
+        return read_checkpoint(self._journal, step) if step else None
+
+    def signature(self, op: str, dialect: str | None = None) -> Signature | None:
+        """In that dialect, or else in the first that has the operator."""
+        for name in self._pointers.dialects if dialect is None else [dialect]:
+            if seq := self._pointers.one(SIGNATURE + name, op):
+                return read_signature(self._journal, seq)
+        return None
+
+    def passes(self) -> dict[str, PassCapability]:
+        held = self._pointers.all(PASS)
+        return {name: read_pass(self._journal, seq) for name, seq in held.items()}
+
+    def snapshot(self) -> Snapshot:
+        """Everything, read into memory."""
+        pointers, journal = self._pointers, self._journal
+        is_release = self.release is not None and not pointers.has_writes()
+        return Snapshot(
+            histories={op: tuple(self.history(op)) for op in pointers.all(HISTORY)},
+            signatures={
+                dialect: {
+                    op: read_signature(journal, seq)
+                    for op, seq in pointers.all(SIGNATURE + dialect).items()
+                }
+                for dialect in pointers.dialects
+            },
+            passes=self.passes(),
+            evidence=self.release.evidence if self.release and is_release else "declared",
+            facts=self.facts,
+            provenance=journal.event(pointers.after).provenance if is_release else None,
+        )
+
+    def _last_step(self, op: str) -> Step | None:
+        tip = self._pointers.one(HISTORY, op)
+        return self._journal.index.step(tip) if tip else None
+
+
+def pointers_of(state: RegistryState) -> Pointers:
+    return state._pointers
+
+
+def read_checkpoint(journal: Journal, step: Step) -> Checkpoint:
+    seq, version, count = step
+    try:
+        head, *rest = map(read_fields, journal.store.bodies(seq, seq + count))
+        changes = tuple(
+            Change(
+                event["type"],
+                event.get("name"),
+                event.get("remark", ""),
+                Value(**event["default"]) if "default" in event else None,
+                _provenance(event),
+            )
+            for event in rest
+        )
+        return Checkpoint(version, head["note"], changes, _provenance(head), seq)
+    except _UNREADABLE as error:
+        raise unreadable(journal.store, seq, error) from None
+
+
+def _provenance(event: Fields) -> Provenance | None:
+    return Provenance(**event["provenance"]) if "provenance" in event else None
+
+
+def read_signature(journal: Journal, seq: int) -> Signature:
+    event = journal.event_as(SignatureRecorded, seq)
+    return event.signature.model_copy(update={"provenance": event.provenance})
+
+
+def read_pass(journal: Journal, seq: int) -> PassCapability:
+    event = journal.event_as(PassDeclared, seq)
+    return event.capability.model_copy(update={"provenance": event.provenance})

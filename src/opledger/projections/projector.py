@@ -1,0 +1,115 @@
+"""Events in, rows out. Appending and replaying both go through here, from the stored bytes."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from opledger.domain.changes import CHANGE_KINDS
+from opledger.domain.codec import Fields, read_fields
+from opledger.domain.errors import InvalidInput, StorageError
+from opledger.domain.signatures import DEFAULT_DIALECT
+from opledger.projections.search import indexable
+from opledger.projections.tables import HISTORY, PASS, SIGNATURE
+from opledger.store.connection import DAMAGE_HINT, Connection
+from opledger.store.sqlite import SqliteStore
+
+_CHANGES = frozenset(CHANGE_KINDS)
+_INSERTS = {
+    "commits": "INSERT INTO commits VALUES (?, ?)",
+    "checkpoints": "INSERT INTO checkpoints VALUES (?, ?, ?, ?)",
+    "heads": "INSERT INTO heads VALUES (?, ?, ?, ?, ?)",
+    "releases": "INSERT INTO releases VALUES (?, ?, ?, ?)",
+    "records": "INSERT INTO records VALUES (?, ?, ?, ?)",
+    "retractions": "INSERT INTO retractions VALUES (?, ?)",
+    "search": "INSERT INTO search (rowid, text) VALUES (?, ?)",
+}
+
+
+def state_key(event: Fields) -> tuple[str, str] | None:
+    """The kind and name under which a registry's state holds this event, if it does."""
+    match event["type"]:
+        case "CheckpointAdded" | "OperatorRegistered":
+            return HISTORY, event["op"]
+        case "SignatureRecorded":
+            signature = event["signature"]
+            return SIGNATURE + signature.get("dialect", DEFAULT_DIALECT), signature["op"]
+        case "PassDeclared":
+            return PASS, event["capability"]["name"]
+    return None
+
+
+class Projector:
+    """Takes the events of `source` in order, from event `after` + 1, and writes to `target`."""
+
+    def __init__(self, source: SqliteStore, target: Connection, after: int = 0) -> None:
+        self._source = source
+        self._target = target
+        self._seq = after
+        self._rows: dict[str, list[tuple[Any, ...]]] = {table: [] for table in _INSERTS}
+        self._checkpoint = 0
+        self._words: list[str] = []
+
+    def project(self, bodies: Iterable[bytes]) -> None:
+        """A commit, and a checkpoint with its changes, may span several calls."""
+        seq, words = self._seq, self._words
+        try:
+            for body in bodies:
+                seq += 1
+                event = read_fields(body)
+                if event["seq"] != seq:
+                    raise InvalidInput(f"event {event['seq']} stands in its place")
+                if event["type"] in _CHANGES:
+                    words += (event.get("name", ""), event.get("remark", ""))
+                else:
+                    self._end_checkpoint()
+                    self._project(event)
+                if event["commit"] == seq:
+                    self._end_checkpoint()
+                    self._rows["commits"].append((seq, event["time"]))
+        except (InvalidInput, KeyError, TypeError, AttributeError) as error:
+            raise unreadable(self._source, seq, error) from None
+        self._seq = seq
+        for table, rows in self._rows.items():
+            if rows:
+                self._target.run_many(_INSERTS[table], rows)
+                rows.clear()
+
+    def _project(self, event: Fields) -> None:
+        seq, registry, rows = event["seq"], event["registry"], self._rows
+        key = state_key(event)
+        if key and not event.get("imported"):
+            rows["heads"].append((registry, *key, seq, seq))
+        match event["type"]:
+            case "CheckpointAdded":
+                rows["checkpoints"].append(
+                    (seq, event["parent"], event["version"], event["changes"])
+                )
+                self._checkpoint = seq
+                self._words += (event["op"], event["note"])
+            case "SignatureRecorded":
+                signature = event["signature"]
+                slots = (signature.get(slot, ()) for slot in ("inputs", "outputs", "attrs"))
+                names = (item["name"] for slot in slots for item in slot)
+                rows["search"].append((seq, indexable([signature["op"], *names])))
+            case "ReleaseRecorded":
+                rows["releases"].append((seq, registry, event["name"], event["evidence"]))
+            case "Retracted":
+                target = event["target"]
+                rows["retractions"].append((seq, target))
+                if key := state_key(read_fields(self._source.bodies(target, target)[0])):
+                    rows["heads"].append((registry, *key, seq, event.get("restores")))
+            case type if key is None:
+                rows["records"].append((type, registry, event["name"], seq))
+
+    def _end_checkpoint(self) -> None:
+        if self._words:
+            self._rows["search"].append((self._checkpoint, indexable(self._words)))
+            self._words.clear()
+
+
+def unreadable(store: SqliteStore, seq: int, error: Exception) -> StorageError:
+    """The error for a stored event that cannot be understood."""
+    known = error if isinstance(error, InvalidInput) else InvalidInput("a field is missing or bad")
+    return StorageError(
+        f"{store.connection.name} is damaged or too new: event {seq}: {known.message}",
+        known.hint or DAMAGE_HINT,
+    )

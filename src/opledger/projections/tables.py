@@ -1,0 +1,58 @@
+"""The projections' tables. They hold sequence numbers, not text, so the log is stored once.
+
+No row is ever updated, and each carries the event that made it. The state at any past event is
+therefore an index look-up, at the same cost as the present one.
+"""
+
+from opledger.store.connection import Connection
+
+VERSION = 1
+"""Raise it with any change to these tables or to what goes in them: ledgers then rebuild."""
+
+TABLES = {
+    "commits": "(last INTEGER PRIMARY KEY, time TEXT)",
+    "checkpoints": "(seq INTEGER PRIMARY KEY, parent INTEGER, version INTEGER, changes INTEGER)",
+    # From event `seq` on, the working state holds event `target` under this name, or nothing.
+    "heads": "(registry TEXT, kind TEXT, name TEXT, seq INTEGER, target INTEGER,"
+    " PRIMARY KEY (registry, kind, name, seq)) WITHOUT ROWID",
+    "releases": "(seq INTEGER PRIMARY KEY, registry TEXT, name TEXT, evidence TEXT)",
+    "records": "(type TEXT, registry TEXT, name TEXT, seq INTEGER,"
+    " PRIMARY KEY (type, registry, name, seq)) WITHOUT ROWID",
+    "retractions": "(seq INTEGER PRIMARY KEY, target INTEGER UNIQUE)",
+}
+_SEARCH = "USING fts5(text, content='', detail=none, columnsize=0, tokenize=ascii)"
+_SEARCH_STORAGE = ("search_data", "search_idx", "search_config")
+
+HISTORY = "history"
+PASS = "pass"
+SIGNATURE = "signature:"
+"""Followed by the dialect."""
+
+
+def are_current(connection: Connection) -> bool:
+    return (
+        connection.names().issuperset(("projection", "search", *TABLES, *_SEARCH_STORAGE))
+        and connection.value("SELECT version FROM projection") == VERSION
+    )
+
+
+def recreate(connection: Connection) -> None:
+    with connection.schema() as db:
+        _drop_search(connection)
+        for table, columns in {**TABLES, "projection": "(version INTEGER)"}.items():
+            db.table(table).drop(ignore=True)
+            db.execute(f"CREATE TABLE {table} {columns}")
+        db.execute(f"CREATE VIRTUAL TABLE search {_SEARCH}")
+        db.execute("INSERT INTO projection VALUES (?)", (VERSION,))
+
+
+def _drop_search(connection: Connection) -> None:
+    # FTS5 cannot drop a table whose storage is missing or damaged, so give it blank storage.
+    if "search" in connection.names():
+        connection.rows(f"CREATE VIRTUAL TABLE temp.blank_search {_SEARCH}")
+        for table in _SEARCH_STORAGE:
+            connection.rows(f"DROP TABLE IF EXISTS {table}")
+            connection.rows(f"CREATE TABLE {table} AS SELECT * FROM temp.blank_{table}")
+        connection.rows("DROP TABLE temp.blank_search")
+    for table in ("search", *_SEARCH_STORAGE):
+        connection.rows(f"DROP TABLE IF EXISTS {table}")

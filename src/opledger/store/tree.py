@@ -1,0 +1,88 @@
+"""The Merkle tree's tables.
+
+Only subtrees of 16 leaves or more are stored; smaller ones are cheap to hash again. A four-byte
+mark for each leaf lets `verify` name a bad event. The marks prove nothing: only the root does.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from opledger.store.connection import Connection
+from opledger.store.merkle import HASH_SIZE, Frontier, leaf_hash
+
+BLOCK_LEVEL = 4
+BLOCK = 1 << BLOCK_LEVEL
+MARK_SIZE = 4
+TABLES = ("tree_head", "tree_nodes")
+
+NodeRow = tuple[int, int, bytes, bytes | None]
+"""The last event under a node, its level, its hash, and for a block the marks of its leaves."""
+
+
+class GrowingTree:
+    """The tree's right edge: the frontier, and the marks of the unfinished block."""
+
+    def __init__(self, frontier: Frontier | None = None, marks: bytes = b"") -> None:
+        self.frontier = frontier or Frontier()
+        self.marks = marks
+
+    def extend(self, bodies: Sequence[bytes]) -> list[NodeRow]:
+        leaves = [leaf_hash(body) for body in bodies]
+        marks = self.marks + b"".join(leaf[:MARK_SIZE] for leaf in leaves)
+        rows: list[NodeRow] = []
+        used = 0
+        for level, position, digest in self.frontier.extend(leaves, keep_from=BLOCK_LEVEL):
+            block_marks = None
+            if level == BLOCK_LEVEL:
+                block_marks = marks[used : used + BLOCK * MARK_SIZE]
+                used += BLOCK * MARK_SIZE
+            rows.append(((position + 1) << level, level, digest, block_marks))
+        self.marks = marks[used:]
+        return rows
+
+
+def create_tables(connection: Connection) -> None:
+    with connection.schema() as db:
+        for table in TABLES:
+            db.table(table).drop(ignore=True)
+        db.execute(
+            "CREATE TABLE tree_nodes (last INTEGER, level INTEGER, hash BLOB NOT NULL, marks BLOB,"
+            " PRIMARY KEY (last, level)) WITHOUT ROWID"
+        )
+        db.execute("CREATE TABLE tree_head (size INTEGER, frontier BLOB, marks BLOB)")
+        db.execute("INSERT INTO tree_head VALUES (0, x'', x'')")
+
+
+def load(connection: Connection) -> GrowingTree:
+    match connection.rows("SELECT size, frontier, marks FROM tree_head"):
+        case [(int(size), bytes(edge), bytes(marks))] if len(edge) == size.bit_count() * HASH_SIZE:
+            hashes = [edge[start : start + HASH_SIZE] for start in range(0, len(edge), HASH_SIZE)]
+            return GrowingTree(Frontier(size, hashes), marks)
+    raise connection.damaged("the head of its Merkle tree is unreadable")
+
+
+def extend(connection: Connection, bodies: Sequence[bytes]) -> int:
+    """Add the bodies as leaves, and return the size that the tree had before."""
+    tree = load(connection)
+    before = tree.frontier.size
+    if nodes := tree.extend(bodies):
+        connection.run_many("INSERT INTO tree_nodes VALUES (?, ?, ?, ?)", nodes)
+    connection.rows(
+        "UPDATE tree_head SET size = ?, frontier = ?, marks = ?",
+        (tree.frontier.size, b"".join(tree.frontier.hashes), tree.marks),
+    )
+    return before
+
+
+def mark(body: bytes) -> bytes:
+    return leaf_hash(body)[:MARK_SIZE]
+
+
+def stored_marks(connection: Connection, edge: GrowingTree) -> Iterator[bytes]:
+    """The mark of every leaf, in order."""
+    blocks = connection.stream(
+        "SELECT CAST(marks AS BLOB) FROM tree_nodes WHERE marks NOT NULL ORDER BY last"
+    )
+    for (marks,) in chain(blocks, [(edge.marks,)]):
+        for start in range(0, len(marks), MARK_SIZE):
+            yield marks[start : start + MARK_SIZE]
