@@ -52,7 +52,11 @@ def _drop_search(connection: Connection) -> None:
         connection.rows(f"CREATE VIRTUAL TABLE temp.blank_search {_SEARCH}")
         for table in _SEARCH_STORAGE:
             connection.rows(f"DROP TABLE IF EXISTS {table}")
-            connection.rows(f"CREATE TABLE {table} AS SELECT * FROM temp.blank_{table}")
+            sql = connection.value(
+                "SELECT sql FROM sqlite_temp_master WHERE name = ?", (f"blank_{table}",)
+            )
+            connection.rows(sql.replace("blank_", "", 1))
+            connection.rows(f"INSERT INTO {table} SELECT * FROM temp.blank_{table}")
         connection.rows("DROP TABLE temp.blank_search")
     for table in ("search", *_SEARCH_STORAGE):
         connection.rows(f"DROP TABLE IF EXISTS {table}")
