@@ -1,0 +1,108 @@
+import pytest
+
+from opledger import InvalidInput, MigrationRefused, OpVersionDesc, Value
+from tests.ledger.samples import attr, signature, snapshot
+
+D = OpVersionDesc
+
+
+def with_history(ledger, *descs):
+    operator = ledger.register("op")
+    for desc in descs:
+        operator.add_checkpoint("", desc)
+    return lambda attrs, start, end: ledger.migrate_attrs("op", attrs, start, end)
+
+
+@pytest.fixture
+def resize(ledger):
+    return with_history(
+        ledger, D().new_attr("align", "", True), D().modify_attr("align", "", False)
+    )
+
+
+@pytest.mark.parametrize(
+    ("attrs", "start", "end", "expected"),
+    [
+        ({}, 0, 2, {"align": True}),
+        ({}, 1, 2, {"align": True}),
+        ({"align": False, "size": 3}, 1, 2, {"align": False, "size": 3}),
+        ({}, 2, 1, {"align": False}),
+        ({"align": True}, 2, 0, {}),
+        ({}, 1, 0, {}),
+        ({"size": 3}, 2, 2, {"size": 3}),
+    ],
+)
+def test_behaviour_is_kept_in_both_directions(resize, attrs, start, end, expected):
+    given = dict(attrs)
+    assert resize(given, start, end) == expected
+    assert given == attrs
+
+
+@pytest.mark.parametrize("attrs", [{}, {"align": False}, {"align": 1}])
+def test_only_the_neutral_value_is_dropped(resize, attrs):
+    with pytest.raises(MigrationRefused, match="only be dropped when it is true"):
+        resize(attrs, 2, 0)
+
+
+def test_a_value_that_was_ignored_does_not_come_alive(resize):
+    with pytest.raises(MigrationRefused, match="before it exists"):
+        resize({"align": False}, 0, 1)
+
+
+def test_a_float32_default_is_compared_at_its_precision(ledger):
+    migrate = with_history(ledger, D().new_attr("eps", "", Value.of(1e-5, "float32")))
+    assert migrate({"eps": 9.999999747378752e-06}, 1, 0) == {}
+
+
+@pytest.mark.parametrize(
+    ("desc", "reason"),
+    [
+        (D().modify_attr("mode", "", "b"), "old default is unknown"),
+        (D().bugfix_with_behavior_changed("Ties round to even."), "Ties round to even"),
+        (D().new_attr("axis"), "no known default"),
+        (D().new_attr("axis", "", Value(type="unknown")), "no known default"),
+        (D().modify_input("X"), "meaning of input X"),
+        (D().delete_attr("k").new_input("K"), "taken over"),
+        (D().delete_attr("k"), "no value of it is known"),
+    ],
+)
+def test_what_cannot_be_known_is_refused(ledger, desc, reason):
+    with pytest.raises(MigrationRefused, match=reason):
+        with_history(ledger, desc)({}, 0, 1)
+
+
+def test_a_deleted_attribute_goes_only_at_its_default(ledger):
+    migrate = with_history(ledger, D().new_attr("k", "", 1), D().delete_attr("k"))
+    assert migrate({"k": 1}, 1, 2) == migrate({}, 0, 2) == migrate({}, 2, 0) == {}
+    with pytest.raises(MigrationRefused, match="k is 2"):
+        migrate({"k": 2}, 1, 2)
+
+
+def test_the_old_default_can_come_from_a_signature(ledger):
+    steps = {"op": [("", D().modify_attr("k", "", Value.of(2, "int32")))]}
+    ledger.import_release("acme@1", snapshot({}, signature("op", attr("k", "int32", 1))))
+    ledger.import_release("acme@2", snapshot(steps, signature("op", attr("k", "int32", 2))))
+    assert ledger.migrate_attrs("op", {}, 0, 1) == {"k": 1}
+
+
+@pytest.mark.parametrize("attrs", [(attr("k", "int32", 3),), (attr("k", "string"),), ()])
+def test_a_default_that_contradicts_the_signature_is_refused(ledger, attrs):
+    migrate = with_history(ledger, D().new_attr("k", "", 1))
+    ledger.record_signature(signature("op", *attrs))
+    with pytest.raises(MigrationRefused, match="signature"):
+        migrate({}, 0, 1)
+
+
+def test_an_unknown_version_is_named(resize):
+    with pytest.raises(InvalidInput, match="versions 0 to 2"):
+        resize({}, 0, 3)
+
+
+def test_paddles_sound_declarations_migrate(catalog):
+    assert catalog.migrate_attrs("roi_align", {}, 0, 3) == {"aligned": False}
+
+
+@pytest.mark.parametrize("op", ["pixel_shuffle", "trace", "cumprod", "leaky_relu", "linspace"])
+def test_paddles_unsound_declarations_are_refused(catalog, op):
+    with pytest.raises(MigrationRefused):
+        catalog.migrate_attrs(op, {}, 0, 1)

@@ -1,0 +1,72 @@
+"""The examples in the README and docs/ run, in page order, in a copy of examples/'s parent."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tools import reference
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def matches(expected, output):
+    """A line of `...` stands for any lines, and `...` within a line for any text."""
+    pattern = "".join(
+        r"(?:.*\n)*?" if line == "..." else ".*".join(map(re.escape, line.split("..."))) + r"\n"
+        for line in expected
+    )
+    return re.fullmatch(pattern, "".join(f"{line.rstrip()}\n" for line in output.splitlines()))
+
+
+def run_console(block, cli):
+    for session in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
+        command, *expected = session.rstrip("\n").split("\n")
+        program, *arguments = shlex.split(command, comments=True)
+        assert program == "opledger", command
+        result = cli(*arguments)
+        assert result.exit_code != 2 or "error:" in session, f"{command}\n{result.stderr}"
+        outputs = (result.stdout, result.stderr + result.stdout, result.stdout + result.stderr)
+        assert any(matches(expected, text) for text in outputs), f"{command}\n{outputs[1]}"
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.name
+)
+def test_examples_run_and_print_what_is_shown(page, cli):
+    shutil.copytree(ROOT / "examples", "examples")
+    namespace = {}
+    for language, block in BLOCK.findall(page.read_text("utf-8")):
+        if language == "python":
+            exec(compile(block, str(page), "exec"), namespace)
+        else:
+            run_console(block, cli)
+
+
+def test_links_lead_somewhere():
+    broken = [
+        f"{page.name}: {target}"
+        for page in PAGES
+        for target in re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text("utf-8"))
+        if not (page.parent / target).exists()
+    ]
+    assert not broken
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert not [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme]
+
+
+def test_the_command_reference_is_fresh():
+    assert reference.PAGE.read_text("utf-8") == reference.generate(), "run `make generated`"
+
+
+def test_every_command_has_an_example_and_every_parameter_a_meaning():
+    for path, command in reference.commands():
+        assert "Example: opledger" in command.help, path
+        assert not [parameter.name for parameter in command.params if not parameter.help], path
