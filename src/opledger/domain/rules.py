@@ -138,6 +138,9 @@ class Rule(Sourced):
     effect: Effect = Field(description="On a node that meets the conditions. Others are the same.")
     summary: Text
     version: Seq | None = Field(default=None, description="The checkpoint that this explains.")
+    also: dict[Name, tuple[Name, ...]] = Field(
+        default_factory=dict, description="By dialect, further operators that changed alike."
+    )
     after: Name | None = Field(
         default=None,
         description="The last release measured with the old behaviour, if others lie between it "
@@ -179,6 +182,11 @@ class Rule(Sourced):
         if self.after and not self.since:
             raise ValueError("`after` needs `since`")
         return self
+
+    def operators(self) -> list[tuple[str, str]]:
+        """Every dialect and operator that the rule covers."""
+        further = [(dialect, op) for dialect, ops in self.also.items() for op in ops]
+        return list(dict.fromkeys([*self.ops.items(), *further]))
 
     def steps(self, direction: Direction) -> tuple[Step, ...]:
         return self.up if direction == "up" else self.down

@@ -1,0 +1,178 @@
+"""Will this model compute the same on that target?"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from opledger.analysis.findings import Finding, Report, Verdict, grouped, verdict_of
+from opledger.analysis.framework import Framework
+from opledger.analysis.graph import OperatorGraph
+from opledger.analysis.locating import framework_of
+from opledger.analysis.pipeline import Context, Key, ModelPaths, Pass, run_passes
+from opledger.analysis.program import Program
+from opledger.analysis.timeline import Point, Timelines
+from opledger.domain.errors import InvalidInput, nearest_names
+from opledger.domain.refs import parse_ref
+
+FRAMEWORK: Key[Framework] = Key("framework", Framework)  # type: ignore[type-abstract]
+
+
+def _read(context: Context) -> None:
+    context.program = context.get(FRAMEWORK).read(context.paths.program)
+
+
+def _connect(context: Context) -> None:
+    context.graph = OperatorGraph.of(context.program)
+
+
+def _examine(context: Context) -> None:
+    framework, target = context.get(FRAMEWORK), context.target
+    if not is_target_of(framework, target):
+        message = f"this is a {framework.registry} model, which {target} does not read"
+        context.findings.append(Finding("fails", "format", message, basis="file"))
+        return
+    context.findings += unmeasured(target)
+    if target.state is not None:
+        context.findings += framework.examine(context)
+
+
+def _trace(context: Context) -> None:
+    graph = context.graph
+    context.findings[:] = [
+        replace(finding, outputs=tuple(graph.outputs_reached(map(graph.node, finding.nodes))))
+        if finding.nodes
+        else finding
+        for finding in grouped(context.findings)
+    ]
+
+
+def _refine(context: Context) -> None:
+    context.get(FRAMEWORK).refine(context)
+
+
+READ = Pass("read", _read, needs=(Context.paths, FRAMEWORK), provides=(Context.program,))
+CONNECT = Pass("connect", _connect, needs=(Context.program,), provides=(Context.graph,))
+EXAMINE = Pass("examine", _examine, needs=(Context.graph, Context.target))
+REFINE = Pass("refine", _refine, needs=(Context.graph, Context.target))
+TRACE = Pass("trace", _trace, needs=(Context.graph,))
+
+
+def is_target_of(framework: Framework, target: Point) -> bool:
+    """Whether the target is a release of the framework, or of a consumer of its models."""
+    timeline = target.timeline
+    return timeline.registry == framework.registry or any(
+        release.facts.get("consumes") == framework.registry for release in timeline.releases()
+    )
+
+
+def unmeasured(target: Point) -> Iterator[Finding]:
+    if target.state is None:
+        names = target.timeline.names
+        yield Finding(
+            "unknown",
+            "unknown-target",
+            f"the ledger has no data on {target}",
+            basis="release",
+            hint=nearest_names(target.name, names) or "`opledger releases` lists what it has.",
+        )
+    elif not target.measured_on:
+        message = f"nobody has measured how {target} behaves, and signatures do not show that"
+        yield Finding("unknown", "unmeasured-target", message, basis="release")
+
+
+def open_context(
+    paths: ModelPaths,
+    frameworks: Sequence[Framework],
+    timelines: Timelines,
+    target: Point | None,
+    source: str | None,
+    allow_lossy: bool = False,
+) -> Context:
+    framework = framework_of(paths.program, frameworks, target and target.timeline.registry)
+    context = Context(source=_named_source(framework, timelines, source), allow_lossy=allow_lossy)
+    context.paths, context.timelines = paths, timelines
+    context.set(FRAMEWORK, framework)
+    if target:
+        context.target = target
+    return context
+
+
+def _named_source(framework: Framework, timelines: Timelines, ref: str | None) -> Point | None:
+    if ref is None:
+        return None
+    parsed = parse_ref(
+        ref if "@" in ref or ref == framework.registry else f"{framework.registry}@{ref}"
+    )
+    if parsed.registry != framework.registry or parsed.release is None:
+        raise InvalidInput(
+            f"{ref} cannot have saved a {framework.registry} model",
+            f"Name a release: --from {framework.registry}@RELEASE.",
+        )
+    return timelines[framework.registry].resolve(str(parsed))
+
+
+def retargeted(context: Context, target: Point, program: Program | None = None) -> Context:
+    """A fresh context on the same model, or on `program`, which then speaks for itself.
+
+    It borrows its values, and must not be closed.
+    """
+    fresh = Context(source=None if program else context.source, allow_lossy=context.allow_lossy)
+    fresh.paths, fresh.timelines, fresh.target = context.paths, context.timelines, target
+    fresh.set(FRAMEWORK, context.get(FRAMEWORK))
+    fresh.program = program or context.program
+    fresh.graph = OperatorGraph.of(program) if program else context.graph
+    return fresh
+
+
+def check_model(context: Context, passes: Sequence[Pass] = ()) -> Report:
+    run_passes([READ, CONNECT, EXAMINE, REFINE, *passes, TRACE], context)
+    return Report(
+        model=str(context.paths.given),
+        target=context.target.ref,
+        findings=tuple(context.findings),
+        format=context.program.format,
+        saved_by=tuple(context.get(FRAMEWORK).saved_by(context)),
+        engine=context.target.measured_on,
+    )
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What a model is, and its verdict on every release that could be a target for it."""
+
+    model: str
+    framework: str
+    format: str
+    saved_by: tuple[str, ...]
+    operators: Mapping[str, int]
+    """How many nodes use each."""
+    outputs: tuple[str, ...]
+    details: Mapping[str, Any]
+    verdicts: Mapping[str, Verdict]
+
+    def as_json(self) -> dict[str, Any]:
+        return {**vars(self), "saved_by": list(self.saved_by), "outputs": list(self.outputs)}
+
+
+def inspect_model(context: Context) -> Inspection:
+    run_passes([READ, CONNECT], context)
+    framework, timelines = context.get(FRAMEWORK), context.timelines
+    registries = dict.fromkeys([framework.registry, *timelines.ledger.registries()])
+    verdicts = {}
+    for registry in registries:
+        for target in timelines[registry].releases():
+            if is_target_of(framework, target):
+                trial = retargeted(context, target)
+                run_passes([EXAMINE], trial)
+                verdicts[target.ref] = verdict_of(trial.findings)
+    return Inspection(
+        model=str(context.paths.given),
+        framework=framework.registry,
+        format=context.program.format,
+        saved_by=tuple(framework.saved_by(context)),
+        operators=dict(sorted(Counter(node.op for node in context.graph).items())),
+        outputs=tuple(context.program.outputs()),
+        details=dict(framework.describe(context)),
+        verdicts=verdicts,
+    )

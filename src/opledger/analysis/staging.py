@@ -1,0 +1,140 @@
+"""A migrated model appears whole or not at all, and never in place of its input."""
+
+import hashlib
+import io
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from opledger.analysis.framework import Layout
+from opledger.domain.errors import InvalidInput, StorageError
+from opledger.domain.receipts import FileDigest
+from opledger.store.files import sibling, sync_folder
+
+RECEIPT = "opledger-receipt.json"
+_CHUNK = 2**20
+
+
+def digest(content: bytes | Path, copy_to: Path | None = None) -> str:
+    """The SHA-256 of `content`, which is streamed to a new file if one is named."""
+    hashed = hashlib.sha256()
+    with (
+        io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as source,
+        copy_to.open("xb") if copy_to else open(os.devnull, "wb") as copy,
+    ):
+        while chunk := source.read(_CHUNK):
+            hashed.update(chunk)
+            copy.write(chunk)
+        if copy_to:
+            copy.flush()
+            os.fsync(copy.fileno())
+    return hashed.hexdigest()
+
+
+class Destination:
+    """Where a layout goes. Everything is first written to a hidden folder on the same disk."""
+
+    def __init__(self, output: Path, layout: Layout) -> None:
+        self.layout = layout
+        self.output = output
+        self.folder = output if layout.is_folder else output.parent
+        self.receipt = RECEIPT if layout.is_folder else f"{layout.name}.{RECEIPT}"
+        # The program goes last: without it, the other files are not a model.
+        self._names = [*layout.side_files, self.receipt, layout.name]
+
+    def _replaced(self) -> list[Path]:
+        if self.layout.is_folder:
+            return [Path(os.path.realpath(self.output))]
+        return [Path(os.path.realpath(self.folder), name) for name in self._names]
+
+    def require_free(self, inputs: Iterable[Path], keep: Iterable[Path], force: bool) -> None:
+        """Refuse an output that overlaps `inputs`, would delete `keep`, or exists unforced."""
+        if len(set(self._names)) < len(self._names):
+            raise InvalidInput(f"{self.output} is also the name of one of the model's other files")
+        existing = [path for path in self._replaced() if path.exists()]
+        for path in inputs:
+            inside = path.is_dir() and any(_within(new, path) for new in self._replaced())
+            if inside or any(_within(path, old) for old in existing):
+                raise InvalidInput(
+                    f"{self.output} overlaps the input {path}, which is never touched",
+                    "Choose an output somewhere else.",
+                )
+        for old in existing:
+            if not force:
+                name = self.output if self.layout.is_folder else self.folder / old.name
+                raise InvalidInput(f"{name} already exists", "Replace it with --force.")
+            if old.is_dir() and (any(_within(path, old) for path in keep) or self._is_more(old)):
+                raise InvalidInput(
+                    f"{old} holds more than a model, so --force will not delete it",
+                    "Name a folder of the model's own.",
+                )
+
+    def _is_more(self, folder: Path) -> bool:
+        ours = {name.partition("/")[0] for name in self._names}
+        others = (entry for entry in folder.iterdir() if entry.name not in ours)
+        return not self.layout.is_folder or any(entry.is_dir() for entry in others)
+
+    @contextmanager
+    def staged(self) -> Iterator[Path]:
+        """An empty folder, which is gone afterwards unless it was published."""
+        anchor = self._replaced()[-1]
+        while not anchor.parent.exists():
+            anchor = anchor.parent
+        stage = sibling(anchor)
+        try:
+            stage.mkdir()
+            yield stage
+        except OSError as error:
+            unread = error.filename and not str(error.filename).startswith(str(stage))
+            cause = f"{error.filename}: {error.strerror}" if unread else error.strerror or error
+            raise StorageError(f"cannot write {self.output}: {cause}") from None
+        finally:
+            shutil.rmtree(stage, ignore_errors=True)
+
+    def fill(self, stage: Path) -> list[FileDigest]:
+        digests = []
+        for name, content in {
+            self.layout.name: self.layout.content,
+            **self.layout.side_files,
+        }.items():
+            (stage / name).parent.mkdir(parents=True, exist_ok=True)
+            digests.append(FileDigest(name=printable(name), sha256=digest(content, stage / name)))
+        return digests
+
+    @contextmanager
+    def published(self, stage: Path) -> Iterator[None]:
+        """Move the stage into place. If that or the block fails, what was there comes back."""
+        new = [stage] if self.layout.is_folder else [stage / name for name in self._names]
+        moves = list(zip(new, self._replaced(), strict=True))
+        aside = [(final, sibling(final)) for _, final in reversed(moves) if os.path.lexists(final)]
+        done: list[tuple[Path, Path]] = []
+        try:
+            for origin, final in (*aside, *moves):
+                final.parent.mkdir(parents=True, exist_ok=True)
+                origin.rename(final)
+                done.append((origin, final))
+            sync_folder(moves[-1][1].parent)
+            yield
+        except BaseException:
+            for origin, final in reversed(done):
+                final.rename(origin)
+            raise
+        for _, old in aside:
+            if old.is_dir() and not old.is_symlink():
+                shutil.rmtree(old, ignore_errors=True)
+            else:
+                old.unlink()
+
+
+def printable(name: str) -> str:
+    """A file name that JSON can hold, even if it was not valid UTF-8."""
+    return name.encode(errors="backslashreplace").decode()
+
+
+def _within(path: Path, other: Path) -> bool:
+    """By identity rather than by name, which links and case-blind disks would fool."""
+    places = {Path(os.path.realpath(path)), Path(os.path.realpath(path.parent), path.name)}
+    above = (folder for place in places for folder in (place, *place.parents))
+    return any(folder.exists() and folder.samefile(other) for folder in above)

@@ -1,0 +1,1 @@
+"""PaddlePaddle: its two saved formats, and what its releases do with them."""

@@ -1,0 +1,73 @@
+"""What Paddle's two formats have in common."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from opledger.analysis.program import Block, Node, Program, Tensor
+from opledger.analysis.timeline import Point
+
+PROGRAM, PIR = "program", "pir"
+MAX_PROGRAM_BYTES = 512 * 2**20
+FLOATS = ("float16", "bfloat16", "float32", "float64")
+
+
+class PaddleProgram(Program):
+    """Parsed from `data`, which stays as it was read however the nodes are edited."""
+
+    dialect: str
+    stamps: Mapping[str, int] | None = None
+    """The version of each operator in the release that saved it, if the file says."""
+
+    def __init__(self, data: bytes, what: str) -> None:
+        self.data = data
+        self.what = what
+
+    def copy(self) -> "PaddleProgram":
+        return type(self)(self.data, self.what)
+
+    def outputs(self) -> Mapping[str, str]:
+        return self._outputs
+
+    @cached_property
+    def _outputs(self) -> dict[str, str]:
+        return {
+            str(node.attrs["name"].value) if "name" in node.attrs else tensor: tensor
+            for node in self.root.nodes
+            if node.op in ("fetch", "builtin.shadow_output")
+            for tensor in node.reads()
+        }
+
+    @abstractmethod
+    def inputs(self) -> list[Tensor]:
+        """What the caller feeds, in order and under the names that the Predictor uses."""
+
+    @abstractmethod
+    def new_tensor(self, block: Block, dtype: str | None, shape: tuple[int, ...] | None) -> Tensor:
+        """A temporary. It is never persistable, since that would shift every weight."""
+
+    @abstractmethod
+    def stamp(self, target: Point) -> str:
+        """Mark it as saved by `target`, and say in words what that meant."""
+
+    @abstractmethod
+    def serialise(self) -> bytes:
+        """The file, with every edit. What was not edited is kept, unknown fields included."""
+
+
+def plain(node: Node, name: str) -> Any:
+    attr = node.attrs.get(name)
+    return None if attr is None else attr.value
+
+
+def as_dtype(values: tuple[Any, ...], dtype: str | None, shape: tuple[int, ...] | None) -> Any:
+    """A constant as its tensor holds it: one number if there is one and no more, else a tuple."""
+    if not all(isinstance(value, int | float) for value in values):
+        return None
+    if dtype not in FLOATS:
+        try:
+            values = tuple(map(bool if dtype == "bool" else int, values))
+        except (ValueError, OverflowError):
+            return None
+    return values[0] if len(values) == 1 and shape in ((), (1,)) else values
