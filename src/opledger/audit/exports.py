@@ -1,0 +1,99 @@
+"""Writing the log out, in any format."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Literal, get_args
+
+from opledger.audit.cloudevents import cloudevent_lines
+from opledger.audit.files import File, writing
+from opledger.audit.inclusion import proof_lines
+from opledger.audit.seals import head_to_prove
+from opledger.audit.spreadsheet import csv_lines
+from opledger.domain.errors import InvalidInput, OpledgerWarning
+from opledger.ledger import Ledger, journal_of
+from opledger.ledger.events import EventFilter, select
+from opledger.ledger.journal import Journal
+from opledger.projections.rebuild import Progress
+from opledger.store.files import StrPath
+from opledger.store.merkle import Frontier, TreeHead, leaf_hash
+
+ExportFormat = Literal["jsonl", "csv", "cloudevents", "html"]
+
+_PROGRESS_STEP = 1000
+
+
+def export(
+    ledger: Ledger,
+    output: File,
+    *,
+    format: ExportFormat = "jsonl",
+    only: EventFilter | None = None,
+    proofs: bool = False,
+    against: StrPath | None = None,
+    progress: Progress | None = None,
+) -> int:
+    """Stream the log to a path or a binary stream, and return how many events matched.
+
+    With `proofs`, each line is an event with its inclusion proof. With the seal `against`, the
+    log is taken as it was when sealed.
+    """
+    if format not in get_args(ExportFormat):
+        raise InvalidInput(
+            f"no export format named {format}", f"There are: {', '.join(get_args(ExportFormat))}."
+        )
+    if proofs and format != "jsonl":
+        raise InvalidInput(f"{format} cannot carry proofs, which need each event's exact bytes")
+    journal, head = journal_of(ledger), head_to_prove(ledger, against)
+    if against is not None and head.size < journal.size():
+        _warn(f"the events after {head.size} are left out: {against} does not seal them")
+    rows = _Rows(journal, head, only or EventFilter(), progress)
+    with writing(output) as stream:
+        if format == "html":
+            from opledger.audit.report import page
+
+            pieces = page(journal, head, only or EventFilter(), rows)
+        elif format == "csv":
+            pieces = csv_lines(journal, rows)
+        elif format == "cloudevents":
+            pieces = cloudevent_lines(journal, rows)
+        elif proofs:
+            pieces = proof_lines(journal.store, head, rows)
+        else:
+            pieces = (body + b"\n" for _, body in rows)
+        stream.writelines(pieces)
+    return rows.count
+
+
+class _Rows:
+    """The matching events up to a head. A whole log is held to that head as it goes by."""
+
+    def __init__(
+        self, journal: Journal, head: TreeHead, only: EventFilter, progress: Progress | None
+    ) -> None:
+        self.count = 0
+        self._journal = journal
+        self._head = head
+        self._only = only
+        self._progress = progress
+
+    def __iter__(self) -> Iterator[tuple[int, bytes]]:
+        only, head, tree = self._only, self._head, Frontier()
+        last = head.size if only.last is None else min(only.last, head.size)
+        is_whole = not only.reads_fields and only.first <= 1 and last == head.size
+        for row in select(self._journal, replace(only, last=last)):
+            yield row
+            self.count += 1
+            if is_whole:
+                tree.extend([leaf_hash(row[1])])
+            if self._progress and self.count % _PROGRESS_STEP == 0:
+                self._progress(_PROGRESS_STEP)
+        if is_whole and tree.head() != head:
+            # Still written: what a damaged ledger holds is evidence, and may be all that is left.
+            _warn(f"{self._journal.name} does not match its Merkle tree; run `opledger verify`")
+        elif not (is_whole or self.count):
+            _warn("no event matches the filters")
+
+
+def _warn(message: str) -> None:
+    warnings.warn(OpledgerWarning(message), stacklevel=3)

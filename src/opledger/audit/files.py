@@ -1,0 +1,141 @@
+"""Reading text that has been through other people's hands, and writing without destroying."""
+
+import io
+import json
+import os
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, BinaryIO
+
+from opledger.domain.base import abridged
+from opledger.domain.codec import MAX_EVENT_BYTES
+from opledger.domain.errors import InvalidInput, StorageError
+from opledger.store.files import StrPath, atomic_write
+
+File = StrPath | BinaryIO
+
+PRIVATE_KEY_PREFIX = "PRIVATE+KEY+"
+MAX_NOTE_CHARACTERS = 2**20
+_MAX_LINE = 2 * MAX_EVENT_BYTES + 2**16  # a proof quotes its event, which can double it
+_SQLITE_HEADER = b"SQLite format 3\0"
+_SQLITE_COMPANIONS = ("-wal", "-shm", "-journal", "-lock")
+
+
+def name_of(file: File) -> str:
+    if isinstance(file, str | os.PathLike):
+        return os.fspath(file)
+    name = getattr(file, "name", None)
+    return name if isinstance(name, str) else "the stream"
+
+
+@contextmanager
+def _text(file: File) -> Iterator[io.TextIOWrapper]:
+    """Bad bytes are kept as surrogates, so that the reader can name their line."""
+    try:
+        with ExitStack() as stack:
+            if isinstance(file, str | os.PathLike):
+                file = stack.enter_context(open(file, "rb"))
+            text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape")
+            try:
+                yield text
+            finally:
+                with suppress(ValueError):  # the caller has closed its stream
+                    text.detach()
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InvalidInput(f"cannot read {name_of(file)}: {cause}") from None
+
+
+def _utf8(text: str, where: str) -> bytes:
+    if "\0" not in text:
+        with suppress(UnicodeEncodeError):
+            return text.encode()
+    raise InvalidInput(
+        f"{where} is not UTF-8 text",
+        "Save it as UTF-8. PowerShell's > writes UTF-16, so let opledger write the file with -o.",
+    )
+
+
+def read_note(path: StrPath) -> str:
+    """A seal or a key, without the line ends and outer blank space that editors change."""
+    with _text(path) as file:
+        text = file.read(MAX_NOTE_CHARACTERS + 1)
+    if len(text) > MAX_NOTE_CHARACTERS:
+        raise InvalidInput(f"{path} is too large for a seal or a key: the limit is 1 MiB")
+    _utf8(text, os.fspath(path))
+    return "".join(f"{line.rstrip(' ')}\n" for line in text.strip().split("\n"))
+
+
+def numbered_lines(file: File) -> Generator[tuple[int, bytes], None, None]:
+    """Streams the lines that are not blank, stripped. An event begins and ends with a brace."""
+    name = name_of(file)
+    with _text(file) as text:
+        for number, line in enumerate(iter(lambda: text.readline(_MAX_LINE), ""), 1):
+            if len(line) == _MAX_LINE:
+                raise InvalidInput(f"{name}, line {number} is too long: an event is at most 64 MiB")
+            # Files that were joined keep their byte-order marks.
+            if content := line.strip().lstrip("\ufeff"):
+                yield number, _utf8(content, f"{name}, line {number}")
+
+
+def parse_object(line: bytes) -> dict[str, Any]:
+    """A JSON object that every parser reads alike: some keep a repeated key's first value."""
+    try:
+        found = json.loads(line.decode(), object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise InvalidInput(f"not JSON: {error.msg}, column {error.colno}") from None
+    except (ValueError, RecursionError):
+        raise InvalidInput("a number is too long, or the nesting too deep") from None
+    if not isinstance(found, dict):
+        raise InvalidInput("not a JSON object")
+    return found
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = {}
+    for key, value in pairs:
+        if key in found:
+            raise InvalidInput(f"the key {abridged(key)} appears twice")
+        found[key] = value
+    return found
+
+
+def _beginning(path: StrPath) -> bytes:
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            return file.read(len(_SQLITE_HEADER))
+    return b""
+
+
+def is_database(path: StrPath) -> bool:
+    return _beginning(path) == _SQLITE_HEADER
+
+
+def require_not_companion(path: StrPath) -> None:
+    """SQLite would take a file of such a name for its own, and then delete it."""
+    real = os.path.realpath(path)
+    for suffix in _SQLITE_COMPANIONS:
+        if real.endswith(suffix) and is_database(real.removesuffix(suffix)):
+            raise InvalidInput(f"will not write {path}: that name belongs to the ledger beside it")
+
+
+@contextmanager
+def writing(file: File) -> Iterator[BinaryIO]:
+    """A file appears whole or not at all, and never in the place of a ledger or a private key."""
+    if not isinstance(file, str | os.PathLike):
+        yield file
+        return
+    require_not_companion(file)
+    if is_database(file):
+        raise InvalidInput(f"will not write over {file}: it is a ledger or another database")
+    if _beginning(file).startswith(PRIVATE_KEY_PREFIX.encode()):
+        raise InvalidInput(f"will not write over {file}: it is a private key")
+    if os.path.exists(file) and not (os.path.isfile(file) or os.path.isdir(file)):
+        try:
+            with open(file, "wb") as device:  # a rename would replace the pipe or device itself
+                yield device
+        except OSError as error:
+            raise StorageError(f"cannot write {file}: {error.strerror}") from None
+    else:
+        with atomic_write(file) as stream:
+            yield stream

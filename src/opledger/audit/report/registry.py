@@ -1,0 +1,135 @@
+"""What the page shows of one registry: a row for each operator, a column for each release."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from opledger.audit.report.steps import Column, Step, steps_of
+from opledger.domain.codec import read_fields
+from opledger.domain.events import RuleAdded
+from opledger.domain.refs import LOCAL
+from opledger.domain.rules import Rule
+from opledger.ledger.events import EventFilter
+from opledger.ledger.journal import Journal
+from opledger.ledger.resolver import FALLBACK_REGISTRY, release_state, releases_in, working_state
+from opledger.ledger.state import pointers_of
+
+MARKS = {
+    "declared": "declared by a checkpoint",
+    "undeclared": "changed, undeclared",
+    "both": "partly declared",
+    "dropped": "history dropped or rewritten",
+    "added": "added",
+    "removed": "removed",
+}
+_CHANGES = ("declared", "undeclared", "both", "dropped")
+
+
+@dataclass(frozen=True)
+class Row:
+    op: str
+    cells: list[str]
+    """The CSS classes of each column's cell."""
+    steps: list[Step]
+    rules: list[Rule]
+    version: int
+
+    @property
+    def gist(self) -> str:
+        """The names that changed, newest first."""
+        names = (name for step in reversed(self.steps) for name in step.names())
+        return ", ".join(dict.fromkeys(names))[:200]
+
+    @property
+    def weight(self) -> int:
+        return sum(step.mark in _CHANGES for step in self.steps) + len(self.rules)
+
+
+@dataclass(frozen=True)
+class Overview:
+    changed: list[str]
+    """The busiest first."""
+    quiet: list[str]
+    """Those that were at most added or removed."""
+    totals: list[Counter[str]]
+    """For each column, how many operators have each mark."""
+    undeclared: int
+
+    @property
+    def tallest(self) -> int:
+        return max([1, *(sum(column[mark] for mark in _CHANGES) for column in self.totals)])
+
+
+class Registry:
+    """Rows are built when asked for, and not kept, so a large registry needs little memory."""
+
+    def __init__(self, journal: Journal, name: str, upto: int, only: EventFilter) -> None:
+        self.name = name
+        self._journal = journal
+        self._only = only
+        self._shown = _event_test(journal, replace(only, registry=None, op=None))
+        self.columns = [
+            Column(release.name, pointers_of(release_state(journal, release)))
+            for release in releases_in(journal, name, upto)
+        ]
+        working = pointers_of(working_state(journal, name, upto))
+        if working.has_writes():
+            self.columns.append(Column("not released", working))
+        self._rules: dict[str, list[Rule]] = defaultdict(list)
+        found = journal.index.records(RuleAdded.__name__, name, None, upto)
+        standing = {event.name: event for event in (journal.event_as(RuleAdded, s) for s in found)}
+        for event in standing.values():
+            if self._shown is None or self._shown(event.seq):
+                for op in {op for _, op in event.rule.operators()}:
+                    self._rules[op].append(event.rule)
+
+    @cached_property
+    def overview(self) -> Overview:
+        known = set(self._rules).union(*(column.operators() for column in self.columns))
+        totals: list[Counter[str]] = [Counter() for _ in self.columns]
+        weights, undeclared = {}, 0
+        for op in sorted(known & {self._only.op} if self._only.op else known):
+            row = self.row(op)
+            if row.steps or row.rules:
+                weights[op] = row.weight
+            undeclared += any(step.mark in ("undeclared", "both") for step in row.steps)
+            for step in row.steps:
+                totals[step.column][step.mark] += 1
+        changed = sorted(filter(weights.get, weights), key=lambda op: -weights[op])
+        return Overview(changed, [op for op in weights if not weights[op]], totals, undeclared)
+
+    def row(self, op: str) -> Row:
+        steps = list(steps_of(self._journal, op, self.columns))
+        version = steps[-1].version if steps else 0
+        if self._shown:
+            steps = [kept for step in steps if (kept := step.only(self._shown))]
+        rules = self._rules.get(op, [])
+        cells = ["held" if column.holds(op) else "" for column in self.columns]
+        for step in steps:
+            cells[step.column] = step.mark or cells[step.column]
+        measured = {name for rule in rules for name in (rule.since, rule.until)}
+        for index, column in enumerate(self.columns):
+            if column.label in measured:
+                cells[index] += " rule"
+        return Row(op, cells, steps, rules, version)
+
+
+def registries(journal: Journal, upto: int, only: EventFilter) -> list[Registry]:
+    """Those with something to show, the user's own first."""
+    names = [name for name in journal.index.registries() if only.registry in (None, name)]
+    names.sort(key=lambda name: (name != LOCAL, name != FALLBACK_REGISTRY, name))
+    found: Iterator[Registry] = (Registry(journal, name, upto, only) for name in names)
+    return [one for one in found if one.overview.changed or one.overview.quiet]
+
+
+def _event_test(journal: Journal, only: EventFilter) -> Callable[[int], bool] | None:
+    """Whether an event passes the filter, or None if all do."""
+    if not only.reads_fields and only.first <= 1 and only.last is None:
+        return None
+
+    def passes(seq: int) -> bool:
+        in_range = only.first <= seq and (only.last is None or seq <= only.last)
+        return in_range and only.accepts(read_fields(journal.store.bodies(seq, seq)[0]))
+
+    return passes

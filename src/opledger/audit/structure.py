@@ -1,0 +1,221 @@
+"""What makes a run of events a log that opledger could have written. Faults are InvalidInput."""
+
+from datetime import date
+from typing import NamedTuple
+
+from opledger.audit.files import parse_object
+from opledger.audit.spill import Spill
+from opledger.domain import codec, events
+from opledger.domain.envelope import Event, Record
+from opledger.domain.errors import InvalidInput
+from opledger.domain.refs import parse_release
+from opledger.domain.strategies import StrategyContentStored, StrategyRecorded
+
+_HISTORY, _PASS, _RELEASE = "history", "pass", "release"
+_FILTERED_HINT = "Only a whole export, in its order, will do. A filtered one needs --proofs."
+
+
+def parse_event(body: bytes) -> tuple[Event, bool]:
+    """The valid event, and whether it is spelled as opledger spells it."""
+    event = codec.decode(body)
+    if codec.encode(event) == body:
+        return event, True
+    if len(body) > codec.MAX_EVENT_BYTES:
+        raise InvalidInput("the event is over the 64 MiB limit")
+    fields = parse_object(body)
+    if empty := [name for name, value in fields.items() if value is None]:
+        raise InvalidInput(f"{empty[0]} is null, where a field without a value is left out")
+    return event, fields["v"] != event.v  # an older version has a spelling of its own
+
+
+class _Target(NamedTuple):
+    """What is remembered of an event that a later one may point at."""
+
+    registry: str
+    kind: str
+    name: str
+    version: int = 0
+    parent: int | None = None
+    retractable: bool = True
+
+
+class Structure:
+    """Takes events in order, from the first."""
+
+    def __init__(self) -> None:
+        self._size = 0
+        self._commit = 0
+        self._day = ""
+        self._checkpoint: events.CheckpointAdded | None = None
+        self._known = Spill()
+        self._eras: dict[str, int] = {}
+        """By registry, the last event to add or retract a release, which resets its state."""
+
+    def close(self) -> None:
+        self._known.close()
+
+    def add(self, event: Event) -> None:
+        self._check_place(event)
+        if not self._continues_checkpoint(event) and (target := self._check_meaning(event)):
+            self._known.put(event.seq, target)
+
+    def finish(self) -> None:
+        if self._commit != self._size:
+            raise InvalidInput(
+                f"it is cut inside a commit: it ends at event {self._size}, and the commit at"
+                f" event {self._commit}"
+            )
+
+    def _check_place(self, event: Event) -> None:
+        expected = self._size + 1
+        if event.seq != expected:
+            raise InvalidInput(
+                f"it holds event {event.seq}, where event {expected} should be", _FILTERED_HINT
+            )
+        if event.commit < expected or (self._commit >= expected and event.commit != self._commit):
+            raise InvalidInput(
+                f"event {expected} says that its commit ends at event {event.commit}"
+                + (f", not {self._commit}" if self._commit >= expected else ", before it")
+            )
+        self._size, self._commit = expected, event.commit
+        if event.time[:10] != self._day:
+            self._day = event.time[:10]
+            try:
+                date.fromisoformat(self._day)
+            except ValueError:
+                raise InvalidInput(f"there is no day {self._day}") from None
+
+    def _continues_checkpoint(self, event: Event) -> bool:
+        owner = self._checkpoint
+        if owner is None or event.seq > owner.seq + owner.changes:
+            if isinstance(event, events.ChangeDeclared):
+                raise InvalidInput(f"the {event.type} in event {event.seq} has no checkpoint")
+            return False
+        if not (
+            isinstance(event, events.ChangeDeclared)
+            and (event.registry, event.op) == (owner.registry, owner.op)
+        ):
+            raise InvalidInput(
+                f"event {event.seq} should be a change to {owner.op} in {owner.registry},"
+                f" for the checkpoint in event {owner.seq}"
+            )
+        return True
+
+    def _check_meaning(self, event: Event) -> _Target | None:
+        registry = event.registry
+        match event:
+            case events.CheckpointAdded():
+                self._check_checkpoint(event)
+                return self._state(event, _HISTORY, event.op, event.version, event.parent)
+            case events.OperatorRegistered():
+                return self._state(event, _HISTORY, event.op)
+            case events.SignatureRecorded(signature=signature):
+                return self._state(event, _signature(signature.dialect), signature.op)
+            case events.PassDeclared():
+                return self._state(event, _PASS, event.capability.name)
+            case events.ReleaseRecorded():
+                self._check_release(event)
+                return _Target(registry, _RELEASE, event.name)
+            case events.Retracted():
+                self._check_retraction(event)
+            case events.RuleAdded() if event.name != event.rule.name:
+                raise InvalidInput(f"the rule {event.rule.name} is filed as {event.name}")
+            case StrategyRecorded():
+                self._require(event, event.content, StrategyContentStored.__name__, event.sha256)
+        if isinstance(event, Record):
+            return _Target(registry, event.type, event.name, retractable=event.retractable)
+        return None
+
+    def _state(
+        self,
+        event: events.StateEvent,
+        kind: str,
+        name: str,
+        version: int = 0,
+        parent: int | None = None,
+    ) -> _Target:
+        target = _Target(event.registry, kind, name, version, parent, not event.imported)
+        if not event.imported:
+            if kind == _HISTORY and (tip := self._known.get(self._slot(target))) not in (
+                None,
+                parent,
+            ):
+                raise InvalidInput(
+                    f"event {event.seq} does not continue the history of {name}, which has"
+                    f" reached event {tip}"
+                )
+            self._known.put(self._slot(target), event.seq)
+        return target
+
+    def _slot(self, target: _Target) -> str:
+        """The key of the last write to a name, since its registry's releases last changed."""
+        registry = target.registry
+        return f"{self._eras.get(registry, 0)}\n{registry}\n{target.kind}\n{target.name}"
+
+    def _find(self, seq: int) -> _Target | None:
+        found = self._known.get(seq)
+        return _Target(*found) if found else None
+
+    def _require(self, event: Event, seq: int, kind: str, name: str) -> _Target:
+        found = self._find(seq)
+        if not found or found[:3] != (event.registry, kind, name):
+            raise InvalidInput(
+                f"event {event.seq} points at event {seq}, which is not an earlier"
+                f" {kind} event of {name} in {event.registry}"
+            )
+        return found
+
+    def _check_checkpoint(self, event: events.CheckpointAdded) -> None:
+        parent = self._require(event, event.parent, _HISTORY, event.op)
+        if event.version != parent.version + 1:
+            raise InvalidInput(
+                f"version {event.version} of {event.op} cannot follow version {parent.version}"
+            )
+        if event.seq + event.changes > event.commit:
+            raise InvalidInput(
+                f"the changes of the checkpoint in event {event.seq} leave its commit"
+            )
+        self._checkpoint = event
+
+    def _check_release(self, event: events.ReleaseRecorded) -> None:
+        ref = f"{event.registry}@{event.name}"
+        parse_release(ref)
+        if earlier := self._known.get(ref):
+            raise InvalidInput(f"{ref} was already recorded, in event {earlier}")
+        held = {_signature(dialect): ops for dialect, ops in event.signatures.items()}
+        for kind, pointers in {_HISTORY: event.histories, _PASS: event.passes, **held}.items():
+            for name, seq in pointers.items():
+                self._require(event, seq, kind, name)
+        self._known.put(ref, event.seq)
+        self._eras[event.registry] = event.seq
+
+    def _check_retraction(self, event: events.Retracted) -> None:
+        target = self._find(event.target)
+        if not (target and target.retractable and target.registry == event.registry):
+            raise InvalidInput(
+                f"event {event.seq} retracts event {event.target}, which is not an earlier event"
+                f" of {event.registry} that can still be retracted"
+            )
+        self._known.put(event.target, target._replace(retractable=False))
+        if target.kind == _PASS or target.kind.endswith(_signature("")):
+            if event.restores:
+                self._require(event, event.restores, target.kind, target.name)
+        elif event.restores != target.parent:
+            raise InvalidInput(
+                f"retracting event {event.target} restores"
+                f" {f'event {target.parent}' if target.parent else 'nothing'}, but event"
+                f" {event.seq} says otherwise"
+            )
+        if (last := self._known.get(self._slot(target))) not in (None, event.target):
+            raise InvalidInput(
+                f"event {event.seq} retracts event {event.target}, but event {last} is the last"
+                f" word on {target.name}"
+            )
+        self._known.put(self._slot(target), event.restores)
+        if target.kind == _RELEASE:
+            self._known.put(f"{target.registry}@{target.name}", None)
+            self._eras[event.registry] = event.seq
+
+
+def _signature(dialect: str) -> str:
+    return f"{dialect} signature"
