@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from opledger.domain.codec import EVENT_MODELS, schema_version
+from opledger.frameworks.declared.format import json_schema as operator_file_schema
 from opledger.frameworks.mindspore.schema import SCHEMA as MINDSPORE
 from opledger.frameworks.paddle.schema import SCHEMA as PADDLE
 
@@ -29,6 +30,7 @@ def generate() -> dict[str, str]:
             f"events/{type}.v{schema_version(type)}.json": as_text(event_schema(type))
             for type in EVENT_MODELS
         },
+        "operator-file.json": as_text(operator_file_schema()),
         **{f"{schema.name}.proto": schema.text() for schema in (MINDSPORE, PADDLE)},
     }
 

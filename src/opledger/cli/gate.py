@@ -1,0 +1,211 @@
+"""`opledger gate` and `opledger passes`."""
+
+import sys
+from enum import Enum
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from opledger.cli.import_source import DefineOption, Values, ValuesOption
+from opledger.cli.options import (
+    AtOption,
+    Format,
+    FormatOption,
+    LedgerOption,
+    named_ledger,
+    open_ledger,
+)
+from opledger.cli.output import count, echo, print_json, print_table, printable, say, styled, warn
+
+if TYPE_CHECKING:
+    from opledger.analysis.gate import GateFinding, GateReport
+    from opledger.domain.base import Provenance
+
+app = typer.Typer()
+
+_SIDE = "a ref, a source path, a git revision or REVISION:PATH."
+_INDENT = " " * 9
+
+
+class GateFormat(Enum):
+    text = "text"
+    json = "json"
+    github = "github"
+
+
+@app.command("gate")
+def gate(
+    base: Annotated[str, typer.Argument(help=f"Before: {_SIDE}")],
+    head: Annotated[str, typer.Argument(help=f"After: {_SIDE}")],
+    path: Annotated[
+        Path | None,
+        typer.Option(help="What to read in a git revision. Default: where the other side is."),
+    ] = None,
+    repo: Annotated[Path, typer.Option(help="The git repository of the revisions.")] = Path("."),
+    transitive: Annotated[
+        bool, typer.Option("--transitive", help="Check against every earlier release too.")
+    ] = False,
+    tags: Annotated[
+        str | None,
+        typer.Option(metavar="GLOB", help="Which git tags are releases. Default: version numbers."),
+    ] = None,
+    fail_on: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="WHAT",
+            help="any (the default), error, backward, forward, stale-waiver, a rule, or never."
+            " Separate several with commas.",
+        ),
+    ] = None,
+    waivers: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Accepted findings, each with a reason.")
+    ] = None,
+    defines: DefineOption = None,
+    values: ValuesOption = Values.auto,
+    format: Annotated[
+        GateFormat, typer.Option(help="Text, JSON, or annotations for GitHub Actions.")
+    ] = GateFormat.text,
+    ledger: LedgerOption = None,
+) -> None:
+    """Report the operator changes between two states that would break saved models.
+
+    Example: opledger gate origin/main ops.yaml
+    """
+    from opledger.analysis.gate.findings import parse_fail_on
+    from opledger.frameworks import sources
+
+    failing = parse_fail_on(fail_on or ())
+    report = sources.gate(
+        base,
+        head,
+        ledger=named_ledger(ledger),
+        repo=repo,
+        path=path,
+        transitive=transitive,
+        tags=tags,
+        waivers=waivers or (),
+        defines=defines or (),
+        values=values.value,
+    )
+    for note in report.notes:
+        say("note: ", note)
+    if format is GateFormat.json:
+        print_json(report.as_json())
+    elif format is GateFormat.github:
+        _print_annotations(report)
+    else:
+        _print_text(report)
+    raise typer.Exit(report.exit_status(failing))
+
+
+def _subject(finding: "GateFinding") -> str:
+    dialect = "" if finding.dialect in (None, "default") else f" ({finding.dialect})"
+    return f"{finding.op}{dialect}"
+
+
+def _consequence(finding: "GateFinding", report: "GateReport") -> str:
+    against = f" Against {', '.join(finding.against)}." if len(report.bases) > 1 else ""
+    return f"Breaks {finding.breaks}.{against}"
+
+
+def _at(place: "Provenance | None") -> str:
+    return f"{place.file}:{place.line}" if place and place.file and place.line else ""
+
+
+def _print_text(report: "GateReport") -> None:
+    for op, group in groupby(report.findings, key=lambda finding: finding.op):
+        findings = list(group)
+        for finding in findings:
+            label = styled(
+                finding.severity.ljust(9), "red" if finding.severity == "error" else "yellow"
+            )
+            echo(
+                label, _subject(finding), ": ", finding.message, styled(f" [{finding.rule}]", "dim")
+            )
+            echo(_INDENT, _consequence(finding, report), " ", _at(finding.provenance))
+        for text in dict.fromkeys(finding.checkpoint for finding in findings if finding.checkpoint):
+            echo(_INDENT, f"Add to the end of the history of {op}:")
+            for line in text.split("\n"):
+                echo(_INDENT, "    ", line)
+        echo()
+    for finding, waiver in report.waived:
+        echo(
+            styled("waived   ", "dim"), _subject(finding), f": {finding.message} ({waiver.reason})"
+        )
+    for waiver in report.stale_waivers:
+        warn(f"stale waiver, which matches no finding: {waiver} {_at(waiver.provenance)}")
+    for cause in report.unchecked:
+        echo(styled("unknown  ", "yellow"), cause)
+    echo(_summary(report))
+
+
+def _summary(report: "GateReport") -> str:
+    found = count(len(report.findings), "finding")
+    if report.findings:
+        found += f" in {count(len({finding.op for finding in report.findings}), 'operator')}"
+    elif report.unchecked:
+        found = "cannot tell"
+    waived = f", {len(report.waived)} waived" if report.waived else ""
+    return f"{', '.join(report.bases)} -> {report.head}: {found}{waived}"
+
+
+def _print_annotations(report: "GateReport") -> None:
+    for finding in report.findings:
+        lines = [f"{_subject(finding)}: {finding.message}", _consequence(finding, report)]
+        if finding.checkpoint:
+            lines += ["Add to the end of its history:", *finding.checkpoint.split("\n")]
+        _annotate(finding.severity, finding.rule, lines, finding.provenance)
+    for waiver in report.stale_waivers:
+        _annotate("warning", "stale-waiver", [f"{waiver} matches no finding"], waiver.provenance)
+    for cause in report.unchecked:
+        _annotate("warning", "cannot tell", [cause], None)
+    say(_summary(report))
+
+
+def _annotate(level: str, title: str, lines: list[str], place: "Provenance | None") -> None:
+    """A workflow command. Escaping keeps users' text from ending it, or starting another."""
+
+    def escaped(text: object, special: str = "") -> str:
+        table = {ord(character): f"%{ord(character):02X}" for character in "%" + special}
+        return printable(str(text)).translate(table)
+
+    where = {"file": place.file, "line": place.line} if place and _at(place) else {}
+    properties = ",".join(f"{k}={escaped(v, ':,')}" for k, v in {**where, "title": title}.items())
+    sys.stdout.write(f"::{level} {properties}::{'%0A'.join(map(escaped, lines))}\n")
+
+
+@app.command("passes")
+def passes(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[PASS]...", help="Only these. Exits 1 if one is incompatible."),
+    ] = None,
+    at: AtOption = None,
+    model: Annotated[
+        Path | None, typer.Option(help="Use this model's version stamps, not the registry's.")
+    ] = None,
+    format: FormatOption = Format.text,
+    ledger: LedgerOption = None,
+) -> None:
+    """List which optimisation passes are compatible with the operator versions, and why not.
+
+    Example: opledger passes --at paddle@2.6.2
+    """
+    from opledger.frameworks.sources import pass_report
+
+    with open_ledger(ledger) as opened:
+        report = pass_report(opened, at, model=model, names=names or ())
+    for note in report.notes:
+        say("note: ", note)
+    compatible = sum(status.compatible for status in report.passes)
+    if format is Format.json:
+        print_json([status.as_json() for status in report.passes])
+    else:
+        yes, no = styled("compatible", "green"), styled("incompatible", "red")
+        ordered = sorted(report.passes, key=lambda status: not status.compatible)
+        print_table([], ([yes if s.compatible else no, s.name, s.reason] for s in ordered))
+        subject = f"the stamps of {model}" if model else "its operator versions"
+        echo(f"{report.ref}: {compatible} of {len(ordered)} compatible with {subject}")
+    raise typer.Exit(1 if names and compatible < len(report.passes) else 0)
