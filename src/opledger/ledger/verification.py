@@ -1,10 +1,12 @@
 """Recomputing the Merkle tree from the stored bytes, and holding the stored tree to it."""
 
+import warnings
 from itertools import count
 
-from opledger.domain.errors import StorageError, VerificationFailed
+from opledger.domain.codec import read_fields
+from opledger.domain.errors import OpledgerWarning, StorageError, VerificationFailed
 from opledger.projections.rebuild import Progress, differences
-from opledger.store import tree
+from opledger.store import format, tree
 from opledger.store.merkle import TreeHead
 from opledger.store.sqlite import SqliteStore
 
@@ -15,6 +17,7 @@ def verify(store: SqliteStore, progress: Progress | None = None) -> TreeHead:
         with store.snapshot():
             head = verify_tree(store)
             wrong = differences(store, progress)
+            _require_whole_commit(store, head.size)
     except StorageError as error:
         raise VerificationFailed(error.message) from None
     if wrong:
@@ -22,7 +25,22 @@ def verify(store: SqliteStore, progress: Progress | None = None) -> TreeHead:
             f"the projections of {store.connection.name} differ from its log: {'; '.join(wrong)}",
             "The log itself is whole. `opledger replay` rebuilds them.",
         )
+    if not store.connection.names().issuperset(format.GUARDS):
+        message = (
+            f"someone removed the triggers that keep {store.connection.name} append-only.\n"
+            "Check it against a seal; `opledger replay` puts them back."
+        )
+        warnings.warn(OpledgerWarning(message), stacklevel=2)
     return head
+
+
+def _require_whole_commit(store: SqliteStore, size: int) -> None:
+    if size and (end := read_fields(store.bodies(size, size)[0])["commit"]) != size:
+        raise VerificationFailed(
+            f"{store.connection.name} is cut inside a commit: event {size + 1} is missing, and"
+            f" the commit ends at event {end}",
+            "Restore it from a backup or an export.",
+        )
 
 
 def verify_tree(store: SqliteStore) -> TreeHead:

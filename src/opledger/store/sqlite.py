@@ -4,12 +4,13 @@ import math
 import os
 import sqlite3
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from opledger.domain.errors import InvalidInput, StorageError
+from opledger.domain.errors import InvalidInput, OpledgerWarning, StorageError
 from opledger.store import format, tree
 from opledger.store.connection import LOCK_HINT, Connection
 from opledger.store.files import StrPath
@@ -93,6 +94,15 @@ class SqliteStore:
                     tree.create_tables(self.connection)
                     for chunk in self.chunks():
                         tree.extend(self.connection, chunk)
+                    if version:
+                        self._warn_of_new_tree()
+
+    def _warn_of_new_tree(self) -> None:
+        message = (
+            f"{self.connection.name} had lost its Merkle tree, which was rebuilt from the log."
+            " Only a seal can now show an earlier change to that log."
+        )
+        warnings.warn(OpledgerWarning(message), stacklevel=2)
 
     def _await_creation(self) -> int:
         """An empty file that was just touched is a ledger that another process is creating."""
