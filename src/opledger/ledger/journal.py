@@ -13,12 +13,14 @@ from opledger.domain.base import build
 from opledger.domain.envelope import Event, Record
 from opledger.domain.errors import InvalidInput, StorageError
 from opledger.domain.refs import format_time
+from opledger.ledger.verification import verify
 from opledger.projections import tables
 from opledger.projections.index import Index
 from opledger.projections.projector import Projector, unreadable
 from opledger.projections.rebuild import Progress, rebuild
 from opledger.store import format
 from opledger.store.connection import THREAD_CAUSE
+from opledger.store.merkle import TreeHead
 from opledger.store.sqlite import SqliteStore, chunked
 
 E = TypeVar("E", bound=Event)
@@ -83,6 +85,10 @@ class Journal:
                 format.install_guards(db)
         self._forget()
 
+    def verify(self, progress: Progress | None = None) -> TreeHead:
+        """Recompute the tree and the projections. Raises VerificationFailed."""
+        return verify(self.store, progress)
+
     @property
     def in_transaction(self) -> bool:
         return self._open
@@ -104,10 +110,14 @@ class Journal:
             )
         return self._nested() if self._open else self._outermost()
 
+    def _committing(self) -> AbstractContextManager[None]:
+        """Holds the write lock, and makes durable what the block appends to the store."""
+        return self.store.transaction()
+
     @contextmanager
     def _outermost(self) -> Iterator[None]:
         try:
-            with self.store.transaction():
+            with self._committing():
                 size = self.store.size()
                 if size != self._base:
                     self.epoch += 1

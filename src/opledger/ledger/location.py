@@ -1,13 +1,27 @@
 """Finding and opening the log that a path, a URL or the environment names."""
 
 import os
+import re
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar
 
-from opledger.domain.errors import InvalidInput
+from opledger.domain.errors import InvalidInput, MissingDependency
 from opledger.ledger.journal import Journal
+from opledger.projections.rebuild import Progress
 from opledger.store.files import StrPath
 from opledger.store.sqlite import SqliteStore
 
 DEFAULT_PATH = "opledger.db"
+
+_URL = re.compile(r"\s*postgres(ql)?://", re.IGNORECASE)
+# Taken for a path, any of these would put a password in a message or a file's name.
+_NEARLY_URL = re.compile(r"://|^\W*postgres(ql)?:|(^|\s)password\s*=", re.IGNORECASE)
+
+show_progress: ContextVar[Callable[[str, int], AbstractContextManager[Progress]]] = ContextVar(
+    "show_progress", default=lambda label, total: nullcontext(lambda done: None)
+)
+"""How to show a long download, which any query of a shared ledger may begin."""
 
 
 def configured_location() -> str | None:
@@ -16,10 +30,27 @@ def configured_location() -> str | None:
     return os.environ.get("OPLEDGER_LEDGER") or present
 
 
+def is_url(location: StrPath) -> bool:
+    """Whether it is meant for a server. It may hold a password, so it must not be shown."""
+    return bool(_NEARLY_URL.search(os.fspath(location)))
+
+
 def open_journal(location: StrPath, *, create: bool, actor: str | None) -> Journal:
     text = os.fspath(location)
     if not text or "\0" in text:
         raise InvalidInput("a ledger's path cannot be empty, or hold a NUL character")
-    if "://" in text:
-        raise InvalidInput(f"a ledger cannot be kept at a {text.partition('://')[0]}:// URL")
-    return Journal(SqliteStore.open(text, create=create), actor)
+    if not is_url(text):
+        return Journal(SqliteStore.open(text, create=create), actor)
+    if not _URL.match(text):
+        scheme = re.match(r"[\w+.-]+://", text)
+        raise InvalidInput(
+            f"a ledger cannot be kept at a {scheme[0]} URL"
+            if scheme
+            else "the ledger's location is neither a path nor a whole URL",
+            "Give a file's path, or postgresql://USER@HOST:PORT/DATABASE as a string.",
+        )
+    try:
+        from opledger.ledger.shared import open_shared
+    except ImportError:  # psycopg, or the libpq under it
+        raise MissingDependency("a PostgreSQL ledger", "postgres") from None
+    return open_shared(text.strip(), create=create, actor=actor)
