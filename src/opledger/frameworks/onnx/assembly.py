@@ -1,0 +1,116 @@
+"""From converted nodes to a whole model that declares the target's opsets and IR version."""
+
+from dataclasses import replace
+
+from onnx import GraphProto, ModelProto, helper
+
+from opledger.analysis.findings import Finding
+from opledger.domain.receipts import Rewrite
+from opledger.frameworks.onnx import validity
+from opledger.frameworks.onnx.converter import Conversion
+from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, dialect_of, domain_of, opset_name
+from opledger.frameworks.onnx.program import OnnxProgram
+from opledger.frameworks.onnx.protos import all_nodes, reads, replace_all, subgraphs, walk
+from opledger.frameworks.onnx.reader import opsets
+
+
+def assemble(conversion: Conversion) -> tuple[OnnxProgram, list[Rewrite]]:
+    """The result and how it came about. What stands in its way joins `conversion.findings`."""
+    program, readable = conversion.program, conversion.target.ir_version
+    source = program.model.proto
+    moved = {
+        dialect: version
+        for owner in (*source.functions, source)
+        for dialect, version in opsets(owner).items()
+        if conversion.goals[dialect] != version
+    }
+    rewrites = []
+    if not moved and source.ir_version <= readable:
+        return program, []
+    if not moved and validity.ir_needed(source)[0] <= readable:
+        result = ModelProto()
+        result.CopyFrom(source)
+    else:
+        result = _rebuilt(conversion)
+        rewrites = _rewrites(conversion, moved)
+    if source.ir_version != readable:
+        rewrites.append(Rewrite(action=f"declare IR version {readable}, not {source.ir_version}"))
+        result.ir_version = readable
+
+    needed, feature = validity.ir_needed(result)
+    if needed > readable and not conversion.blocked:
+        message = f"the model uses {feature}, which IR version {readable} lacks"
+        conversion.findings.append(Finding("fails", "ir-version", message, basis="file"))
+    if source.training_info and DEFAULT_DOMAIN in moved:
+        message = "the model has training graphs, which opledger does not convert"
+        conversion.findings.append(Finding("unknown", "format", message, basis="file"))
+    converted = OnnxProgram(replace(program.model, proto=result))
+    if not conversion.blocked and converted.has_stale_hints:
+        converted = OnnxProgram(replace(program.model, proto=validity.without_hints(result)))
+        rewrites.append(Rewrite(action="drop value_info, which contradicts shape inference"))
+    return converted, rewrites
+
+
+def _rebuilt(conversion: Conversion) -> ModelProto:
+    source, result = conversion.program.model.proto, conversion.proto
+    result.ClearField("functions")
+    idle = {name for node in all_nodes(source) for name in node.output}
+    idle.update(tensor.name for tensor in source.graph.initializer)
+    _prune(result.graph, keep=idle - conversion.used)
+    if conversion.target.ir_version < 4:
+        listed = {value.name for value in result.graph.input}
+        result.graph.input.extend(
+            helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
+            for tensor in result.graph.initializer
+            if tensor.name not in listed
+        )
+    in_use = {dialect_of(node.domain) for node in walk(result.graph.node)}
+    declared = opsets(source).keys() - {function.domain for function in source.functions}
+    replace_all(
+        result.opset_import,
+        (
+            helper.make_opsetid(domain_of(dialect), version)
+            for dialect, version in conversion.goals.items()
+            if version and (dialect in in_use or dialect in declared or dialect == DEFAULT_DOMAIN)
+        ),
+    )
+    return result
+
+
+def _prune(graph: GraphProto, keep: set[str]) -> None:
+    """Remove what the rewrites left unread. `keep` holds what was unread before them."""
+    live = {value.name for value in (*graph.output, *graph.input)}
+    for annotation in graph.quantization_annotation:
+        live.update(entry.value for entry in annotation.quant_parameter_tensor_names)
+    nodes = []
+    for node in reversed(graph.node):
+        outputs = list(filter(None, node.output))
+        if any(name in live for name in outputs) or keep.issuperset(outputs):
+            for inner in subgraphs(node):
+                _prune(inner, keep)
+            live.update(reads(node), outputs)
+            nodes.append(node)
+    replace_all(graph.node, reversed(nodes))
+    for field in (graph.initializer, graph.value_info):
+        replace_all(field, (each for each in field if each.name in live or each.name in keep))
+
+
+def _rewrites(conversion: Conversion, moved: dict[str, int]) -> list[Rewrite]:
+    rewrites = [
+        Rewrite(
+            op=op,
+            action=edit.action,
+            rule=edit.rule and edit.rule.name,
+            lossy=bool(edit.rule and edit.rule.lossy),
+        )
+        for _, op, edit in conversion.edits
+    ]
+    if count := len(conversion.program.model.proto.functions):
+        rewrites.append(Rewrite(action=f"inline {count} local function{'s' * (count > 1)}"))
+    for dialect, version in moved.items():
+        goal = conversion.goals[dialect]
+        action = (
+            f"declare {opset_name(dialect, goal)}, not {version}" if goal else f"drop {dialect}"
+        )
+        rewrites.append(Rewrite(action=action))
+    return rewrites

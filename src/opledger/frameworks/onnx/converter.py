@@ -1,0 +1,249 @@
+"""Takes every node of a model to the target's opsets, in order, and says what stood in the way."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
+
+from opledger.analysis.edit import CannotRewrite
+from opledger.analysis.findings import Finding
+from opledger.frameworks.onnx import control_flow, kernels
+from opledger.frameworks.onnx.edit import as_proto
+from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, dialect_of, opset_name
+from opledger.frameworks.onnx.functions import Names, definition, expand
+from opledger.frameworks.onnx.history import History, Opset, Revision
+from opledger.frameworks.onnx.journey import Edited, Journey, Obstacle, schema_of
+from opledger.frameworks.onnx.program import OnnxProgram, labelled_subgraphs
+from opledger.frameworks.onnx.protos import all_graphs, all_nodes, replace_all, subgraphs
+from opledger.frameworks.onnx.reader import opsets as declared_opsets
+from opledger.frameworks.onnx.scope import Scope
+
+Opsets = Mapping[str, int]
+"""By dialect."""
+
+MAX_REWRITE_DEPTH = 24
+"""Rewrites add nodes that need rewrites of their own. Rules that go round in a circle stop here."""
+
+
+@dataclass
+class Conversion:
+    """Local functions are inlined, since their types and attributes are only known at each call."""
+
+    program: OnnxProgram
+    history: History
+    target: Opset
+    upgrade: bool = True
+    """Whether to raise an older default opset to the target's. Other domains are only lowered."""
+    allow_lossy: bool = False
+    findings: list[Finding] = field(default_factory=list)
+    edits: list[tuple[str, str, Edited]] = field(default_factory=list)
+    """The node's id, its operator, and the edit."""
+
+    def __post_init__(self) -> None:
+        source = self.program.model.proto
+        self.names = Names(source)
+        self.used = {name for node in all_nodes(source) for name in node.input}
+        self.used.update(value.name for graph in all_graphs(source) for value in graph.output)
+        self.goals = self._goals(source)
+        self.proto = ModelProto()
+        self.proto.CopyFrom(source)
+        graph = self.proto.graph
+        if source.ir_version < 4:  # then a weight had to be listed as an input, but was none
+            weights = {tensor.name for tensor in graph.initializer}
+            replace_all(graph.input, (value for value in graph.input if value.name not in weights))
+        Stream(self, Scope(graph), self.program.opsets, "").convert(graph)
+
+    @property
+    def blocked(self) -> bool:
+        return any(finding.blocks for finding in self.findings)
+
+    def _goals(self, source: ModelProto) -> dict[str, int]:
+        goals: dict[str, int] = {}
+        for owner in (source, *source.functions):
+            for dialect, version in declared_opsets(owner).items():
+                if dialect in self.history.newest.domains:
+                    version = min(version, self.target.domains.get(dialect, 0))
+                goals.setdefault(dialect, version)
+        if self.upgrade and DEFAULT_DOMAIN in goals:
+            goals[DEFAULT_DOMAIN] = self.target.number
+        return goals
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Converted nodes, on their way into one graph."""
+
+    conversion: Conversion
+    scope: Scope
+    opsets: Opsets
+    """Those in which arriving nodes are written."""
+    prefix: str | None
+    """Of the ids of the model's own nodes. None for nodes that a rewrite made."""
+    nodes: list[NodeProto] = field(default_factory=list)
+    must_run: bool = False
+    """Whether the runtime had a kernel for the node that these replace."""
+    depth: int = 0
+
+    def convert(self, graph: GraphProto) -> None:
+        self._receive(graph.node)
+        replace_all(graph.node, self.nodes)
+
+    @property
+    def target(self) -> int:
+        return self.conversion.goals.get(DEFAULT_DOMAIN, self.conversion.target.number)
+
+    def fresh(self, hint: str) -> str:
+        return self.conversion.names.fresh(hint)
+
+    def is_used(self, name: str) -> bool:
+        return name in self.conversion.used
+
+    def add(self, node: NodeProto, opset: int) -> None:
+        replace(self, opsets={**self.opsets, dialect_of(node.domain): opset})._receive([node])
+
+    def add_initializer(self, tensor: TensorProto) -> None:
+        self.conversion.proto.graph.initializer.append(tensor)
+
+    def inline(self, node: NodeProto, opset: int) -> None:
+        if any(subgraphs(node)):
+            # The definition would embed the subgraph, which is already in the target's opset.
+            raise CannotRewrite("an operator with a subgraph cannot be inlined")
+        schema = schema_of(dialect_of(node.domain), node.op_type, opset)
+        types = [self.scope.type(name) for name in node.input]
+        if any(name and not type for name, type in zip(node.input, types, strict=True)):
+            raise CannotRewrite("the model does not fix the types of its inputs")
+        function = definition(schema, node, types) if schema else None
+        if function is None:
+            raise CannotRewrite("onnx gives no definition of it in other operators")
+        body = expand(function, node, self.fresh)
+        self.conversion.used.update(name for inner in body for name in inner.input)
+        replace(self, opsets=declared_opsets(function))._receive(body)
+
+    def _receive(self, nodes: Iterable[NodeProto]) -> None:
+        for index, node in enumerate(nodes):
+            id = None if self.prefix is None else f"{self.prefix}{index}"
+            try:
+                self._convert_node(node, id)
+            except Obstacle as obstacle:
+                if id is None:
+                    if not obstacle.message.startswith("it needs"):
+                        obstacle.message = f"it needs {node.op_type}, but {obstacle.message}"
+                    raise
+                self.conversion.findings.append(_finding(obstacle, node, id))
+
+    def _convert_node(self, node: NodeProto, id: str | None) -> None:
+        conversion = self.conversion
+        if function := conversion.program.functions.called_by(node):
+            body = expand(function, node, self.fresh)
+            conversion.used.update(name for inner in body for name in inner.input)
+            opsets = {**self.opsets, **declared_opsets(function)}
+            replace(self, opsets=opsets, prefix=id and f"{id}/")._receive(body)
+            return
+        dialect = dialect_of(node.domain)
+        opset = self.opsets.get(dialect)
+        start = conversion.history.revision(dialect, node.op_type, opset or 0)
+        if any(subgraphs(node)):
+            node = self._with_converted_subgraphs(node, id)
+        else:
+            self.scope.infer(node, schema_of(dialect, node.op_type, opset) if opset else None)
+        if start is None:
+            self._pass_through(node, dialect, opset)
+        elif id is None and (folded := self._as_constant(node)):
+            self.add(folded, max(self.target, 9))
+        else:
+            self._travel(node, start, id)
+
+    def _travel(self, node: NodeProto, start: Revision, id: str | None) -> None:
+        conversion, dialect = self.conversion, dialect_of(node.domain)
+        if self.depth > MAX_REWRITE_DEPTH:
+            raise Obstacle("unknown", "changed-behaviour", "its rules rewrite it without end")
+        goal = conversion.goals.get(dialect, conversion.target.domains.get(dialect, 0))
+        journey = Journey(
+            conversion.history, conversion.program, self, node, start, goal, conversion.allow_lossy
+        )
+        ran = journey.has_kernel(start)
+        must_run = ran or self.must_run
+        journey.sink = replace(self, prefix=None, must_run=must_run, depth=self.depth + 1)
+        end = journey.travel()
+        if end is not None:
+            schema = schema_of(dialect, node.op_type, end.since)
+            runs = ran if end is start else journey.has_kernel(end)
+            if schema and not (runs or kernels.expands(schema, self.target)):
+                self._report_missing_kernel(node, end, must_run, id)
+            self.nodes.append(as_proto(journey.node))
+        if id is not None:
+            conversion.edits += [(id, node.op_type, edit) for edit in journey.edits]
+
+    def _report_missing_kernel(
+        self, node: NodeProto, end: Revision, must_run: bool, id: str | None
+    ) -> None:
+        if self.target > kernels.newest_opset():
+            return
+        where = opset_name(end.signature.dialect, end.since)
+        message = f"onnxruntime has no CPU kernel for these types in its form of {where}"
+        if must_run:
+            raise Obstacle("fails", "missing-kernel", message, "It has one for the original.")
+        if id is not None:
+            warning = Obstacle("warning", "missing-kernel", message)
+            self.conversion.findings.append(_finding(warning, node, id))
+
+    def _pass_through(self, node: NodeProto, dialect: str, opset: int | None) -> None:
+        """An operator that the ledger lacks stays as it is, if a rule vouches for it."""
+        history = self.conversion.history
+        if opset is None:
+            raise Obstacle("fails", "invalid-node", f"the model declares no opset for {dialect}")
+        if history.revisions(dialect, node.op_type):
+            message = f"it is newer than {opset_name(dialect, opset)}, which the model declares"
+            raise Obstacle("fails", "invalid-node", message)
+        rules = history.timeline.rules(node.op_type, dialect)
+        if not rules or any(rule.effect != "same" or rule.when or rule.unless for rule in rules):
+            raise Obstacle(
+                "unknown",
+                "custom-operator",
+                f"it is a custom operator of domain {dialect}, which the ledger does not know",
+                "If the target runs it unchanged, add a rule for it with the effect `same`.",
+            )
+        self.nodes.append(node)
+
+    def _as_constant(self, node: NodeProto) -> NodeProto | None:
+        """What a rewrite computes from constants need not be computed at run time."""
+        if node.op_type == "Constant" or len(node.output) != 1:
+            return None
+        value = self.scope.constant(node.output[0])
+        if value is None:
+            return None
+        return helper.make_node("Constant", [], node.output, value=numpy_helper.from_array(value))
+
+    def _with_converted_subgraphs(self, original: NodeProto, id: str | None) -> NodeProto:
+        node = NodeProto()
+        node.CopyFrom(original)
+        standard = dialect_of(node.domain) == DEFAULT_DOMAIN
+        inputs = [self.scope.type(name) for name in node.input]
+        passed = control_flow.body_inputs(node, inputs) if standard else []
+        results = []
+        for label, graph in labelled_subgraphs(node):
+            scope = Scope(graph, self.scope)
+            for value, type in zip(graph.input, passed, strict=False):
+                scope.learn(value.name, type)
+            self.conversion.used.update(value.name for value in graph.output)
+            self.conversion.used.update(name for inner in graph.node for name in inner.input)
+            replace(self, scope=scope, prefix=id and f"{id}/{label}/", nodes=[]).convert(graph)
+            results.append([scope.type(value.name) for value in graph.output])
+        found = list(control_flow.outputs(node, inputs, results)) if standard else []
+        for index, name in enumerate(node.output):
+            if name:
+                self.scope.learn(name, found[index] if index < len(found) else None)
+        return node
+
+
+def _finding(obstacle: Obstacle, node: NodeProto, id: str) -> Finding:
+    return Finding(
+        obstacle.severity,
+        obstacle.kind,
+        obstacle.message,
+        op=node.op_type,
+        basis=obstacle.basis,
+        rule=obstacle.rule,
+        why=obstacle.why,
+        nodes=(id,),
+    )

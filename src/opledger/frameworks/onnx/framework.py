@@ -1,0 +1,113 @@
+"""ONNX, as the shared drivers see it. The onnx package is imported only once a model is read."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from opledger.analysis.findings import Finding
+from opledger.analysis.framework import Framework, Layout, Verification
+from opledger.analysis.pipeline import Context
+from opledger.analysis.program import Program
+from opledger.domain.errors import InvalidInput
+from opledger.domain.receipts import Comparison
+from opledger.frameworks.onnx.extra import REGISTRY, require
+
+if TYPE_CHECKING:
+    from opledger.frameworks.onnx.history import History, Opset
+    from opledger.frameworks.onnx.program import OnnxProgram
+
+_START = re.compile(rb"\x08[\x01-\x3f][\x12\x1a\x22\x28\x32\x3a]", re.DOTALL)
+"""A ModelProto's first field, a small IR version, and the tag of a field that may follow it."""
+
+
+class Onnx(Framework):
+    registry = REGISTRY
+    suffixes = (".onnx",)
+
+    def recognises(self, head: bytes) -> bool:
+        return bool(_START.match(head))
+
+    def read(self, path: Path) -> Program:
+        require("Reading an ONNX model")
+        from opledger.frameworks.onnx import program, reader
+
+        return program.OnnxProgram(reader.read(path))
+
+    def saved_by(self, context: Context) -> Sequence[str]:
+        from opledger.frameworks.onnx import verdicts
+
+        return [str(verdicts.own_opset(*_subject(context)).number)]
+
+    def examine(self, context: Context) -> Iterable[Finding]:
+        from opledger.frameworks.onnx import verdicts
+
+        return verdicts.examine(*_subject(context), _target(context))
+
+    def refine(self, context: Context) -> None:
+        from opledger.frameworks.onnx import verdicts
+
+        if "domains" in context.target.facts:
+            context.findings += verdicts.upgrade_warnings(*_subject(context), _target(context))
+
+    def describe(self, context: Context) -> Mapping[str, Any]:
+        from opledger.frameworks.onnx import verdicts
+
+        return verdicts.describe(*_subject(context))
+
+    def transform(self, context: Context) -> Program:
+        from opledger.frameworks.onnx import verdicts
+
+        result, rewrites, blockers = verdicts.convert(
+            *_subject(context), _target(context), allow_lossy=context.allow_lossy
+        )
+        context.rewrites += rewrites
+        context.findings += blockers
+        return result
+
+    def layout(self, context: Context, output: Path) -> Layout:
+        model = _onnx(context.transformed).model
+        if not output.name or output.is_dir():
+            raise InvalidInput(f"{output} is a folder", "Name the file to write: -o NAME.onnx.")
+        files = model.weights.files
+        # Beside the input, or beside another model, the old names would be taken.
+        names = {location: location for location in files}
+        if any((output.parent / location).exists() for location in files):
+            numbers = [f".{index}" for index in range(len(files))] if len(files) > 1 else [""]
+            names = {
+                location: f"{output.name}{number}.data"
+                for location, number in zip(files, numbers, strict=True)
+            }
+        sides = {Path(names[location]).as_posix(): path for location, path in files.items()}
+        if context.transformed is context.program and list(names.values()) == list(files):
+            return Layout(False, output.name, model.path, sides)
+        return Layout(False, output.name, model.weights.serialise(model.proto, names), sides)
+
+    def compare(self, context: Context, result: Path, request: Verification) -> Comparison:
+        require("Verifying an ONNX model", "onnxruntime")
+        from opledger.frameworks.onnx import verification
+
+        return verification.compare(_onnx(context.program).model, result, request)
+
+
+def _onnx(program: Program) -> "OnnxProgram":
+    from opledger.frameworks.onnx.program import OnnxProgram
+
+    assert isinstance(program, OnnxProgram)
+    return program
+
+
+def _subject(context: Context) -> "tuple[OnnxProgram, History]":
+    from opledger.frameworks.onnx import verdicts
+
+    program = _onnx(context.program)
+    return program, verdicts.history_for(program, context.timelines[REGISTRY])
+
+
+def _target(context: Context) -> "Opset":
+    from opledger.frameworks.onnx.history import Opset
+
+    return Opset.of(context.target)
+
+
+FRAMEWORK = Onnx()

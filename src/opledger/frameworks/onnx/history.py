@@ -1,0 +1,77 @@
+"""The ledger's view of ONNX: each operator's revisions, and the rules for the steps between."""
+
+from dataclasses import dataclass
+
+from opledger.analysis.timeline import Point, Timeline
+from opledger.domain.errors import NotFound
+from opledger.domain.rules import Direction, Rule
+from opledger.domain.signatures import Signature
+from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN
+
+
+@dataclass(frozen=True)
+class Revision:
+    """An operator's definition, from one opset of its domain on."""
+
+    since: int
+    version: int
+    """The number of its checkpoints."""
+    signature: Signature
+    point: Point
+    """The first release to have it."""
+
+
+@dataclass(frozen=True)
+class Opset:
+    """What a runtime reads, if `number` is the newest opset of the default domain that it knows."""
+
+    number: int
+    ir_version: int
+    domains: dict[str, int]
+
+    @classmethod
+    def of(cls, point: Point) -> "Opset":
+        domains = point.facts.get("domains")
+        if not domains:
+            raise NotFound(f"{point.ref} is not an opset", "Name one by its number: onnx@13.")
+        return cls(domains[DEFAULT_DOMAIN], point.facts["ir_version"], domains)
+
+
+class History:
+    def __init__(self, timeline: Timeline) -> None:
+        self.timeline = timeline
+        points = (point for point in timeline.releases() if "domains" in point.facts)
+        self._points = sorted(points, key=lambda point: Opset.of(point).number)
+        self.opsets = {opset.number: opset for opset in map(Opset.of, self._points)}
+        self.newest = self.opsets[max(self.opsets)]
+        self._revisions: dict[tuple[str, str], list[Revision]] = {}
+
+    def revisions(self, dialect: str, op: str) -> list[Revision]:
+        """Oldest first. Empty for an operator that no release has."""
+        if (dialect, op) not in self._revisions:
+            found: dict[int, Revision] = {}
+            for point in self._points:
+                if point.state and (signature := point.signature(op, dialect)):
+                    since = int(signature.traits.get("since_opset", 1))
+                    if since not in found:
+                        found[since] = Revision(since, point.state.version(op), signature, point)
+            self._revisions[dialect, op] = [found[since] for since in sorted(found)]
+        return self._revisions[dialect, op]
+
+    def revision(self, dialect: str, op: str, opset: int) -> Revision | None:
+        known = (each for each in reversed(self.revisions(dialect, op)) if each.since <= opset)
+        return next(known, None)
+
+    def rules_at(self, revision: Revision, direction: Direction) -> list[Rule]:
+        """Those for the step that led to `revision`. Before the first, the operator is absent."""
+        signature = revision.signature
+        return [
+            rule
+            for rule in self.timeline.rules(signature.op, signature.dialect)
+            if rule.direction in ("both", direction)
+            and (
+                rule.version == revision.version
+                if rule.version
+                else rule.since == revision.point.name
+            )
+        ]

@@ -1,0 +1,54 @@
+"""Which element types onnxruntime computes on the CPU, which is fewer than ONNX allows."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from onnx import defs
+
+from opledger.frameworks.onnx.extra import require
+
+
+@cache
+def _kernels() -> Mapping[tuple[str, str], list[Any]]:
+    require("Checking an ONNX model", "onnxruntime")
+    from onnxruntime.capi import _pybind_state  # type: ignore[import-untyped]
+
+    kernels = defaultdict(list)
+    for kernel in _pybind_state.get_all_opkernel_def():
+        if kernel.provider == "CPUExecutionProvider":
+            kernels[kernel.domain, kernel.op_name].append(kernel)
+    return dict(kernels)
+
+
+@cache
+def newest_opset() -> int:
+    """The newest opset of the default domain that the installed runtime has kernels for."""
+    default = (each for (domain, _), found in _kernels().items() if not domain for each in found)
+    return int(max(kernel.version_range[0] for kernel in default))
+
+
+def has_kernel(schema: defs.OpSchema, types: Mapping[str, str]) -> bool:
+    """`types` is by the schema's type parameters. The runtime computes float16 as float."""
+    widened = {key: type.replace("(float16)", "(float)") for key, type in types.items()}
+    for kernel in _kernels().get((schema.domain, schema.name), ()):
+        first, last = kernel.version_range
+        open_ended = last == 2**31 - 1
+        if schema.since_version == first or (
+            first < schema.since_version <= last and not open_ended
+        ):
+            allowed = kernel.type_constraints
+            for binding in (types, widened):
+                if all(type in allowed.get(key, [type]) for key, type in binding.items()):
+                    return True
+    return False
+
+
+def expands(schema: defs.OpSchema, opset: int) -> bool:
+    """Whether the runtime needs no kernel, because it can inline the operator's definition."""
+    defined_in = (
+        *schema.function_opset_versions,
+        *schema.context_dependent_function_opset_versions,
+    )
+    return schema.name == "Constant" or any(version <= opset for version in defined_in)

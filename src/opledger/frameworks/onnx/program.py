@@ -1,0 +1,118 @@
+"""An ONNX model in the neutral terms that the operator graph and the rules understand."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+
+from onnx import AttributeProto, GraphProto, NodeProto, TypeProto
+
+from opledger.analysis.program import Attr, Block, Node, Program, Tensor
+from opledger.domain.values import UNKNOWN
+from opledger.frameworks.onnx import validity
+from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, dialect_of
+from opledger.frameworks.onnx.functions import LocalFunctions, Names, expand
+from opledger.frameworks.onnx.protos import (
+    ATTRIBUTE_TYPES,
+    defined_names,
+    dims_of,
+    element_name,
+    plain,
+)
+from opledger.frameworks.onnx.reader import OnnxModel, opsets
+
+_NUMPY_NAMES = {"float": "float32", "double": "float64"}
+
+
+class OnnxProgram(Program):
+    """A call to a local function owns a block, which holds the function's nodes."""
+
+    def __init__(self, model: OnnxModel) -> None:
+        self.model = model
+        self.opsets = opsets(model.proto)
+        self.functions = LocalFunctions(model.proto, str(model.path))
+        opset = self.opsets.get(DEFAULT_DOMAIN)
+        self.format = (
+            f"ONNX{f' opset {opset}' if opset else ''}, IR version {model.proto.ir_version}"
+        )
+
+    @cached_property
+    def root(self) -> Block:  # type: ignore[override]
+        return self._graph(self.model.proto.graph, None, "", Names(self.model.proto))
+
+    @cached_property
+    def complaint(self) -> str | None:
+        """What onnx's checker, with strict shape inference, has against the model."""
+        return validity.complaint(self.model.proto)
+
+    @cached_property
+    def has_stale_hints(self) -> bool:
+        """Whether the complaint is only about value_info, which runtimes do not hold it to."""
+        bare = validity.without_hints(self.model.proto) if self.complaint else None
+        return bare is not None and not validity.complaint(bare)
+
+    def outputs(self) -> Mapping[str, str]:
+        return {value.name: value.name for value in self.model.proto.graph.output}
+
+    def _graph(self, graph: GraphProto, parent: Block | None, prefix: str, names: Names) -> Block:
+        block = Block(parent, arguments=tuple(value.name for value in graph.input))
+        declared = {v.name: v.type for v in (*graph.value_info, *graph.output, *graph.input)}
+        written = (name for node in graph.node for name in node.output)
+        for name in (*defined_names(graph), *written):
+            block.tensors[name] = as_tensor(name, declared.get(name))
+        self._fill(block, graph.node, prefix, names)
+        return block
+
+    def _fill(self, block: Block, nodes: Iterable[NodeProto], prefix: str, names: Names) -> None:
+        for index, proto in enumerate(nodes):
+            node = as_node(proto, f"{prefix}{index}", block)
+            block.nodes.append(node)
+            if function := self.functions.called_by(proto):
+                body = Block(block)
+                self._fill(body, expand(function, proto, names.fresh), f"{node.id}/", names)
+                written = {name for inner in body.nodes for name in inner.writes()}
+                body.tensors = {name: Tensor(name) for name in written.difference(proto.output)}
+                node.blocks = (body,)
+                continue
+            for label, graph in labelled_subgraphs(proto):
+                inner = self._graph(graph, block, f"{node.id}/{label}/", names)
+                inner.repeats = proto.op_type in ("Loop", "Scan")
+                node.blocks += (inner,)
+                captured = [v.name for v in graph.output if v.name not in inner.tensors]
+                node.inputs[len(node.inputs)] = captured
+
+
+def labelled_subgraphs(node: NodeProto) -> Iterator[tuple[str, GraphProto]]:
+    """With labels that differ, for the ids of the nodes inside."""
+    seen = set()
+    for position, attribute in enumerate(node.attribute):
+        label = f"{attribute.name}#{position}" if attribute.name in seen else attribute.name
+        seen.add(attribute.name)
+        if attribute.HasField("g"):
+            yield label, attribute.g
+        yield from ((f"{label}[{index}]", graph) for index, graph in enumerate(attribute.graphs))
+
+
+def as_node(proto: NodeProto, id: str, block: Block) -> Node:
+    return Node(
+        id,
+        proto.op_type,
+        dialect_of(proto.domain),
+        block,
+        attrs={attribute.name: as_attr(attribute) for attribute in proto.attribute},
+        inputs={index: [name] if name else [] for index, name in enumerate(proto.input)},
+        outputs={index: [name] if name else [] for index, name in enumerate(proto.output)},
+        raw=proto,
+    )
+
+
+def as_attr(attribute: AttributeProto) -> Attr:
+    type = ATTRIBUTE_TYPES.get(attribute.type) or AttributeProto.AttributeType.Name(attribute.type)
+    value = plain(attribute)
+    if value is UNKNOWN:
+        return Attr(type.lower(), None)
+    return Attr(type, tuple(value) if isinstance(value, list) else value)
+
+
+def as_tensor(name: str, type: TypeProto | None) -> Tensor:
+    element, dims = element_name(type.tensor_type.elem_type) if type else None, dims_of(type)
+    shape = None if dims is None else tuple(-1 if size is None else size for size in dims)
+    return Tensor(name, element and _NUMPY_NAMES.get(element, element), shape)

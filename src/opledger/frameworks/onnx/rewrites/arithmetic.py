@@ -1,0 +1,107 @@
+"""Rewrites for elementwise and matrix arithmetic."""
+
+import numpy as np
+from onnx import TensorProto
+
+from opledger.analysis.edit import CannotRewrite
+from opledger.analysis.program import Attr
+from opledger.frameworks.onnx.edit import Edit, Operand
+from opledger.frameworks.onnx.rewrites.general import inline
+
+_FLOATS = (TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)
+
+
+def extreme_by_comparison(edit: Edit) -> None:
+    """For integers only: a comparison would lose a NaN."""
+    if edit.element() in _FLOATS:
+        return
+    build, beats = edit.builder(13), "Greater" if edit.node.op == "Max" else "Less"
+    best, *others = edit.node.reads()
+    for other in others:
+        best = build("Where", build(beats, other, best), other, best)
+    build.result("Identity", best)
+
+
+def clip_by_extremes(edit: Edit) -> None:
+    build, result = edit.builder(13), edit.name()
+    is_float = edit.element() in _FLOATS
+    for port, op in ((1, "Max"), (2, "Min")):
+        bound: Operand = edit.name(port)
+        if not bound and is_float:  # an absent bound still clips an infinity
+            limits = np.finfo(edit.typed_like(0).dtype)
+            bound = edit.typed_like(limits.min if op == "Max" else limits.max)
+        if not isinstance(bound, str) or bound:
+            result = build(op, result, bound)
+    build.result("Identity", result)
+
+
+def clip_bounds(edit: Edit) -> None:
+    """Attributes are float32, and so are their defaults, whatever the type of the input."""
+    is_double = edit.element() == TensorProto.DOUBLE
+    if edit.direction == "up":
+        for name in ("min", "max") if is_double else ():
+            edit.set_attr(name, Attr("float32", edit.attr(name)))
+    elif is_double or any(edit.name(port) and edit.array(port) is None for port in (1, 2)):
+        clip_by_extremes(edit)
+
+
+def relu_as_max(edit: Edit) -> None:
+    edit.builder(13).result("Max", edit.name(), edit.typed_like(0))
+
+
+def pow_in_one_type(edit: Edit) -> None:
+    if edit.element() == edit.element(1):
+        return
+    exponent = edit.array(1)
+    if edit.element() not in _FLOATS or exponent is None:
+        raise CannotRewrite("its base is an integer, or its exponent is only known at run time")
+    if edit.typed_like(exponent).tolist() != exponent.tolist():
+        raise CannotRewrite("its exponent does not fit the type of its base")
+    edit.set_input(1, edit.typed_like(exponent))
+
+
+def gemm_with_addend(edit: Edit) -> None:
+    if not edit.name(2):
+        edit.set_input(2, edit.typed_like([0]))
+        edit.drop_attr("beta")
+
+
+def gemm_of_matrices(edit: Edit) -> None:
+    if edit.attr("beta") == 0:
+        edit.set_input(2, "")
+    if len(edit.dims() or ()) != 2:
+        inline(edit)
+
+
+def log1p_by_log(edit: Edit) -> None:
+    """Near zero, x * log(u) / (u - 1) with u = 1 + x cancels the rounding of u."""
+    build, x, one = edit.builder(13), edit.name(), edit.typed_like(1)
+    rounded = build("Add", x, one)
+    logarithm, step = build("Log", rounded), build("Sub", rounded, one)
+    ratio = build("Where", build("Equal", rounded, one), one, build("Div", logarithm, step))
+    _choose(edit, ratio, logarithm)
+
+
+def expm1_by_exp(edit: Edit) -> None:
+    """Near zero, x * (u - 1) / log(u) with u = exp(x) cancels the rounding of u."""
+    build, one = edit.builder(13), edit.typed_like(1)
+    rounded = build("Exp", edit.name())
+    step = build("Sub", rounded, one)
+    quotient = build("Div", step, build("Log", rounded))
+    _choose(edit, build("Where", build("Equal", rounded, one), one, quotient), step)
+
+
+def _choose(edit: Edit, ratio: str, direct: str) -> None:
+    """x * ratio near zero, else `direct`."""
+    if edit.element() not in (TensorProto.FLOAT, TensorProto.DOUBLE):
+        raise CannotRewrite("its input is neither float nor double")
+    build, x = edit.builder(13), edit.name()
+    near = build("Less", build("Abs", x), edit.typed_like(0.5))
+    magnitude = build("Where", near, ratio, direct)
+    build.result("Mul", magnitude, build("Where", near, x, edit.typed_like(1)))
+
+
+REWRITES = (
+    extreme_by_comparison, clip_by_extremes, clip_bounds, relu_as_max, pow_in_one_type,
+    gemm_with_addend, gemm_of_matrices, log1p_by_log, expm1_by_exp,
+)  # fmt: skip

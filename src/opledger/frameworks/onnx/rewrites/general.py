@@ -1,0 +1,130 @@
+"""Rewrites that serve many operators, or that concern constants and element types."""
+
+import math
+
+import numpy as np
+from onnx import TensorProto, helper
+
+from opledger.analysis.edit import CannotRewrite
+from opledger.analysis.program import Attr
+from opledger.frameworks.onnx.edit import Edit, as_proto
+from opledger.frameworks.onnx.scope import literal
+
+
+def inline(edit: Edit) -> None:
+    """Replace the node by the function that defines its operator."""
+    edit.sink.inline(as_proto(edit.node), edit.opset)
+    edit.remove()
+
+
+def constant_as_tensor(edit: Edit) -> None:
+    tensor = literal(as_proto(edit.node))
+    if tensor is None:
+        raise CannotRewrite("it holds no dense value")
+    edit.builder(edit.next_opset).result("Constant", value=tensor)
+
+
+def constant_as_initializer(edit: Edit) -> None:
+    tensor = TensorProto()
+    tensor.CopyFrom(literal(as_proto(edit.node)) or tensor)
+    tensor.name = edit.sink.fresh(edit.out())
+    edit.sink.add_initializer(tensor)
+    edit.builder(edit.next_opset).result("Identity", tensor.name)
+
+
+def cast_like_as_cast(edit: Edit) -> None:
+    edit.builder(edit.opset).result("Cast", edit.name(), to=edit.element(1))
+
+
+def compute_as(edit: Edit) -> None:
+    """Compute in the type `args.type`, which holds every value of the node's own, and cast back."""
+    build, own = edit.builder(13), edit.element()
+    wide = TensorProto.DataType.Value(edit.args["type"].upper())
+    node = helper.make_node(edit.node.op, [], [edit.sink.fresh(edit.node.op)])
+    node.attribute.extend(as_proto(edit.node).attribute)
+    for port, name in enumerate(as_proto(edit.node).input):
+        shares_type = name and port < edit.args.get("inputs", math.inf)
+        node.input.append(build("Cast", name, to=wide) if shares_type else name)
+    edit.sink.add(node, edit.opset)
+    build.result("Cast", node.output[0], to=own)
+
+
+def indices_as_int64(edit: Edit) -> None:
+    if edit.element(1) != TensorProto.INT64:
+        edit.set_input(1, edit.builder(13)("Cast", edit.name(1), to=TensorProto.INT64))
+
+
+def output_type_as_zero_point(edit: Edit) -> None:
+    wanted = edit.attr("output_dtype")
+    if wanted and not edit.name(2):
+        dims = edit.dims(1)
+        if dims is None or None in dims or wanted not in (TensorProto.INT8, TensorProto.UINT8):
+            raise CannotRewrite("a zero point of that type and of the scale's shape cannot be made")
+        sizes = [size or 0 for size in dims]
+        edit.set_input(2, np.zeros(sizes, helper.tensor_dtype_to_np_dtype(wanted)))
+    edit.drop_attr("output_dtype")
+
+
+def dropout_for_inference(edit: Edit) -> None:
+    """Outside training, Dropout copies its input and its mask is all true."""
+    if edit.name(2) and edit.constant(2) is not False:
+        raise CannotRewrite("training_mode is not a constant false")
+    build = edit.builder(13)
+    if edit.out(1) and edit.sink.is_used(edit.out(1)):
+        true = helper.make_tensor("", TensorProto.BOOL, [1], [True])
+        build("ConstantOfShape", build("Shape", edit.name()), value=true, out=edit.out(1))
+    edit.disconnect("outputs", 1)
+    edit.set_input(1, "")
+    edit.set_input(2, "")
+    edit.drop_attr("seed")
+
+
+def hamming_coefficients(edit: Edit) -> None:
+    old = {"alpha": float(np.float32(25 / 46)), "beta": float(np.float32(21 / 46))}
+    if edit.direction == "down" and any(edit.attr(name) != value for name, value in old.items()):
+        inline(edit)
+        return
+    for name, value in old.items():
+        if edit.direction == "up":
+            edit.set_attr(name, Attr("float32", value))
+        else:
+            edit.drop_attr(name)
+
+
+def plain_optional(edit: Edit) -> None:
+    """A value that is not of an optional type is always there, and is its own element."""
+    type = edit.sink.scope.type(edit.name())
+    if edit.name() and not type:
+        raise CannotRewrite("the model does not fix the type of its input")
+    if type and type.HasField("optional_type"):
+        return
+    is_query = edit.node.op == "OptionalHasElement"
+    edit.builder(16).result("Identity", np.array(bool(edit.name())) if is_query else edit.name())
+
+
+def scale_is_one_number(edit: Edit) -> bool | None:
+    dims = edit.dims(1)
+    return None if dims is None or None in dims else dims in ((), (1,))
+
+
+def output_type_is_scale_type(edit: Edit) -> bool | None:
+    try:
+        return edit.attr("output_dtype") in (0, edit.element(1))
+    except CannotRewrite:
+        return None
+
+
+def keys_are_ambiguous(edit: Edit) -> bool:
+    """Whether a LabelEncoder repeats a key, or has one that compares unlike its bits."""
+    keys = [
+        key for kind in ("floats", "int64s", "strings") for key in edit.attr(f"keys_{kind}", ())
+    ]
+    return len(set(keys)) < len(keys) or any(key != key for key in keys)
+
+
+REWRITES = (
+    inline, constant_as_tensor, constant_as_initializer, cast_like_as_cast, compute_as,
+    indices_as_int64, output_type_as_zero_point, dropout_for_inference, hamming_coefficients,
+    plain_optional,
+)  # fmt: skip
+TESTS = (scale_is_one_number, output_type_is_scale_type, keys_are_ambiguous)

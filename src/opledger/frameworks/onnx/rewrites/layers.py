@@ -1,0 +1,92 @@
+"""Rewrites for normalisation and attention.
+
+ONNX's own definitions of the normalisations take the variance as E[x²] − E[x]², which loses every
+digit when the mean is large. These centre the values first, as the runtimes do.
+"""
+
+import numpy as np
+from onnx import TensorProto
+
+from opledger.frameworks.onnx.edit import Edit
+
+
+def layer_norm_by_reductions(edit: Edit) -> None:
+    build, axis = edit.builder(13), edit.attr("axis")
+    axes = list(range(axis, 0 if axis < 0 else edit.rank()))
+    normalised, mean, deviation = _normalise(edit, edit.name(), axes)
+    stash = edit.attr("stash_type")
+    if edit.out(1):
+        build("Cast", mean, to=stash, out=edit.out(1))
+    if edit.out(2):
+        build("Cast", build("Reciprocal", deviation), to=stash, out=edit.out(2))
+    if edit.name(2):
+        build.result("Add", build("Mul", normalised, edit.name(1)), edit.name(2))
+    else:
+        build.result("Mul", normalised, edit.name(1))
+
+
+def group_norm_by_reductions(edit: Edit) -> None:
+    build, data = edit.builder(13), edit.name()
+    grouped = build("Reshape", data, [0, edit.attr("num_groups"), -1])
+    result = _normalise(edit, grouped, [2])[0]
+    if edit.opset >= 21:  # scale and bias are by channel, and no longer by group
+        result = build("Reshape", result, build("Concat", [0], build.size(data, 1), [-1], axis=0))
+    scale, bias = (build("Unsqueeze", edit.name(port), [1]) for port in (1, 2))
+    build.result("Reshape", build("Add", build("Mul", result, scale), bias), build("Shape", data))
+
+
+def group_norm_by_channel(edit: Edit) -> None:
+    build, groups = edit.builder(13), edit.attr("num_groups")
+    members = build("Div", build.size(edit.name(), 1), groups)
+    table = build("Concat", [groups], members, axis=0)
+    for port in (1, 2):
+        repeated = build("Expand", build("Unsqueeze", edit.name(port), [1]), table)
+        edit.set_input(port, build("Reshape", repeated, [-1]))
+    if edit.element() == TensorProto.DOUBLE:
+        edit.set_attr("stash_type", TensorProto.DOUBLE)
+
+
+def _normalise(edit: Edit, data: str, axes: list[int]) -> tuple[str, str, str]:
+    """The result in the input's type, and the mean and deviation in float or wider."""
+    build, own = edit.builder(13), edit.element()
+    double = TensorProto.DOUBLE in (own, edit.attr("stash_type"))
+    wide = TensorProto.DOUBLE if double else TensorProto.FLOAT
+    if own != wide:
+        data = build("Cast", data, to=wide)
+    mean = build("ReduceMean", data, axes=axes)
+    centred = build("Sub", data, mean)
+    variance = build("ReduceMean", build("Mul", centred, centred), axes=axes)
+    epsilon = np.array(edit.attr("epsilon"), np.float64 if double else np.float32)
+    deviation = build("Sqrt", build("Add", variance, epsilon))
+    result = build("Div", centred, deviation)
+    return (result if own == wide else build("Cast", result, to=own)), mean, deviation
+
+
+def attention_mask_in_full(edit: Edit) -> None:
+    """Broadcast the mask along the keys, where the newer operator would pad it."""
+    if not edit.name(3):
+        return
+    build = edit.builder(13)
+    keys = build.size(edit.name(1), -2)
+    if edit.name(4):
+        keys = build("Add", keys, build.size(edit.name(4), -2))
+    edit.set_input(3, build("Expand", edit.name(3), keys))
+
+
+def mask_covers_every_key(edit: Edit) -> bool | None:
+    if not edit.name(3):
+        return True
+    try:
+        covered = (edit.dims(3) or (None,))[-1]
+        parts = [edit.dims(port) or () for port in (1, 4) if edit.name(port)]
+        keys = [dims[-2] for dims in parts]
+    except IndexError:
+        return None
+    return None if covered is None or None in keys else covered == sum(filter(None, keys))
+
+
+REWRITES = (
+    layer_norm_by_reductions, group_norm_by_reductions, group_norm_by_channel,
+    attention_mask_in_full,
+)  # fmt: skip
+TESTS = (mask_covers_every_key,)

@@ -1,0 +1,73 @@
+"""Whether a model is valid, and which IR version its contents need."""
+
+from collections.abc import Iterator
+
+from onnx import ModelProto, TypeProto, checker
+
+from opledger.frameworks.onnx.protos import all_graphs, all_nodes, all_tensors, element_name
+from opledger.frameworks.onnx.scope import INFERENCE_ERRORS
+
+OLDEST_IR_VERSION = 3
+_IR_VERSION_BY_LAST_TYPE = {15: 3, 16: 4, 20: 9, 22: 10, 23: 11, 24: 12, 26: 13, 28: 14}
+"""Element types are numbered in the order in which they were added."""
+
+
+def complaint(model: ModelProto) -> str | None:
+    try:
+        checker.check_model(model, full_check=True)
+    except INFERENCE_ERRORS as error:
+        return " ".join(str(error).split())[:400]
+    return None
+
+
+def without_hints(model: ModelProto) -> ModelProto:
+    bare = ModelProto()
+    bare.CopyFrom(model)
+    for graph in all_graphs(bare):
+        graph.ClearField("value_info")
+    return bare
+
+
+def ir_needed(model: ModelProto) -> tuple[int, str]:
+    """The oldest IR version that can hold the model, opsets aside, and the feature that says so.
+
+    Metadata does not count: an older reader skips it and computes the same.
+    """
+    return max(_features(model), key=lambda feature: feature[0])
+
+
+def _features(model: ModelProto) -> Iterator[tuple[int, str]]:
+    yield OLDEST_IR_VERSION, "opset imports"
+    if model.training_info:
+        yield 7, "training information"
+    if model.configuration or any(node.device_configurations for node in all_nodes(model)):
+        yield 11, "device configurations"
+    for function in model.functions:
+        version = 10 if function.overload else 9 if function.attribute_proto else 8
+        yield version, "local functions"
+    for graph in all_graphs(model):
+        if graph.sparse_initializer:
+            yield 6, "sparse initializers"
+        if {t.name for t in graph.initializer} - {value.name for value in graph.input}:
+            yield 4, "initializers that are not inputs"
+        for value in (*graph.input, *graph.output, *graph.value_info):
+            yield from _type_features(value.type)
+    yield from map(_element_feature, {tensor.data_type for tensor in all_tensors(model)})
+
+
+def _type_features(type: TypeProto) -> Iterator[tuple[int, str]]:
+    kind = type.WhichOneof("value") or ""
+    if kind in ("optional_type", "sparse_tensor_type"):
+        yield 8, f"values of {kind.replace('_', ' ')}"
+    if kind.endswith("tensor_type"):
+        yield _element_feature(getattr(type, kind).elem_type)
+    elif kind in ("optional_type", "sequence_type"):
+        yield from _type_features(getattr(type, kind).elem_type)
+    elif kind == "map_type":
+        yield from _type_features(type.map_type.value_type)
+
+
+def _element_feature(element: int) -> tuple[int, str]:
+    versions = (version for last, version in _IR_VERSION_BY_LAST_TYPE.items() if element <= last)
+    newer = max(_IR_VERSION_BY_LAST_TYPE.values()) + 1
+    return next(versions, newer), f"the type {element_name(element) or element}"

@@ -1,0 +1,327 @@
+# Steps that keep the meaning of every node that is valid on both sides.
+# Model-labelled, from the differences between the schemas of onnx 1.24.
+registry: onnx
+rules:
+  - {name: Abs-13, ops: {ai.onnx: Abs}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Acos-22, ops: {ai.onnx: Acos}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Acosh-22, ops: {ai.onnx: Acosh}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Add-13, ops: {ai.onnx: Add}, version: 3, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Add-14-up, ops: {ai.onnx: Add}, version: 4, since: 14, direction: up, effect: same, summary: "what was valid before opset 14 keeps its meaning"}
+  - {name: ArgMax-11-up, ops: {ai.onnx: ArgMax}, version: 1, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: ArgMax-13, ops: {ai.onnx: ArgMax}, version: 3, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: ArgMin-11-up, ops: {ai.onnx: ArgMin}, version: 1, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: ArgMin-13, ops: {ai.onnx: ArgMin}, version: 3, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Asin-22, ops: {ai.onnx: Asin}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Asinh-22, ops: {ai.onnx: Asinh}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Atan-22, ops: {ai.onnx: Atan}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Atanh-22, ops: {ai.onnx: Atanh}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Attention-25-up, ops: {ai.onnx: Attention}, version: 2, since: 25, direction: up, effect: same, summary: "what was valid before opset 25 keeps its meaning"}
+  - {name: AveragePool-11, ops: {ai.onnx: AveragePool}, version: 3, since: 11, effect: same, summary: "opset 11 only rewords it"}
+  - {name: BatchNormalization-15, ops: {ai.onnx: BatchNormalization}, version: 5, since: 15, effect: same, summary: "opset 15 only rewords it"}
+  - {name: Bernoulli-22, ops: {ai.onnx: Bernoulli}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: BitShift-28-up, ops: {ai.onnx: BitShift}, version: 1, since: 28, direction: up, effect: same, summary: "what was valid before opset 28 keeps its meaning"}
+  - {name: Cast-9, ops: {ai.onnx: Cast}, version: 2, since: 9, effect: same, summary: "opset 9 changes only the types allowed"}
+  - {name: Cast-13, ops: {ai.onnx: Cast}, version: 3, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Cast-21, ops: {ai.onnx: Cast}, version: 5, since: 21, effect: same, summary: "opset 21 changes only the types allowed"}
+  - {name: Cast-23, ops: {ai.onnx: Cast}, version: 6, since: 23, effect: same, summary: "opset 23 changes only the types allowed"}
+  - {name: Cast-25, ops: {ai.onnx: Cast}, version: 8, since: 25, effect: same, summary: "opset 25 changes only the types allowed"}
+  - {name: Cast-28, ops: {ai.onnx: Cast}, version: 9, since: 28, effect: same, summary: "opset 28 changes only the types allowed"}
+  - {name: CastLike-21, ops: {ai.onnx: CastLike}, version: 2, since: 21, effect: same, summary: "opset 21 changes only the types allowed"}
+  - {name: CastLike-23, ops: {ai.onnx: CastLike}, version: 3, since: 23, effect: same, summary: "opset 23 changes only the types allowed"}
+  - {name: CastLike-25, ops: {ai.onnx: CastLike}, version: 5, since: 25, effect: same, summary: "opset 25 changes only the types allowed"}
+  - {name: CausalConvWithState-29-up, ops: {ai.onnx: CausalConvWithState}, version: 1, since: 29, direction: up, effect: same, summary: "what was valid before opset 29 keeps its meaning"}
+  - {name: Ceil-13, ops: {ai.onnx: Ceil}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Celu-28, ops: {ai.onnx: Celu}, version: 1, since: 28, effect: same, summary: "opset 28 changes only the types allowed"}
+  - {name: Clip-12-up, ops: {ai.onnx: Clip}, version: 3, since: 12, direction: up, effect: same, summary: "what was valid before opset 12 keeps its meaning"}
+  - {name: Clip-13, ops: {ai.onnx: Clip}, version: 4, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Compress-11-up, ops: {ai.onnx: Compress}, version: 1, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: Compress-28, ops: {ai.onnx: Compress}, version: 2, since: 28, effect: same, summary: "opset 28 changes only the types allowed"}
+  - {name: Concat-11-up, ops: {ai.onnx: Concat}, version: 2, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: Concat-13, ops: {ai.onnx: Concat}, version: 3, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Constant-9-up, ops: {ai.onnx: Constant}, version: 1, since: 9, direction: up, effect: same, summary: "what was valid before opset 9 keeps its meaning"}
+  - {name: Constant-12-up, ops: {ai.onnx: Constant}, version: 3, since: 12, direction: up, effect: same, summary: "what was valid before opset 12 keeps its meaning"}
+  - {name: Constant-13, ops: {ai.onnx: Constant}, version: 4, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Constant-19, ops: {ai.onnx: Constant}, version: 5, since: 19, effect: same, summary: "opset 19 changes only the types allowed"}
+  - {name: Constant-21, ops: {ai.onnx: Constant}, version: 6, since: 21, effect: same, summary: "opset 21 changes only the types allowed"}
+  - {name: Constant-23, ops: {ai.onnx: Constant}, version: 7, since: 23, effect: same, summary: "opset 23 changes only the types allowed"}
+  - {name: Constant-24, ops: {ai.onnx: Constant}, version: 8, since: 24, effect: same, summary: "opset 24 changes only the types allowed"}
+  - {name: Constant-25, ops: {ai.onnx: Constant}, version: 9, since: 25, effect: same, summary: "opset 25 changes only the types allowed"}
+  - {name: ConstantOfShape-20, ops: {ai.onnx: ConstantOfShape}, version: 1, since: 20, effect: same, summary: "opset 20 changes only the types allowed"}
+  - {name: ConstantOfShape-21, ops: {ai.onnx: ConstantOfShape}, version: 2, since: 21, effect: same, summary: "opset 21 changes only the types allowed"}
+  - {name: ConstantOfShape-23, ops: {ai.onnx: ConstantOfShape}, version: 3, since: 23, effect: same, summary: "opset 23 changes only the types allowed"}
+  - {name: ConstantOfShape-24, ops: {ai.onnx: ConstantOfShape}, version: 4, since: 24, effect: same, summary: "opset 24 changes only the types allowed"}
+  - {name: ConstantOfShape-25, ops: {ai.onnx: ConstantOfShape}, version: 5, since: 25, effect: same, summary: "opset 25 changes only the types allowed"}
+  - {name: Conv-11, ops: {ai.onnx: Conv}, version: 1, since: 11, effect: same, summary: "opset 11 only rewords it"}
+  - {name: Conv-22, ops: {ai.onnx: Conv}, version: 2, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: ConvTranspose-22, ops: {ai.onnx: ConvTranspose}, version: 2, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Cos-22, ops: {ai.onnx: Cos}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Cosh-22, ops: {ai.onnx: Cosh}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: CumSum-14, ops: {ai.onnx: CumSum}, version: 1, since: 14, effect: same, summary: "opset 14 changes only the types allowed"}
+  - {name: DeformConv-22, ops: {ai.onnx: DeformConv}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: DepthToSpace-13, ops: {ai.onnx: DepthToSpace}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: DepthToSpace-28, ops: {ai.onnx: DepthToSpace}, version: 3, since: 28, effect: same, summary: "opset 28 only rewords it"}
+  - {name: DequantizeLinear-19, ops: {ai.onnx: DequantizeLinear}, version: 2, since: 19, effect: same, summary: "opset 19 changes only the types allowed"}
+  - {name: DequantizeLinear-24, ops: {ai.onnx: DequantizeLinear}, version: 5, since: 24, effect: same, summary: "opset 24 changes only the types allowed"}
+  - {name: DequantizeLinear-25, ops: {ai.onnx: DequantizeLinear}, version: 6, since: 25, effect: same, summary: "opset 25 changes only the types allowed"}
+  - {name: DequantizeLinear-28, ops: {ai.onnx: DequantizeLinear}, version: 7, since: 28, effect: same, summary: "opset 28 changes only the types allowed"}
+  - {name: Det-22, ops: {ai.onnx: Det}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Div-13, ops: {ai.onnx: Div}, version: 3, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Div-14-up, ops: {ai.onnx: Div}, version: 4, since: 14, direction: up, effect: same, summary: "what was valid before opset 14 keeps its meaning"}
+  - {name: Dropout-13, ops: {ai.onnx: Dropout}, version: 5, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Dropout-22, ops: {ai.onnx: Dropout}, version: 6, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Einsum-28, ops: {ai.onnx: Einsum}, version: 1, since: 28, effect: same, summary: "opset 28 changes only the types allowed"}
+  - {name: Elu-22, ops: {ai.onnx: Elu}, version: 2, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Equal-11, ops: {ai.onnx: Equal}, version: 2, since: 11, effect: same, summary: "opset 11 changes only the types allowed"}
+  - {name: Equal-13, ops: {ai.onnx: Equal}, version: 3, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Equal-19, ops: {ai.onnx: Equal}, version: 4, since: 19, effect: same, summary: "opset 19 changes only the types allowed"}
+  - {name: Erf-13, ops: {ai.onnx: Erf}, version: 1, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Exp-13, ops: {ai.onnx: Exp}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Expand-13, ops: {ai.onnx: Expand}, version: 1, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: EyeLike-22, ops: {ai.onnx: EyeLike}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Flatten-9, ops: {ai.onnx: Flatten}, version: 1, since: 9, effect: same, summary: "opset 9 changes only the types allowed"}
+  - {name: Flatten-11-up, ops: {ai.onnx: Flatten}, version: 2, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: Flatten-13, ops: {ai.onnx: Flatten}, version: 3, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Flatten-21, ops: {ai.onnx: Flatten}, version: 4, since: 21, effect: same, summary: "opset 21 changes only the types allowed"}
+  - {name: Flatten-23, ops: {ai.onnx: Flatten}, version: 5, since: 23, effect: same, summary: "opset 23 changes only the types allowed"}
+  - {name: Flatten-24, ops: {ai.onnx: Flatten}, version: 6, since: 24, effect: same, summary: "opset 24 changes only the types allowed"}
+  - {name: Flatten-25, ops: {ai.onnx: Flatten}, version: 7, since: 25, effect: same, summary: "opset 25 changes only the types allowed"}
+  - {name: Floor-13, ops: {ai.onnx: Floor}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: GRU-22, ops: {ai.onnx: GRU}, version: 4, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Gather-11-up, ops: {ai.onnx: Gather}, version: 1, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: Gather-13, ops: {ai.onnx: Gather}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: GatherElements-13, ops: {ai.onnx: GatherElements}, version: 1, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: GatherND-13, ops: {ai.onnx: GatherND}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: GatherND-29-up, ops: {ai.onnx: GatherND}, version: 3, since: 29, direction: up, effect: same, summary: "what was valid before opset 29 keeps its meaning"}
+  - {name: Gemm-6, ops: {ai.onnx: Gemm}, version: 1, since: 6, effect: same, summary: "opset 6 only rewords it"}
+  - {name: Gemm-9, ops: {ai.onnx: Gemm}, version: 3, since: 9, effect: same, summary: "opset 9 changes only the types allowed"}
+  - {name: Gemm-11-up, ops: {ai.onnx: Gemm}, version: 4, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: Gemm-13, ops: {ai.onnx: Gemm}, version: 5, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Gemm-29-up, ops: {ai.onnx: Gemm}, version: 6, since: 29, direction: up, effect: same, summary: "what was valid before opset 29 keeps its meaning"}
+  - {name: GlobalAveragePool-22, ops: {ai.onnx: GlobalAveragePool}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: GlobalLpPool-22, ops: {ai.onnx: GlobalLpPool}, version: 2, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: GlobalMaxPool-22, ops: {ai.onnx: GlobalMaxPool}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Greater-9, ops: {ai.onnx: Greater}, version: 2, since: 9, effect: same, summary: "opset 9 changes only the types allowed"}
+  - {name: Greater-13, ops: {ai.onnx: Greater}, version: 3, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: GreaterOrEqual-16, ops: {ai.onnx: GreaterOrEqual}, version: 1, since: 16, effect: same, summary: "opset 16 changes only the types allowed"}
+  - {name: GridSample-22, ops: {ai.onnx: GridSample}, version: 2, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: HardSigmoid-22, ops: {ai.onnx: HardSigmoid}, version: 2, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: HardSwish-22, ops: {ai.onnx: HardSwish}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Hardmax-11-up, ops: {ai.onnx: Hardmax}, version: 1, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: Identity-13, ops: {ai.onnx: Identity}, version: 1, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Identity-14, ops: {ai.onnx: Identity}, version: 2, since: 14, effect: same, summary: "opset 14 changes only the types allowed"}
+  - {name: Identity-16, ops: {ai.onnx: Identity}, version: 3, since: 16, effect: same, summary: "opset 16 changes only the types allowed"}
+  - {name: Identity-19, ops: {ai.onnx: Identity}, version: 4, since: 19, effect: same, summary: "opset 19 changes only the types allowed"}
+  - {name: Identity-21, ops: {ai.onnx: Identity}, version: 5, since: 21, effect: same, summary: "opset 21 changes only the types allowed"}
+  - {name: Identity-23, ops: {ai.onnx: Identity}, version: 6, since: 23, effect: same, summary: "opset 23 changes only the types allowed"}
+  - {name: Identity-24, ops: {ai.onnx: Identity}, version: 7, since: 24, effect: same, summary: "opset 24 changes only the types allowed"}
+  - {name: Identity-25, ops: {ai.onnx: Identity}, version: 8, since: 25, effect: same, summary: "opset 25 changes only the types allowed"}
+  - {name: If-11-up, ops: {ai.onnx: If}, version: 1, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: If-13, ops: {ai.onnx: If}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: If-16, ops: {ai.onnx: If}, version: 3, since: 16, effect: same, summary: "opset 16 changes only the types allowed"}
+  - {name: If-19, ops: {ai.onnx: If}, version: 4, since: 19, effect: same, summary: "opset 19 changes only the types allowed"}
+  - {name: If-21, ops: {ai.onnx: If}, version: 5, since: 21, effect: same, summary: "opset 21 changes only the types allowed"}
+  - {name: If-23, ops: {ai.onnx: If}, version: 6, since: 23, effect: same, summary: "opset 23 changes only the types allowed"}
+  - {name: If-24, ops: {ai.onnx: If}, version: 7, since: 24, effect: same, summary: "opset 24 changes only the types allowed"}
+  - {name: If-25, ops: {ai.onnx: If}, version: 8, since: 25, effect: same, summary: "opset 25 changes only the types allowed"}
+  - {name: InstanceNormalization-22, ops: {ai.onnx: InstanceNormalization}, version: 2, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: IsInf-20, ops: {ai.onnx: IsInf}, version: 1, since: 20, effect: same, summary: "opset 20 changes only the types allowed"}
+  - {name: IsNaN-13, ops: {ai.onnx: IsNaN}, version: 1, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: IsNaN-20, ops: {ai.onnx: IsNaN}, version: 2, since: 20, effect: same, summary: "opset 20 changes only the types allowed"}
+  - {name: LRN-13, ops: {ai.onnx: LRN}, version: 1, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: LSTM-22, ops: {ai.onnx: LSTM}, version: 3, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: LeakyRelu-16, ops: {ai.onnx: LeakyRelu}, version: 2, since: 16, effect: same, summary: "opset 16 changes only the types allowed"}
+  - {name: Less-9, ops: {ai.onnx: Less}, version: 2, since: 9, effect: same, summary: "opset 9 changes only the types allowed"}
+  - {name: Less-13, ops: {ai.onnx: Less}, version: 3, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: LessOrEqual-16, ops: {ai.onnx: LessOrEqual}, version: 1, since: 16, effect: same, summary: "opset 16 changes only the types allowed"}
+  - {name: LinearAttention-29-up, ops: {ai.onnx: LinearAttention}, version: 1, since: 29, direction: up, effect: same, summary: "what was valid before opset 29 keeps its meaning"}
+  - {name: Log-13, ops: {ai.onnx: Log}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: LogSoftmax-11-up, ops: {ai.onnx: LogSoftmax}, version: 1, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: Loop-11, ops: {ai.onnx: Loop}, version: 1, since: 11, effect: same, summary: "opset 11 only rewords it"}
+  - {name: Loop-13, ops: {ai.onnx: Loop}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Loop-16, ops: {ai.onnx: Loop}, version: 3, since: 16, effect: same, summary: "opset 16 changes only the types allowed"}
+  - {name: Loop-19, ops: {ai.onnx: Loop}, version: 4, since: 19, effect: same, summary: "opset 19 changes only the types allowed"}
+  - {name: Loop-21, ops: {ai.onnx: Loop}, version: 5, since: 21, effect: same, summary: "opset 21 changes only the types allowed"}
+  - {name: Loop-23, ops: {ai.onnx: Loop}, version: 6, since: 23, effect: same, summary: "opset 23 changes only the types allowed"}
+  - {name: Loop-24, ops: {ai.onnx: Loop}, version: 7, since: 24, effect: same, summary: "opset 24 changes only the types allowed"}
+  - {name: Loop-25, ops: {ai.onnx: Loop}, version: 8, since: 25, effect: same, summary: "opset 25 changes only the types allowed"}
+  - {name: LpNormalization-22, ops: {ai.onnx: LpNormalization}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: LpPool-11, ops: {ai.onnx: LpPool}, version: 2, since: 11, effect: same, summary: "opset 11 only rewords it"}
+  - {name: LpPool-22, ops: {ai.onnx: LpPool}, version: 4, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: MatMul-9, ops: {ai.onnx: MatMul}, version: 1, since: 9, effect: same, summary: "opset 9 changes only the types allowed"}
+  - {name: MatMul-13, ops: {ai.onnx: MatMul}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Max-8-up, ops: {ai.onnx: Max}, version: 2, since: 8, direction: up, effect: same, summary: "what was valid before opset 8 keeps its meaning"}
+  - {name: Max-12-up, ops: {ai.onnx: Max}, version: 3, since: 12, direction: up, effect: same, summary: "what was valid before opset 12 keeps its meaning"}
+  - {name: Max-13, ops: {ai.onnx: Max}, version: 4, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: MaxPool-11, ops: {ai.onnx: MaxPool}, version: 3, since: 11, effect: same, summary: "opset 11 only rewords it"}
+  - {name: MaxPool-12, ops: {ai.onnx: MaxPool}, version: 4, since: 12, effect: same, summary: "opset 12 changes only the types allowed"}
+  - {name: MaxRoiPool-22, ops: {ai.onnx: MaxRoiPool}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: MaxUnpool-11, ops: {ai.onnx: MaxUnpool}, version: 1, since: 11, effect: same, summary: "opset 11 only rewords it"}
+  - {name: MaxUnpool-22, ops: {ai.onnx: MaxUnpool}, version: 2, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Mean-8-up, ops: {ai.onnx: Mean}, version: 2, since: 8, direction: up, effect: same, summary: "what was valid before opset 8 keeps its meaning"}
+  - {name: Mean-13, ops: {ai.onnx: Mean}, version: 3, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: MeanVarianceNormalization-13, ops: {ai.onnx: MeanVarianceNormalization}, version: 1, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Min-8-up, ops: {ai.onnx: Min}, version: 2, since: 8, direction: up, effect: same, summary: "what was valid before opset 8 keeps its meaning"}
+  - {name: Min-12-up, ops: {ai.onnx: Min}, version: 3, since: 12, direction: up, effect: same, summary: "what was valid before opset 12 keeps its meaning"}
+  - {name: Min-13, ops: {ai.onnx: Min}, version: 4, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Mish-22, ops: {ai.onnx: Mish}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Mod-13, ops: {ai.onnx: Mod}, version: 1, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Mod-28-up, ops: {ai.onnx: Mod}, version: 2, since: 28, direction: up, effect: same, summary: "what was valid before opset 28 keeps its meaning"}
+  - {name: Mul-13, ops: {ai.onnx: Mul}, version: 3, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Mul-14-up, ops: {ai.onnx: Mul}, version: 4, since: 14, direction: up, effect: same, summary: "what was valid before opset 14 keeps its meaning"}
+  - {name: Multinomial-22, ops: {ai.onnx: Multinomial}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Neg-13, ops: {ai.onnx: Neg}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: NegativeLogLikelihoodLoss-13, ops: {ai.onnx: NegativeLogLikelihoodLoss}, version: 1, since: 13, effect: same, summary: "opset 13 only rewords it"}
+  - {name: NegativeLogLikelihoodLoss-22, ops: {ai.onnx: NegativeLogLikelihoodLoss}, version: 2, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: NonMaxSuppression-11, ops: {ai.onnx: NonMaxSuppression}, version: 1, since: 11, effect: same, summary: "opset 11 only rewords it"}
+  - {name: NonZero-13, ops: {ai.onnx: NonZero}, version: 1, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: OneHot-11-up, ops: {ai.onnx: OneHot}, version: 1, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: OneHot-28, ops: {ai.onnx: OneHot}, version: 2, since: 28, effect: same, summary: "opset 28 changes only the types allowed"}
+  - {name: Optional-28, ops: {ai.onnx: Optional}, version: 1, since: 28, effect: same, summary: "opset 28 changes only the types allowed"}
+  - {name: OptionalGetElement-18-up, ops: {ai.onnx: OptionalGetElement}, version: 1, since: 18, direction: up, effect: same, summary: "what was valid before opset 18 keeps its meaning"}
+  - {name: OptionalGetElement-28, ops: {ai.onnx: OptionalGetElement}, version: 2, since: 28, effect: same, summary: "opset 28 changes only the types allowed"}
+  - {name: OptionalHasElement-18-up, ops: {ai.onnx: OptionalHasElement}, version: 1, since: 18, direction: up, effect: same, summary: "what was valid before opset 18 keeps its meaning"}
+  - {name: OptionalHasElement-28, ops: {ai.onnx: OptionalHasElement}, version: 2, since: 28, effect: same, summary: "opset 28 changes only the types allowed"}
+  - {name: PRelu-9, ops: {ai.onnx: PRelu}, version: 3, since: 9, effect: same, summary: "opset 9 changes only the types allowed"}
+  - {name: PRelu-16, ops: {ai.onnx: PRelu}, version: 4, since: 16, effect: same, summary: "opset 16 changes only the types allowed"}
+  - {name: Pad-13, ops: {ai.onnx: Pad}, version: 3, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Pad-18-up, ops: {ai.onnx: Pad}, version: 4, since: 18, direction: up, effect: same, summary: "what was valid before opset 18 keeps its meaning"}
+  - {name: Pad-19-up, ops: {ai.onnx: Pad}, version: 5, since: 19, direction: up, effect: same, summary: "what was valid before opset 19 keeps its meaning"}
+  - {name: Pad-21, ops: {ai.onnx: Pad}, version: 6, since: 21, effect: same, summary: "opset 21 changes only the types allowed"}
+  - {name: Pad-23, ops: {ai.onnx: Pad}, version: 7, since: 23, effect: same, summary: "opset 23 changes only the types allowed"}
+  - {name: Pad-24, ops: {ai.onnx: Pad}, version: 8, since: 24, effect: same, summary: "opset 24 changes only the types allowed"}
+  - {name: Pad-25, ops: {ai.onnx: Pad}, version: 9, since: 25, effect: same, summary: "opset 25 changes only the types allowed"}
+  - {name: Pow-12-up, ops: {ai.onnx: Pow}, version: 2, since: 12, direction: up, effect: same, summary: "what was valid before opset 12 keeps its meaning"}
+  - {name: Pow-13, ops: {ai.onnx: Pow}, version: 3, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Pow-15, ops: {ai.onnx: Pow}, version: 4, since: 15, effect: same, summary: "opset 15 changes only the types allowed"}
+  - {name: QLinearMatMul-21, ops: {ai.onnx: QLinearMatMul}, version: 1, since: 21, effect: same, summary: "opset 21 changes only the types allowed"}
+  - {name: QuantizeLinear-21-up, ops: {ai.onnx: QuantizeLinear}, version: 3, since: 21, direction: up, effect: same, summary: "what was valid before opset 21 keeps its meaning"}
+  - {name: QuantizeLinear-25, ops: {ai.onnx: QuantizeLinear}, version: 6, since: 25, effect: same, summary: "opset 25 changes only the types allowed"}
+  - {name: QuantizeLinear-28, ops: {ai.onnx: QuantizeLinear}, version: 7, since: 28, effect: same, summary: "opset 28 changes only the types allowed"}
+  - {name: RNN-22, ops: {ai.onnx: RNN}, version: 3, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: RandomNormal-22, ops: {ai.onnx: RandomNormal}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: RandomNormalLike-22, ops: {ai.onnx: RandomNormalLike}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: RandomUniform-22, ops: {ai.onnx: RandomUniform}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: RandomUniformLike-22, ops: {ai.onnx: RandomUniformLike}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Reciprocal-13, ops: {ai.onnx: Reciprocal}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: ReduceL1-11-up, ops: {ai.onnx: ReduceL1}, version: 1, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: ReduceL1-13, ops: {ai.onnx: ReduceL1}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: ReduceL1-18-up, ops: {ai.onnx: ReduceL1}, version: 3, since: 18, direction: up, effect: same, summary: "what was valid before opset 18 keeps its meaning"}
+  - {name: ReduceL2-11-up, ops: {ai.onnx: ReduceL2}, version: 1, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: ReduceL2-13, ops: {ai.onnx: ReduceL2}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: ReduceL2-18-up, ops: {ai.onnx: ReduceL2}, version: 3, since: 18, direction: up, effect: same, summary: "what was valid before opset 18 keeps its meaning"}
+  - {name: ReduceLogSum-11-up, ops: {ai.onnx: ReduceLogSum}, version: 1, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: ReduceLogSum-13, ops: {ai.onnx: ReduceLogSum}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: ReduceLogSum-18-up, ops: {ai.onnx: ReduceLogSum}, version: 3, since: 18, direction: up, effect: same, summary: "what was valid before opset 18 keeps its meaning"}
+  - {name: ReduceLogSum-28, ops: {ai.onnx: ReduceLogSum}, version: 4, since: 28, effect: same, summary: "opset 28 changes only the types allowed"}
+  - {name: ReduceLogSumExp-11-up, ops: {ai.onnx: ReduceLogSumExp}, version: 1, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: ReduceLogSumExp-13, ops: {ai.onnx: ReduceLogSumExp}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: ReduceLogSumExp-18-up, ops: {ai.onnx: ReduceLogSumExp}, version: 3, since: 18, direction: up, effect: same, summary: "what was valid before opset 18 keeps its meaning"}
+  - {name: ReduceLogSumExp-28, ops: {ai.onnx: ReduceLogSumExp}, version: 4, since: 28, effect: same, summary: "opset 28 changes only the types allowed"}
+  - {name: ReduceMax-11-up, ops: {ai.onnx: ReduceMax}, version: 1, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: ReduceMax-12-up, ops: {ai.onnx: ReduceMax}, version: 2, since: 12, direction: up, effect: same, summary: "what was valid before opset 12 keeps its meaning"}
+  - {name: ReduceMax-13, ops: {ai.onnx: ReduceMax}, version: 3, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: ReduceMax-18-up, ops: {ai.onnx: ReduceMax}, version: 4, since: 18, direction: up, effect: same, summary: "what was valid before opset 18 keeps its meaning"}
+  - {name: ReduceMax-20, ops: {ai.onnx: ReduceMax}, version: 5, since: 20, effect: same, summary: "opset 20 changes only the types allowed"}
+  - {name: ReduceMean-11-up, ops: {ai.onnx: ReduceMean}, version: 1, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: ReduceMean-13, ops: {ai.onnx: ReduceMean}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: ReduceMean-18-up, ops: {ai.onnx: ReduceMean}, version: 3, since: 18, direction: up, effect: same, summary: "what was valid before opset 18 keeps its meaning"}
+  - {name: ReduceMin-11-up, ops: {ai.onnx: ReduceMin}, version: 1, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: ReduceMin-12-up, ops: {ai.onnx: ReduceMin}, version: 2, since: 12, direction: up, effect: same, summary: "what was valid before opset 12 keeps its meaning"}
+  - {name: ReduceMin-13, ops: {ai.onnx: ReduceMin}, version: 3, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: ReduceMin-18-up, ops: {ai.onnx: ReduceMin}, version: 4, since: 18, direction: up, effect: same, summary: "what was valid before opset 18 keeps its meaning"}
+  - {name: ReduceMin-20, ops: {ai.onnx: ReduceMin}, version: 5, since: 20, effect: same, summary: "opset 20 changes only the types allowed"}
+  - {name: ReduceProd-11-up, ops: {ai.onnx: ReduceProd}, version: 1, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: ReduceProd-13, ops: {ai.onnx: ReduceProd}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: ReduceProd-18-up, ops: {ai.onnx: ReduceProd}, version: 3, since: 18, direction: up, effect: same, summary: "what was valid before opset 18 keeps its meaning"}
+  - {name: ReduceSum-11-up, ops: {ai.onnx: ReduceSum}, version: 1, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: ReduceSum-13-up, ops: {ai.onnx: ReduceSum}, version: 2, since: 13, direction: up, effect: same, summary: "what was valid before opset 13 keeps its meaning"}
+  - {name: ReduceSumSquare-11-up, ops: {ai.onnx: ReduceSumSquare}, version: 1, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: ReduceSumSquare-13, ops: {ai.onnx: ReduceSumSquare}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: ReduceSumSquare-18-up, ops: {ai.onnx: ReduceSumSquare}, version: 3, since: 18, direction: up, effect: same, summary: "what was valid before opset 18 keeps its meaning"}
+  - {name: Relu-13, ops: {ai.onnx: Relu}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Relu-14-up, ops: {ai.onnx: Relu}, version: 3, since: 14, direction: up, effect: same, summary: "what was valid before opset 14 keeps its meaning"}
+  - {name: Reshape-13, ops: {ai.onnx: Reshape}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Reshape-14-up, ops: {ai.onnx: Reshape}, version: 3, since: 14, direction: up, effect: same, summary: "what was valid before opset 14 keeps its meaning"}
+  - {name: Reshape-19, ops: {ai.onnx: Reshape}, version: 4, since: 19, effect: same, summary: "opset 19 changes only the types allowed"}
+  - {name: Reshape-21, ops: {ai.onnx: Reshape}, version: 5, since: 21, effect: same, summary: "opset 21 changes only the types allowed"}
+  - {name: Reshape-23, ops: {ai.onnx: Reshape}, version: 6, since: 23, effect: same, summary: "opset 23 changes only the types allowed"}
+  - {name: Reshape-24, ops: {ai.onnx: Reshape}, version: 7, since: 24, effect: same, summary: "opset 24 changes only the types allowed"}
+  - {name: Reshape-25, ops: {ai.onnx: Reshape}, version: 8, since: 25, effect: same, summary: "opset 25 changes only the types allowed"}
+  - {name: Resize-18-up, ops: {ai.onnx: Resize}, version: 3, since: 18, direction: up, effect: same, summary: "what was valid before opset 18 keeps its meaning"}
+  - {name: Resize-19-up, ops: {ai.onnx: Resize}, version: 4, since: 19, direction: up, effect: same, summary: "what was valid before opset 19 keeps its meaning"}
+  - {name: ReverseSequence-28, ops: {ai.onnx: ReverseSequence}, version: 1, since: 28, effect: same, summary: "opset 28 changes only the types allowed"}
+  - {name: RoiAlign-22, ops: {ai.onnx: RoiAlign}, version: 2, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Round-22, ops: {ai.onnx: Round}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Scan-11-up, ops: {ai.onnx: Scan}, version: 2, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: Scan-16, ops: {ai.onnx: Scan}, version: 3, since: 16, effect: same, summary: "opset 16 changes only the types allowed"}
+  - {name: Scan-19, ops: {ai.onnx: Scan}, version: 4, since: 19, effect: same, summary: "opset 19 changes only the types allowed"}
+  - {name: Scan-21, ops: {ai.onnx: Scan}, version: 5, since: 21, effect: same, summary: "opset 21 changes only the types allowed"}
+  - {name: Scan-23, ops: {ai.onnx: Scan}, version: 6, since: 23, effect: same, summary: "opset 23 changes only the types allowed"}
+  - {name: Scan-24, ops: {ai.onnx: Scan}, version: 7, since: 24, effect: same, summary: "opset 24 changes only the types allowed"}
+  - {name: Scan-25, ops: {ai.onnx: Scan}, version: 8, since: 25, effect: same, summary: "opset 25 changes only the types allowed"}
+  - {name: ScatterElements-13, ops: {ai.onnx: ScatterElements}, version: 1, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: ScatterElements-18-up, ops: {ai.onnx: ScatterElements}, version: 3, since: 18, direction: up, effect: same, summary: "what was valid before opset 18 keeps its meaning"}
+  - {name: ScatterElements-29-up, ops: {ai.onnx: ScatterElements}, version: 4, since: 29, direction: up, effect: same, summary: "what was valid before opset 29 keeps its meaning"}
+  - {name: ScatterND-13, ops: {ai.onnx: ScatterND}, version: 1, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: ScatterND-18-up, ops: {ai.onnx: ScatterND}, version: 3, since: 18, direction: up, effect: same, summary: "what was valid before opset 18 keeps its meaning"}
+  - {name: ScatterND-29-up, ops: {ai.onnx: ScatterND}, version: 4, since: 29, direction: up, effect: same, summary: "what was valid before opset 29 keeps its meaning"}
+  - {name: Selu-22, ops: {ai.onnx: Selu}, version: 2, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Shape-13, ops: {ai.onnx: Shape}, version: 1, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Shape-15-up, ops: {ai.onnx: Shape}, version: 2, since: 15, direction: up, effect: same, summary: "what was valid before opset 15 keeps its meaning"}
+  - {name: Shape-19, ops: {ai.onnx: Shape}, version: 3, since: 19, effect: same, summary: "opset 19 changes only the types allowed"}
+  - {name: Shape-21, ops: {ai.onnx: Shape}, version: 4, since: 21, effect: same, summary: "opset 21 changes only the types allowed"}
+  - {name: Shape-23, ops: {ai.onnx: Shape}, version: 5, since: 23, effect: same, summary: "opset 23 changes only the types allowed"}
+  - {name: Shape-24, ops: {ai.onnx: Shape}, version: 6, since: 24, effect: same, summary: "opset 24 changes only the types allowed"}
+  - {name: Shape-25, ops: {ai.onnx: Shape}, version: 7, since: 25, effect: same, summary: "opset 25 changes only the types allowed"}
+  - {name: Sigmoid-13, ops: {ai.onnx: Sigmoid}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Sign-13, ops: {ai.onnx: Sign}, version: 1, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Sin-22, ops: {ai.onnx: Sin}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Sinh-22, ops: {ai.onnx: Sinh}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Size-13, ops: {ai.onnx: Size}, version: 1, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Size-19, ops: {ai.onnx: Size}, version: 2, since: 19, effect: same, summary: "opset 19 changes only the types allowed"}
+  - {name: Size-21, ops: {ai.onnx: Size}, version: 3, since: 21, effect: same, summary: "opset 21 changes only the types allowed"}
+  - {name: Size-23, ops: {ai.onnx: Size}, version: 4, since: 23, effect: same, summary: "opset 23 changes only the types allowed"}
+  - {name: Size-24, ops: {ai.onnx: Size}, version: 5, since: 24, effect: same, summary: "opset 24 changes only the types allowed"}
+  - {name: Size-25, ops: {ai.onnx: Size}, version: 6, since: 25, effect: same, summary: "opset 25 changes only the types allowed"}
+  - {name: Slice-10-up, ops: {ai.onnx: Slice}, version: 1, since: 10, direction: up, effect: same, summary: "what was valid before opset 10 keeps its meaning"}
+  - {name: Slice-11-up, ops: {ai.onnx: Slice}, version: 2, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: Slice-13, ops: {ai.onnx: Slice}, version: 3, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Softmax-11-up, ops: {ai.onnx: Softmax}, version: 1, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: SoftmaxCrossEntropyLoss-13, ops: {ai.onnx: SoftmaxCrossEntropyLoss}, version: 1, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Softplus-22, ops: {ai.onnx: Softplus}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Softsign-22, ops: {ai.onnx: Softsign}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: SpaceToDepth-13, ops: {ai.onnx: SpaceToDepth}, version: 1, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: SpaceToDepth-28-up, ops: {ai.onnx: SpaceToDepth}, version: 2, since: 28, direction: up, effect: same, summary: "what was valid before opset 28 keeps its meaning"}
+  - {name: Split-11-up, ops: {ai.onnx: Split}, version: 2, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: Split-13-up, ops: {ai.onnx: Split}, version: 3, since: 13, direction: up, effect: same, summary: "what was valid before opset 13 keeps its meaning"}
+  - {name: SplitToSequence-24, ops: {ai.onnx: SplitToSequence}, version: 1, since: 24, effect: same, summary: "opset 24 changes only the types allowed"}
+  - {name: Sqrt-13, ops: {ai.onnx: Sqrt}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Squeeze-11-up, ops: {ai.onnx: Squeeze}, version: 1, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: Squeeze-21, ops: {ai.onnx: Squeeze}, version: 3, since: 21, effect: same, summary: "opset 21 changes only the types allowed"}
+  - {name: Squeeze-23, ops: {ai.onnx: Squeeze}, version: 4, since: 23, effect: same, summary: "opset 23 changes only the types allowed"}
+  - {name: Squeeze-24, ops: {ai.onnx: Squeeze}, version: 5, since: 24, effect: same, summary: "opset 24 changes only the types allowed"}
+  - {name: Squeeze-25, ops: {ai.onnx: Squeeze}, version: 6, since: 25, effect: same, summary: "opset 25 changes only the types allowed"}
+  - {name: Sub-13, ops: {ai.onnx: Sub}, version: 3, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Sub-14-up, ops: {ai.onnx: Sub}, version: 4, since: 14, direction: up, effect: same, summary: "what was valid before opset 14 keeps its meaning"}
+  - {name: Sum-8-up, ops: {ai.onnx: Sum}, version: 2, since: 8, direction: up, effect: same, summary: "what was valid before opset 8 keeps its meaning"}
+  - {name: Sum-13, ops: {ai.onnx: Sum}, version: 3, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Tan-22, ops: {ai.onnx: Tan}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Tanh-13, ops: {ai.onnx: Tanh}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: ThresholdedRelu-22, ops: {ai.onnx: ThresholdedRelu}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
+  - {name: Tile-13, ops: {ai.onnx: Tile}, version: 2, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: TopK-11-up, ops: {ai.onnx: TopK}, version: 2, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: TopK-24, ops: {ai.onnx: TopK}, version: 3, since: 24, effect: same, summary: "opset 24 changes only the types allowed"}
+  - {name: Transpose-13, ops: {ai.onnx: Transpose}, version: 1, since: 13, effect: same, summary: "opset 13 changes only the types allowed"}
+  - {name: Transpose-21, ops: {ai.onnx: Transpose}, version: 2, since: 21, effect: same, summary: "opset 21 changes only the types allowed"}
+  - {name: Transpose-23, ops: {ai.onnx: Transpose}, version: 3, since: 23, effect: same, summary: "opset 23 changes only the types allowed"}
+  - {name: Transpose-24, ops: {ai.onnx: Transpose}, version: 4, since: 24, effect: same, summary: "opset 24 changes only the types allowed"}
+  - {name: Transpose-25, ops: {ai.onnx: Transpose}, version: 5, since: 25, effect: same, summary: "opset 25 changes only the types allowed"}
+  - {name: Unique-28, ops: {ai.onnx: Unique}, version: 1, since: 28, effect: same, summary: "opset 28 changes only the types allowed"}
+  - {name: Unsqueeze-11-up, ops: {ai.onnx: Unsqueeze}, version: 1, since: 11, direction: up, effect: same, summary: "what was valid before opset 11 keeps its meaning"}
+  - {name: Unsqueeze-13, ops: {ai.onnx: Unsqueeze}, version: 2, since: 13, effect: same, summary: "opset 13 only changes how axes is given"}
+  - {name: Unsqueeze-21, ops: {ai.onnx: Unsqueeze}, version: 3, since: 21, effect: same, summary: "opset 21 changes only the types allowed"}
+  - {name: Unsqueeze-23, ops: {ai.onnx: Unsqueeze}, version: 4, since: 23, effect: same, summary: "opset 23 changes only the types allowed"}
+  - {name: Unsqueeze-24, ops: {ai.onnx: Unsqueeze}, version: 5, since: 24, effect: same, summary: "opset 24 changes only the types allowed"}
+  - {name: Unsqueeze-25, ops: {ai.onnx: Unsqueeze}, version: 6, since: 25, effect: same, summary: "opset 25 changes only the types allowed"}
+  - {name: Upsample-9, ops: {ai.onnx: Upsample}, version: 2, since: 9, effect: same, summary: "opset 9 only changes how scales is given"}
+  - {name: Where-16, ops: {ai.onnx: Where}, version: 1, since: 16, effect: same, summary: "opset 16 changes only the types allowed"}
