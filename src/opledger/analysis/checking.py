@@ -34,7 +34,14 @@ def _examine(context: Context) -> None:
         return
     context.findings += unmeasured(target)
     if target.state is not None:
-        context.findings += framework.examine(context)
+        found = framework.examine(context)
+        context.findings += found if target.measured_on else map(_unproven, found)
+
+
+def _unproven(finding: Finding) -> Finding:
+    """On a release that nobody has run, only the file and the signatures can be sure."""
+    sure = not finding.blocks or (finding.severity == "fails" and finding.basis != "rule")
+    return replace(finding, severity=finding.severity if sure else "unknown", fix=None)
 
 
 def _trace(context: Context) -> None:
@@ -89,7 +96,8 @@ def open_context(
     source: str | None,
     allow_lossy: bool = False,
 ) -> Context:
-    framework = framework_of(paths.program, frameworks, target and target.timeline.registry)
+    registry = target.timeline.registry if target else None
+    framework = framework_of(paths.program, frameworks, registry)
     context = Context(source=_named_source(framework, timelines, source), allow_lossy=allow_lossy)
     context.paths, context.timelines = paths, timelines
     context.set(FRAMEWORK, framework)

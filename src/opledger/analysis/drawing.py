@@ -1,6 +1,7 @@
 """An operator graph as Mermaid or DOT, with its findings marked."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from opledger.analysis.findings import Finding, Severity, grouped
 from opledger.analysis.graph import OperatorGraph
@@ -36,6 +37,17 @@ class Drawing:
             lines.append(f'  {name} [label="{text}"{", shape=oval" if is_output else ""}{fill}];')
         lines += [f"  {before} -> {after};" for before, after in self._arrows()]
         return "\n".join([*lines, "}"]) + "\n"
+
+    def as_json(self) -> dict[str, Any]:
+        graph = self.graph
+        return {
+            "nodes": [
+                {"id": node.id, "op": node.op, "pending": [n.id for n in graph.pending(node)]}
+                for node in graph
+            ],
+            "outputs": {label: node.id for label, node in graph.outputs().items()},
+            "findings": [finding.as_json() for finding in self.findings],
+        }
 
     def _boxes(self) -> Iterator[tuple[str, list[str], Severity | None, bool]]:
         marks: dict[str, list[Finding]] = {}

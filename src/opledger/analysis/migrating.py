@@ -110,7 +110,7 @@ def migrate_model(
         comparison = _verify(context, staged_program, verification) if verification else None
         receipt = _receipt(context, list(sides), written, rewrites, comparison)
         digest(f"{receipt.model_dump_json(indent=2)}\n".encode(), stage / destination.receipt)
-        with destination.published(stage):
+        with destination.published(stage, force):
             _record(ledger, context.target, receipt)
     return Migration(*plan, output, receipt, destination.folder / destination.receipt)
 

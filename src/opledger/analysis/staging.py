@@ -104,11 +104,13 @@ class Destination:
         return digests
 
     @contextmanager
-    def published(self, stage: Path) -> Iterator[None]:
+    def published(self, stage: Path, force: bool) -> Iterator[None]:
         """Move the stage into place. If that or the block fails, what was there comes back."""
         new = [stage] if self.layout.is_folder else [stage / name for name in self._names]
         moves = list(zip(new, self._replaced(), strict=True))
         aside = [(final, sibling(final)) for _, final in reversed(moves) if os.path.lexists(final)]
+        if aside and not force:
+            raise InvalidInput(f"{aside[0][0]} appeared meanwhile", "Replace it with --force.")
         done: list[tuple[Path, Path]] = []
         try:
             for origin, final in (*aside, *moves):

@@ -7,7 +7,8 @@ where the file does not. `ledger` is a Ledger or its location, by default `Ledge
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -181,8 +182,6 @@ def _context(
 
 def _labelled(report: Report, given: StrPath) -> Report:
     """Spell the model's path as the user did, trailing slash and all."""
-    from dataclasses import replace
-
     return replace(report, model=os.fspath(given)) if Path(report.model) == Path(given) else report
 
 
@@ -205,7 +204,6 @@ def _in_processes(
     work: Sequence[ModelPaths], target: str, source: str | None, ledger: StrPath | None, count: int
 ) -> Iterator[Report]:
     from concurrent.futures import ProcessPoolExecutor
-    from functools import partial
     from multiprocessing import get_context
 
     # Spawned, since an open SQLite connection must not cross a fork.
@@ -217,7 +215,7 @@ def _in_processes(
 
 
 @cache
-def _worker_target(target: str, ledger: StrPath | None) -> tuple[Timelines, Point]:
+def _worker_target(target: str, ledger: str | None) -> tuple[Timelines, Point]:
     timelines = Timelines(_open(ledger))
     return timelines, timelines.resolve(target)
 
@@ -225,4 +223,6 @@ def _worker_target(target: str, ledger: StrPath | None) -> tuple[Timelines, Poin
 def _check_in_worker(
     target: str, source: str | None, ledger: StrPath | None, paths: ModelPaths
 ) -> Report:
-    return _check_one(paths, *_worker_target(target, ledger), source)
+    return _check_one(
+        paths, *_worker_target(target, None if ledger is None else os.fspath(ledger)), source
+    )

@@ -77,6 +77,11 @@ class Edit(NodeEdit):
             if declared.default and declared.default.value is not None and not declared.extra:
                 node.attrs[declared.name] = as_attr(declared.default)
         node.attrs.update({name: self.typed(op, name, value) for name, value in attrs.items()})
+        kernels = str(signature.traits.get("cpu_dtypes", "")).split(",")
+        used = [node.block.tensor(name).dtype for name in node.reads()]
+        dtype = like.dtype if op == "where" or not used else used[0]
+        if dtype and all(kernels) and dtype not in kernels:
+            raise CannotRewrite(f"the rewrite needs {op} for {dtype}, which {self.target} lacks")
         (self.after if self._taken else self.before).append(node)
         return self.node.block.tensor(node.writes()[0])
 

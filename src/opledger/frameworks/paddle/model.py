@@ -9,7 +9,6 @@ from opledger.analysis.program import Block, Node, Program, Tensor
 from opledger.analysis.timeline import Point
 
 PROGRAM, PIR = "program", "pir"
-MAX_PROGRAM_BYTES = 512 * 2**20
 FLOATS = ("float16", "bfloat16", "float32", "float64")
 
 
@@ -17,6 +16,8 @@ class PaddleProgram(Program):
     """Parsed from `data`, which stays as it was read however the nodes are edited."""
 
     dialect: str
+    release: str | None = None
+    """The release that saved it, if the file says."""
     stamps: Mapping[str, int] | None = None
     """The version of each operator in the release that saved it, if the file says."""
 
@@ -38,6 +39,10 @@ class PaddleProgram(Program):
             if node.op in ("fetch", "builtin.shadow_output")
             for tensor in node.reads()
         }
+
+    def persistables(self) -> set[str]:
+        """The names of its weights, where the format has them."""
+        return set()
 
     @abstractmethod
     def inputs(self) -> list[Tensor]:

@@ -46,7 +46,7 @@ class Pir(PaddleProgram):
         try:
             header = self._json["base_code"]
             self.version: int = _expect(header["version"], int)
-            self.release: str | None = _expect(header.get(RELEASE_KEY, ""), str) or None
+            self.release = _expect(header.get(RELEASE_KEY, ""), str) or None
             (region,) = self._json["program"]["regions"]
             (root,) = region["blocks"]
             self.root = self._block(root, None, 0)
@@ -196,16 +196,20 @@ def _slots(saved: list[Any], ports: dict[Any, list[str]]) -> list[tuple[dict[str
 
 def _parse(data: bytes, what: str) -> Any:
     try:
-        document = json.loads(data)
+        document = json.loads(data.decode("utf-8-sig"))
     except RecursionError:
         raise InvalidInput(f"{what} nests too deeply; blocks may nest {MAX_NESTING} deep") from None
+    except UnicodeDecodeError as error:
+        if error.reason == "unexpected end of data":
+            raise InvalidInput(f"{what} is cut off") from None
+        raise InvalidInput(f"{what} is not UTF-8, the only encoding that Paddle reads") from None
     except json.JSONDecodeError as error:
         cut = error.pos >= len(error.doc.rstrip()) - 8 or error.msg.startswith("Unterminated")
         problem = "is cut off" if cut else "is not valid JSON"
         place = f"line {error.lineno}, column {error.colno}"
         raise InvalidInput(f"{what} {problem}: {error.msg} at {place}") from None
-    except ValueError as error:
-        raise InvalidInput(f"{what} is not valid JSON: {str(error)[:200]}") from None
+    except ValueError:
+        raise InvalidInput(f"{what} holds a number with thousands of digits") from None
     header = document.get("base_code") if isinstance(document, dict) else None
     if not isinstance(header, dict) or header.get("magic") != "pir":
         raise InvalidInput(f"{what} is JSON, but not a PIR program: base_code.magic is not pir")
@@ -233,7 +237,7 @@ def _decode(raw: dict[str, Any]) -> Attr:
         type = f"{types.pop()}[]" if len(types) == 1 else "mixed[]" if types else EMPTY_LIST
         return Attr(type, tuple([item.value for item in items]))
     type = _ATTRIBUTE_TYPES.get(tag, tag)
-    value = _NON_FINITE[raw["VD"]] if "VD" in raw else raw.get("D")
+    value: Any = _NON_FINITE[raw["VD"]] if "VD" in raw else raw.get("D")
     if type in _PYTHON_TYPES:
         _expect(value, *_PYTHON_TYPES[type])
         return Attr(type, float(value) if type.startswith("float") else value)

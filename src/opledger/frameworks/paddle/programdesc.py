@@ -85,6 +85,10 @@ class ProgramDesc(PaddleProgram):
             names = [raw.var_value] if attr.type == "var" else raw.var_list
             node.inputs[f"@{name}"] = list(map(str, names))
 
+    def persistables(self) -> set[str]:
+        variables = (variable for block in self._proto.blocks for variable in block.variables)
+        return {str(variable.name) for variable in variables if variable.persistable}
+
     def inputs(self) -> list[Tensor]:
         feeds = [node for node in self.root.nodes if node.op == "feed"]
         feeds.sort(key=lambda node: str(plain(node, "col")).zfill(10))

@@ -1,0 +1,287 @@
+"""check, inspect, graph and migrate."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from contextlib import ExitStack
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from opledger.cli.options import Format, FormatOption, LedgerOption, complete_ref, named_ledger
+from opledger.cli.output import (
+    Style,
+    count,
+    echo,
+    print_json,
+    print_table,
+    progress,
+    report,
+    say,
+    styled,
+)
+from opledger.domain.errors import MigrationRefused
+
+if TYPE_CHECKING:
+    from opledger.analysis.findings import Finding, Report
+
+app = typer.Typer()
+
+_STYLES: dict[str, Style] = {
+    "ok": "green", "fails": "red", "differs": "red", "unknown": "yellow", "warning": "yellow",
+}  # fmt: skip
+_INDENT = " " * 8
+_MODEL_HELP = "A model file, its folder or a path prefix."
+
+
+class Notation(str, Enum):
+    mermaid = "mermaid"
+    dot = "dot"
+    json = "json"
+
+
+ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help=_MODEL_HELP)]
+_TARGET = typer.Option(
+    "--target",
+    "-t",
+    metavar="REF",
+    help="Where it should run: paddle@3.0.0, paddle-lite@2.12 or onnx@13.",
+    autocompletion=complete_ref,
+)
+SourceOption = Annotated[
+    str | None,
+    typer.Option(
+        "--from",
+        metavar="REF",
+        help="The release that saved it, where the file does not say.",
+        autocompletion=complete_ref,
+    ),
+]
+
+
+@app.command("check")
+def check(
+    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help=_MODEL_HELP)],
+    target: Annotated[str, _TARGET],
+    source: SourceOption = None,
+    jobs: Annotated[
+        int | None, typer.Option("--jobs", "-j", min=1, help="Processes. Default: one a core.")
+    ] = None,
+    ledger: LedgerOption = None,
+    format: FormatOption = Format.text,
+) -> None:
+    """Tell whether saved models compute the same on a target, without running them.
+
+    A folder stands for every model under it.
+
+    Example: opledger check rec/ --target paddle@3.0.0
+    """
+    from opledger.analysis.findings import exit_status
+    from opledger.frameworks import check_all
+
+    with ExitStack() as stack:
+        bars = []
+
+        def advance(done: int, total: int) -> None:
+            if total > 1:
+                if done == 1:
+                    bars.append(stack.enter_context(progress("Checking", total)))
+                bars[0](1)
+
+        reports = check_all(
+            models,
+            target,
+            source=source,
+            ledger=named_ledger(ledger),
+            jobs=jobs or os.cpu_count() or 1,
+            progress=advance,
+        )
+    for result in reports:
+        if result.error:
+            report(styled("error:", "red"), result.error)
+        elif format is Format.text:
+            _print_report(result, source)
+    if format is Format.json:
+        print_json([result.as_json() for result in reports])
+    elif len(reports) > 1:
+        outcomes = ["unreadable" if result.error else result.verdict for result in reports]
+        totals = ", ".join(f"{outcomes.count(name)} {name}" for name in dict.fromkeys(outcomes))
+        say(f"{count(len(reports), 'model')}: {totals}")
+    raise typer.Exit(exit_status(reports))
+
+
+def _print_report(result: "Report", source: str | None) -> None:
+    verdict = styled(result.verdict, _STYLES[result.verdict])
+    saved = f", saved by {' or '.join(result.saved_by)}" if result.saved_by else ""
+    echo(result.model, ": ", verdict, f" on {result.target} ({result.format}{saved})")
+    if result.verdict == "ok":
+        echo(_INDENT, f"No known difference on {result.engine}.")
+    for finding in result.findings:
+        _print_finding(finding)
+    fixes = {finding.fix for finding in result.findings if finding.blocks}
+    if fixes and None not in fixes:
+        model = Path(os.path.abspath(result.model))
+        output = (
+            f"{model.stem if model.is_file() else model.name}-{result.target.partition('@')[2]}"
+        )
+        output += model.suffix if model.suffix == ".onnx" else "/"
+        words = ["opledger", "migrate", result.model, "--target", result.target, "-o", output]
+        words += ["--from", source] if source else []
+        if "lossy" in fixes:
+            echo("Fixable with some loss: ", shlex.join([*words, "--allow-lossy"]))
+        else:
+            echo("Fixable without loss: ", shlex.join(words))
+
+
+def _print_finding(finding: "Finding") -> None:
+    echo(styled(finding.severity.ljust(len(_INDENT)), _STYLES[finding.severity]), finding)
+    reach = None
+    if finding.nodes:
+        shown = _some(finding.outputs)
+        reach = f"Reaches output{'s' * (len(finding.outputs) > 1)} {shown}." if shown else None
+    if finding.says:
+        echo(_INDENT, f"It would say: {finding.says}")
+    for line in (" ".join(filter(None, (finding.why, reach))), finding.hint):
+        if line:
+            echo(_INDENT, line)
+
+
+def _some(names: Sequence[str], limit: int = 5) -> str:
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more
+
+
+@app.command("inspect")
+def inspect(
+    model: ModelArgument,
+    source: SourceOption = None,
+    ledger: LedgerOption = None,
+    format: FormatOption = Format.text,
+) -> None:
+    """Show a model's format, saving release and operators, and its verdict on every release.
+
+    Example: opledger inspect rec/
+    """
+    from opledger import frameworks
+
+    found = frameworks.inspect(model, source=source, ledger=named_ledger(ledger))
+    if format is Format.json:
+        print_json(found.as_json())
+        return
+    facts = {
+        "model": found.model,
+        "format": found.format,
+        "saved by": " or ".join(f"{found.framework}@{name}" for name in found.saved_by)
+        or "unknown",
+        **{name.replace("_", " "): value for name, value in found.details.items()},
+        "outputs": list(found.outputs),
+    }
+    rows = [
+        (name, ", ".join(map(str, value)) if isinstance(value, list) else value)
+        for name, value in facts.items()
+    ]
+    print_table((), rows)
+    echo()
+    print_table(("operator", "nodes"), found.operators.items())
+    echo()
+    verdicts = [(ref, styled(verdict, _STYLES[verdict])) for ref, verdict in found.verdicts.items()]
+    print_table(("target", "verdict"), verdicts)
+
+
+@app.command("graph")
+def graph(
+    model: ModelArgument,
+    target: Annotated[str | None, _TARGET] = None,
+    source: SourceOption = None,
+    ledger: LedgerOption = None,
+    format: Annotated[Notation, typer.Option("--format", help="The notation.")] = Notation.mermaid,
+) -> None:
+    """Write a model's operator graph, with the findings for a target marked.
+
+    Example: opledger graph rec/ --target paddle@3.0.0 --format dot
+    """
+    from opledger import frameworks
+
+    drawing = frameworks.graph(model, target, source=source, ledger=named_ledger(ledger))
+    if format is Notation.json:
+        print_json(drawing.as_json())
+        return
+    for line in (drawing.dot() if format is Notation.dot else drawing.mermaid()).splitlines():
+        echo(line)
+
+
+@app.command("migrate")
+def migrate(
+    model: ModelArgument,
+    target: Annotated[str, _TARGET],
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="PATH", help="Where the result goes.")
+    ] = None,
+    source: SourceOption = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing output.")] = False,
+    allow_lossy: Annotated[
+        bool, typer.Option("--allow-lossy", help="Accept rewrites that may change the result.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print the plan.")] = False,
+    verify_with: Annotated[
+        tuple[str, str] | None,
+        typer.Option(
+            "--verify-with",
+            metavar="SOURCE_PYTHON TARGET_PYTHON",
+            help="Paddle: run the model before and after in these interpreters.",
+        ),
+    ] = None,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="ONNX: run it before and after on onnxruntime.")
+    ] = False,
+    inputs: Annotated[
+        str | None,
+        typer.Option("--inputs", metavar="FILE", help="A .npy or .npz file, not seeded inputs."),
+    ] = None,
+    ledger: LedgerOption = None,
+    format: FormatOption = Format.text,
+) -> None:
+    """Write a model that computes the same on a target, or refuse and say why.
+
+    Example: opledger migrate rec/ --target paddle@3.0.0 -o rec-3.0/
+    """
+    from opledger import frameworks
+
+    try:
+        result = frameworks.migrate(
+            model,
+            target,
+            output,
+            source=source,
+            ledger=named_ledger(ledger),
+            force=force,
+            allow_lossy=allow_lossy,
+            dry_run=dry_run,
+            verify=verify,
+            verify_with=verify_with,
+            inputs=inputs,
+        )
+    except MigrationRefused as refusal:
+        if format is Format.json:
+            print_json({"model": model, "blockers": refusal.blockers, "nearest": refusal.nearest})
+        raise
+    if format is Format.json:
+        print_json(result.as_json())
+        return
+    for rewrite in result.rewrites:
+        echo(rewrite)
+    if not result.rewrites:
+        echo(f"{model} needs no change for {result.target}.")
+    for finding in result.warnings:
+        _print_finding(finding)
+    if result.receipt is None:
+        echo("Dry run: nothing was written, and the model was not run.")
+        return
+    echo(f"Wrote {output} for {result.target}. Receipt: {result.receipt_path}")
+    if result.receipt.verification:
+        echo(f"Ran {result.receipt.verification}.")
+    else:
+        option = "--verify" if result.target.startswith("onnx@") else "--verify-with"
+        echo(f"The model was not run; {option} compares it before and after.")

@@ -1,0 +1,213 @@
+"""A node's attributes against the signatures of its source and its target."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from opledger.analysis.program import Attr
+from opledger.analysis.site import Site, as_attr, same_value
+from opledger.analysis.timeline import Point
+from opledger.domain.signatures import Attribute, Signature
+from opledger.domain.values import Value
+from opledger.frameworks.paddle.literals import LAST_OLD_STAMP, literal_problems
+from opledger.frameworks.paddle.model import PIR, PROGRAM, PaddleProgram
+from opledger.frameworks.paddle.origin import Origin
+from opledger.frameworks.paddle.pir import EMPTY_LIST, Pir
+from opledger.frameworks.paddle.precision import is_interpolation_scale, retype
+from opledger.frameworks.paddle.problems import Problem, Remedy, shown
+from opledger.frameworks.paddle.programdesc import VALUE_LISTS
+
+# Paddle marks these as extra from 2.2 on; the signatures of older releases cannot.
+_ENGINE_HINTS = frozenset((
+    "use_mkldnn", "use_onednn", "use_cudnn", "use_quantizer", "mkldnn_data_type", "is_test",
+    "workspace_size_MB", "exhaustive_search",
+))  # fmt: skip
+# What a ProgramDesc's attribute checker converts by itself: to each type, from these.
+_CONVERTED = {
+    "bool": ("int32", "float32"), "int64": ("int32", "float32"), "float32": ("int32", "int64"),
+    "float64": ("int32", "int64", "float32"), "int64[]": ("int32[]", "float32[]"),
+    "float64[]": ("int32[]", "float32[]"),
+}  # fmt: skip
+# An older release cannot parse a ProgramDesc that holds one of these at all.
+_FIRST_READER = {
+    "float64[]": "2.1", "float64": "2.4", "var": "2.4", "var[]": "2.4",
+    "scalar": "2.5", "scalar[]": "2.5",
+}  # fmt: skip
+_NUMBERS = ("bool", "int32", "int64", "float32", "float64", "scalar", "1.a_complex64",
+            "1.a_complex128", "0.a_c64", "0.a_c128")  # fmt: skip
+_PIR_CLASSES = {
+    "bool": "Bool", "int32": "Int32", "int64": "Int64", "float32": "Float", "float64": "Double",
+    "string": "Str",
+}  # fmt: skip
+
+
+class AttributeCheck:
+    """For one operator. What does not depend on the node is worked out once."""
+
+    def __init__(
+        self, program: PaddleProgram, signature: Signature, origin: Origin, target: Point
+    ) -> None:
+        self.program, self.signature, self.origin, self.target = program, signature, origin, target
+        self.op, self.is_pir = signature.op, signature.dialect == PIR
+        self.is_literal = not self.is_pir and self.op in LAST_OLD_STAMP
+        self.declared = {attr.name: attr for attr in signature.attrs}
+        self.earlier: dict[str, Attribute] = {}
+        for point in reversed(origin.described_by):
+            if known := point.signature(self.op, signature.dialect):
+                self.earlier.update({attr.name: attr for attr in known.attrs})
+        loaded_from = program.version if isinstance(program, Pir) else None
+        self.patches = _patches([target], self.op, loaded_from) if self.is_pir else {}
+        self.unreadable = {
+            type
+            for type, first in _FIRST_READER.items()
+            if not self.is_pir and (target.timeline.compare(target.name, first) or 0) < 0
+        }
+        self.needed = [
+            attr
+            for attr in signature.attrs
+            if not attr.extra and (attr.required or self._old_default(attr) is not None)
+        ]
+
+    def problems(self, site: Site) -> Iterator[Problem]:
+        attrs = site.node.attrs
+        if self.is_literal:
+            stamp = (self.program.stamps or {}).get(self.op, 0)
+            yield from literal_problems(
+                site.node, stamp, self.signature, self.target, self.unreadable
+            )
+        for name, attr in attrs.items():
+            declared = self.declared.get(name)
+            if declared and attr.type == declared.type and name not in self.patches:
+                continue
+            if self.is_literal and name in VALUE_LISTS:
+                continue
+            problem = self._mistyped(site, declared) if declared else self._undeclared(name, attr)
+            if problem:
+                yield problem
+        for declared in self.needed:
+            if declared.name not in attrs:
+                yield self._absent(declared)
+
+    def _mistyped(self, site: Site, declared: Attribute) -> Problem | None:
+        name, attr = declared.name, site.node.attrs[declared.name]
+        loaded = self.patches[name]["type"] if name in self.patches else attr.type
+        fits = self._fits(attr, loaded, declared)
+        if fits and (not self.is_pir or self._fits(attr, attr.type, declared)):
+            return None
+        remedy, retyped = None, retype(site, name, declared.type)
+        if retyped:
+            action = f"retype {name} from {attr.type} to {declared.type}"
+            remedy = Remedy(action, lambda edit: edit.set_attr(name, retyped.attr), retyped.loss)
+        if not fits:
+            message = f"{name} is {attr.type}, and {self.target} needs {declared.type}"
+            if retyped is None and attr.value is not None:
+                message += f", which cannot hold {shown(attr.value)}"
+            return Problem("fails", "attribute-type", name, message, remedy, self._says(declared))
+        if (
+            retyped
+            and is_interpolation_scale(site, name)
+            and retyped != ((loaded, attr.value), None)
+        ):
+            message = f"{self.target} widens {name} to {declared.type}, and "
+            message += retyped.loss or "the output changes size"
+            return Problem("differs", "attribute-type", name, message, remedy)
+        return Problem(None, "attribute-type", name, remedy=remedy)
+
+    def _fits(self, attr: Attr, type: str, declared: Attribute) -> bool:
+        if type in self.unreadable:
+            return False
+        if type == declared.type or (attr.type == EMPTY_LIST and declared.type.endswith("[]")):
+            return True
+        if declared.type.startswith("scalar"):
+            same_shape = type.endswith("[]") == declared.type.endswith("[]")
+            if same_shape and type.removesuffix("[]") in (*_NUMBERS, "mixed"):
+                return True
+        if self.is_pir:
+            return False
+        return declared.extra or type.startswith("var") or type in _CONVERTED.get(declared.type, ())
+
+    def _says(self, declared: Attribute) -> str | None:
+        if not self.is_pir:
+            return None
+        kind = _PIR_CLASSES.get(declared.type)
+        wanted = f"pir::{kind}Attribute" if kind else "right"
+        return f"Type of attribute: {declared.name} is not {wanted}"
+
+    def _undeclared(self, name: str, attr: Attr) -> Problem | None:
+        drop = Remedy(f"drop {name}", lambda edit: edit.drop_attr(name))
+        earlier = self.earlier.get(name)
+        neutral = self._neutral.get(name)
+        if earlier and not self.is_pir:
+            neutral = earlier.default and earlier.default.to_python()
+        known = earlier is not None or name in self._neutral
+        harmless = not known or name in _ENGINE_HINTS or (earlier is not None and earlier.extra)
+        if harmless or (
+            neutral is not None and attr.value is not None and same_value(attr, neutral)
+        ):
+            if attr.type in self.unreadable:
+                message = f"{name} is {attr.type}, which {self.target} cannot parse"
+                return Problem("fails", "attribute-type", name, message, drop)
+            return None if harmless else Problem(None, "ignored-attribute", name, remedy=drop)
+        value = "set by a tensor" if attr.value is None else shown(attr.value)
+        message = f"{name} is {value}, and {self.target} would silently ignore it"
+        return Problem("differs", "ignored-attribute", name, message)
+
+    def _absent(self, declared: Attribute) -> Problem:
+        name, old = declared.name, self._old_default(declared)
+        value = old.to_python() if old else self._neutral.get(name) if self.is_pir else None
+        remedy = None
+        if value is not None:
+            action = f"set {name} to {shown(value)}"
+            remedy = Remedy(action, lambda edit: edit.set_attr(name, value))
+        if declared.default and old:
+            message = f"{name} defaulted to {old}, and in {self.target} to {declared.default}"
+            return Problem("differs", "changed-default", name, message, remedy)
+        patched = self.patches.get(name, {}).get("action") == "add_attr"
+        message = f"{self.target} needs the attribute {name}, which is missing"
+        return Problem(None if patched else "fails", "missing-attribute", name, message, remedy)
+
+    def _old_default(self, declared: Attribute) -> Value | None:
+        """The source's default, where the target's is another or none."""
+        earlier = self.earlier.get(declared.name)
+        old, new = earlier.default if earlier else None, declared.default
+        if old is None or old.value is None or declared.name in _ENGINE_HINTS:
+            return None
+        if new is None:
+            return old if declared.required else None
+        same = new.value is None or same_value(as_attr(old), new.to_python())
+        return None if same else old
+
+    @cached_property
+    def _neutral(self) -> dict[str, Any]:
+        """For attributes without a default of their own, the value that means "as before"."""
+        neutral: dict[str, Any] = {}
+        points = [self.target, *self.origin.described_by]
+        if not self.is_pir:
+            # A source without signatures may have had attributes that neither neighbour has.
+            for point in self.origin.candidates:
+                history = [] if PROGRAM in point.dialects else point.history(self.op)
+                for change in (change for step in history for change in step.changes):
+                    if change.kind == "NewAttr" and change.name and change.default:
+                        neutral[change.name] = change.default.to_python()
+            return neutral
+        for point in points:
+            twin = point.signature(self.op.removesuffix("_"), PROGRAM)
+            for attr in twin.attrs if twin else ():
+                if attr.default and (attr.name in self.declared or attr.name in self.earlier):
+                    neutral[attr.name] = attr.default.to_python()
+        for name, patch in _patches(points, self.op, 0).items():
+            if patch["action"] == "add_attr" and (name in self.declared or name in self.earlier):
+                neutral[name] = patch.get("value")
+        return neutral
+
+
+def _patches(points: Sequence[Point], op: str, version: int | None) -> dict[str, dict[str, Any]]:
+    """By attribute, what these releases do to a PIR file of that version as they load it."""
+    return {
+        patch["name"]: patch
+        for point in points
+        for number, patches in sorted(point.facts.get("pir_patches", {}).items())
+        if version is not None and version < int(number) <= point.facts["pir_version"]
+        for patch in patches
+        if patch["op"] == op and patch["action"] in ("modify_attr", "add_attr")
+    }

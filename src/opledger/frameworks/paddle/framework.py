@@ -1,0 +1,136 @@
+"""Paddle, as the check and migrate drivers see it."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from opledger.analysis.findings import Finding
+from opledger.analysis.framework import Framework, Layout, Verification
+from opledger.analysis.pipeline import Context, Key
+from opledger.analysis.program import Program
+from opledger.domain.errors import InvalidInput, OpledgerWarning
+from opledger.domain.receipts import Comparison, Rewrite
+from opledger.frameworks.paddle import reader
+from opledger.frameworks.paddle.journey import Journey
+from opledger.frameworks.paddle.model import PaddleProgram
+from opledger.frameworks.paddle.origin import Origin, origin_of, warn_if_contradicted
+
+if TYPE_CHECKING:
+    from opledger.frameworks.paddle.migration import Rewriter
+
+_ORIGIN = Key("paddle.origin", Origin)
+
+
+class Paddle(Framework):
+    registry = "paddle"
+    suffixes = (".pdmodel", ".json")
+
+    def recognises(self, head: bytes) -> bool:
+        return reader.is_program_desc(head) or reader.is_pir(head)
+
+    def claims(self, path: Path) -> bool:
+        if path.suffix != ".json":
+            return path.suffix == ".pdmodel" or path.name == "__model__"
+        if path.with_suffix(".pdmodel").exists():
+            return False
+        return path.stem in ("inference", "model") or path.with_suffix(".pdiparams").exists()
+
+    def read(self, path: Path) -> Program:
+        return reader.read_program(path)
+
+    def saved_by(self, context: Context) -> Sequence[str]:
+        if context.source:
+            warn_if_contradicted(_paddle(context.program), context.source)
+        return [point.name for point in self._origin(context).candidates]
+
+    def describe(self, context: Context) -> Mapping[str, Any]:
+        inputs = _paddle(context.program).inputs()
+        return {"inputs": [f"{name}: {dtype}{list(shape or ())}" for name, dtype, shape in inputs]}
+
+    def examine(self, context: Context) -> Iterable[Finding]:
+        return self._journey(context).findings()
+
+    def refine(self, context: Context) -> None:
+        """A rule's steps may give up on a node, so try them before promising a fix."""
+        if any(finding.rule and finding.fix for finding in context.findings):
+            blockers = self._rewrite(context, allow_lossy=True).blockers
+            stuck = {node for blocker in blockers for node in blocker.nodes}
+            context.findings[:] = [
+                replace(finding, fix=None) if finding.rule and stuck & {*finding.nodes} else finding
+                for finding in context.findings
+            ]
+
+    def transform(self, context: Context) -> Program:
+        journey = self._journey(context)
+        if wrong := journey.wrong_format():
+            context.findings.append(wrong)
+            return context.program
+        if not any(finding.blocks for finding in journey.findings()):
+            return context.program
+        rewriter = self._rewrite(context, context.allow_lossy)
+        context.findings += rewriter.blockers
+        if rewriter.blockers:
+            return context.program
+        context.rewrites += rewriter.rewrites
+        if not journey.to_consumer:
+            context.rewrites.append(Rewrite(action=rewriter.program.stamp(context.target)))
+        # Read back, so that what is checked again is what will be written.
+        return type(rewriter.program)(rewriter.program.serialise(), "the migrated program")
+
+    def layout(self, context: Context, output: Path) -> Layout:
+        from opledger.frameworks.paddle.files import layout_of
+
+        result = _paddle(context.transformed)
+        edited = any(node.edited or node.raw is None for node in result.nodes())
+        content = result.serialise() if edited else result.data
+        return layout_of(context.paths, result, content, output)
+
+    def compare(self, context: Context, result: Path, request: Verification) -> Comparison:
+        from opledger.analysis.comparing import compare_runs
+        from opledger.frameworks.paddle.running import run_model
+
+        if request.pythons is None:
+            raise InvalidInput(
+                "a Paddle model is verified on two installations of Paddle",
+                "Use --verify-with SOURCE_PYTHON TARGET_PYTHON.",
+            )
+        inputs = _paddle(context.program).inputs()
+        before, after = (
+            run_model(python, program, inputs, request.inputs)
+            for python, program in zip(
+                request.pythons, (context.paths.program, result), strict=True
+            )
+        )
+        if after.error is None and after.engine != str(context.target):
+            message = f"the result was run on {after.engine}, not on {context.target}"
+            warnings.warn(message, OpledgerWarning, stacklevel=2)
+        return compare_runs(before, after, request.inputs.name if request.inputs else "seeded")
+
+    def _origin(self, context: Context) -> Origin:
+        if not context.has(_ORIGIN):
+            timeline = context.timelines[self.registry]
+            context.set(_ORIGIN, origin_of(_paddle(context.program), timeline, context.source))
+        return context.get(_ORIGIN)
+
+    def _journey(self, context: Context) -> Journey:
+        return Journey(
+            _paddle(context.program), context.graph, self._origin(context), context.target
+        )
+
+    def _rewrite(self, context: Context, allow_lossy: bool) -> "Rewriter":
+        from opledger.frameworks.paddle.migration import Rewriter
+
+        program, origin = _paddle(context.program), self._origin(context)
+        rewriter = Rewriter(program, origin, context.target, allow_lossy)
+        rewriter.run()
+        return rewriter
+
+
+def _paddle(program: Program) -> PaddleProgram:
+    assert isinstance(program, PaddleProgram)
+    return program
+
+
+FRAMEWORK = Paddle()

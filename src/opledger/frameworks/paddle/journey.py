@@ -1,0 +1,169 @@
+"""Everything that stands between one program and one target, node by node."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from opledger.analysis.findings import Finding
+from opledger.analysis.graph import OperatorGraph
+from opledger.analysis.program import Node
+from opledger.analysis.rulings import Ruling, finding_for, rulings_for, unexplained
+from opledger.analysis.site import Answer, Site
+from opledger.analysis.timeline import Point
+from opledger.domain.changes import Checkpoint
+from opledger.frameworks.paddle.model import PIR, PROGRAM, PaddleProgram
+from opledger.frameworks.paddle.origin import Origin
+from opledger.frameworks.paddle.problems import Problem
+from opledger.frameworks.paddle.signatures import SignatureCheck
+
+
+@dataclass(frozen=True)
+class _Operator:
+    rulings: Sequence[Ruling]
+    explained: frozenset[str]
+    """Attributes and ports on which a rule has the last word."""
+    findings: Sequence[Finding]
+    """Those that hold for every node."""
+    signatures: SignatureCheck | None
+
+
+class Journey:
+    """The target is a release of Paddle, or a consumer: another program that reads its models."""
+
+    def __init__(
+        self, program: PaddleProgram, graph: OperatorGraph, origin: Origin, target: Point
+    ) -> None:
+        self.program, self.graph, self.origin, self.target = program, graph, origin, target
+        self.to_consumer = "consumes" in target.facts
+        self._operators: dict[str, _Operator] = {}
+
+    @cached_property
+    def tests(self) -> Mapping[str, Callable[[Site], Answer]]:
+        from opledger.frameworks.paddle.rewrites import TESTS
+
+        return TESTS
+
+    def site(self, node: Node) -> Site:
+        sources = self.origin.described_by
+        return Site(node, self.program, self.graph, sources, self.target, tests=self.tests)
+
+    def wrong_format(self) -> Finding | None:
+        facts = self.target.facts
+        if self.to_consumer:
+            readable = self.program.dialect in facts.get("dialects", [PROGRAM])
+        else:
+            readable = self.program.dialect != PIR or "pir_version" in facts
+            if PROGRAM not in self.target.dialects:  # known from its sources alone
+                readable = (
+                    readable
+                    or (self.target.timeline.compare(self.target.name, "3.0.0a0") or 0) >= 0
+                )
+        if readable:
+            return None
+        return Finding(
+            "fails",
+            "format",
+            f"this is a PIR model, and {self.target} reads only ProgramDesc",
+            basis="file",
+            hint="Export it again with FLAGS_enable_pir_api=0, which saves a .pdmodel.",
+        )
+
+    def about_the_model(self) -> Iterator[Finding]:
+        if not self.to_consumer:
+            yield from self.origin.doubts(self.program)
+        elif gap := self.target.facts.get("not_covered"):
+            message = f"the profile of {self.target} does not cover: {gap}"
+            yield Finding("warning", "not-covered", message, basis="release")
+
+    def findings(self) -> Iterator[Finding]:
+        if wrong := self.wrong_format():
+            yield wrong
+            return
+        yield from self.about_the_model()
+        for node in self.program.nodes():
+            site = self.site(node)
+            ruled = [finding_for(site, *match) for match in self.matches(site)]
+            yield from filter(None, ruled)
+            yield from self.declared(node)
+            # A rule that applies knows more about the node than its signatures do.
+            settled = any(finding and finding.severity in ("fails", "differs") for finding in ruled)
+            for problem in self.problems(site):
+                retypes = problem.kind == "attribute-type" and problem.remedy
+                if problem.severity and (retypes or not settled):
+                    yield problem.finding(node.op, node.id)
+
+    def rulings(self, op: str) -> Sequence[Ruling]:
+        return self._operator(op).rulings
+
+    def matches(self, site: Site) -> list[tuple[Ruling, Answer]]:
+        """The rules that apply to the node, or may."""
+        answers = ((ruling, site.meets(ruling.rule)) for ruling in self.rulings(site.node.op))
+        return [(ruling, answer) for ruling, answer in answers if answer is not False]
+
+    def declared(self, node: Node) -> list[Finding]:
+        return [replace(found, nodes=(node.id,)) for found in self._operator(node.op).findings]
+
+    def problems(self, site: Site) -> list[Problem]:
+        operator = self._operator(site.node.op)
+        found = operator.signatures.problems(site) if operator.signatures else []
+        return [
+            problem
+            for problem in found
+            if problem.name not in operator.explained or problem.kind == "attribute-type"
+        ]
+
+    def _operator(self, op: str) -> _Operator:
+        if op not in self._operators:
+            self._operators[op] = self._for_consumer(op) if self.to_consumer else self._study(op)
+        return self._operators[op]
+
+    def _study(self, op: str) -> _Operator:
+        dialect, stamps = self.program.dialect, self.program.stamps
+        stamp = None if stamps is None else stamps.get(op, 0)
+        rulings = rulings_for(op, dialect, self.origin.candidates, self.target, stamp)
+        explained = frozenset(
+            ruling.rule.aliases.get(dialect, {}).get(name, name)
+            for ruling in rulings
+            if not ruling.rule.engine
+            for name in ruling.rule.explains
+        )
+        rules = [*self.target.timeline.rules(op, dialect), *self.target.timeline.rules(op, PROGRAM)]
+        steps = {
+            step.version: step
+            for source in self.origin.candidates
+            for step in self._checkpoints_between(op, source, stamp)
+        }
+        findings = list(unexplained(op, steps.values(), rules))
+        check = SignatureCheck(self.program, op, self.origin, self.target)
+        return _Operator(rulings, explained, findings, check)
+
+    def _checkpoints_between(self, op: str, source: Point, stamp: int | None) -> list[Checkpoint]:
+        """Those that the newer release has and the older lacks. A dropped history is no change."""
+        timeline, target = self.target.timeline, self.target
+        below, above = timeline.neighbours(source.name)
+        if (timeline.compare(source.name, target.name) or 0) > 0:
+            newer, older = (
+                (source if source.state else above or source).history(op),
+                target.history(op),
+            )
+            newer = newer if source.state else newer[:stamp]
+        elif source.measured_on or stamp is None:
+            newer, older = (
+                target.history(op),
+                (source if source.state else below or source).history(op),
+            )
+        else:
+            newer, older = target.history(op)[stamp:], []
+        return [step for step in newer if not any(map(step.same_changes, older))]
+
+    def _for_consumer(self, op: str) -> _Operator:
+        signature = self.target.signature(op, self.program.dialect)
+        findings = []
+        if signature is None:
+            message = f"{self.target} does not support it"
+            findings.append(Finding("fails", "missing-operator", message, op=op))
+        elif signature.traits.get("measured") is False:
+            message = f"{self.target} lists it, but it was never tried there"
+            findings.append(Finding("unknown", "unmeasured-operator", message, op=op))
+        rulings = rulings_for(op, self.program.dialect, (), self.target)
+        return _Operator(rulings, frozenset(), findings, None)

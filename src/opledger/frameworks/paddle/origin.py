@@ -1,0 +1,90 @@
+"""Which releases may have saved a model."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from opledger.analysis.findings import Finding
+from opledger.analysis.timeline import Point, Timeline
+from opledger.domain.errors import OpledgerWarning
+from opledger.frameworks.paddle.model import PIR, PaddleProgram
+from opledger.frameworks.paddle.pir import EMPTY_LIST, Pir
+
+_HINT = "Name the saving release with --from paddle@RELEASE."
+
+
+@dataclass(frozen=True)
+class Origin:
+    candidates: Sequence[Point]
+    described_by: Sequence[Point]
+    """Those with signatures stand for themselves; their neighbours stand in for the others."""
+
+    def doubts(self, program: PaddleProgram) -> Iterator[Finding]:
+        """A finding if what was measured does not reach as far as the saving release."""
+        messages = [
+            f"{point} saved it, which lies beyond the releases that were measured"
+            for point in self.candidates
+            if None in point.timeline.neighbours(point.name)
+        ]
+        if not self.candidates:
+            messages = [f"no release in the ledger is known to save {program.format}"]
+            if program.dialect != PIR:
+                messages = ["it does not say which release saved it, or its end is cut off"]
+        for message in messages:
+            yield Finding("unknown", "unknown-source", message, basis="release", hint=_HINT)
+
+
+def origin_of(program: PaddleProgram, timeline: Timeline, named: Point | None) -> Origin:
+    candidates = [named] if named else _candidates(program, timeline)
+    described_by: list[Point] = []
+    for point in candidates:
+        own = program.dialect in point.dialects
+        around = [point] if own else reversed(timeline.neighbours(point.name))
+        described_by += [other for other in around if other and other not in described_by]
+    return Origin(candidates, described_by)
+
+
+def warn_if_contradicted(program: PaddleProgram, named: Point) -> None:
+    possible = [point.name for point in _candidates(program, named.timeline)]
+    if possible and named.name not in possible:
+        message = f"{program.what} looks saved by {' or '.join(possible)}; taking {named} as told"
+        warnings.warn(message, OpledgerWarning, stacklevel=2)
+
+
+def _candidates(program: PaddleProgram, timeline: Timeline) -> list[Point]:
+    if isinstance(program, Pir):
+        return _pir_candidates(program, timeline)
+    if program.release:
+        return [timeline.point(program.release)]
+    # A build from source writes no number, so only its operator versions can place it.
+    if program.stamps is None:
+        return []
+    stamps = {op: version for op, version in program.stamps.items() if version}
+    alike = [p for p in timeline.releases() if p.state and p.state.version_map() == stamps]
+    return [point for point in alike if point.measured_on] or alike
+
+
+def _pir_candidates(program: Pir, timeline: Timeline) -> list[Point]:
+    writers = [p for p in timeline.releases() if p.facts.get("pir_version") == program.version]
+    if marked := [point for point in writers if point.name == program.release]:
+        return marked
+    shapes = {
+        (node.op, tuple((name, attr.type) for name, attr in node.attrs.items()))
+        for node in (program.nodes() if len(writers) > 1 else ())
+    }
+    misfits = {point: sum(_misfits(point, *shape) for shape in shapes) for point in writers}
+    best = [point for point in writers if misfits[point] == min(misfits.values())]
+    return [point for point in best if point.measured_on] or best
+
+
+def _misfits(point: Point, op: str, attrs: tuple[tuple[str, str], ...]) -> int:
+    """How much of a saved operator this release would have written otherwise."""
+    signature = point.signature(op, PIR)
+    if signature is None:
+        return 1000
+    declared = {attr.name: attr for attr in signature.attrs}
+    missing = {name for name, attr in declared.items() if attr.required} - dict(attrs).keys()
+    return len(missing) + sum(
+        name not in declared or type not in (declared[name].type, EMPTY_LIST)
+        for name, type in attrs
+    )

@@ -1,0 +1,92 @@
+"""A difference between a node and what its target expects, with the edit that removes it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+from opledger.analysis.findings import Finding, Severity
+from opledger.analysis.timeline import Point
+from opledger.domain.base import abridged
+from opledger.domain.signatures import Attribute, Port, Signature
+from opledger.frameworks.paddle.edit import Edit
+
+
+@dataclass(frozen=True)
+class Remedy:
+    action: str
+    apply: Callable[[Edit], object]
+    loss: str | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Without a severity the target copes, and the remedy is only for a restamped file."""
+
+    severity: Severity | None
+    kind: str
+    name: str | None
+    message: str = "it cannot be written as the target would save it"
+    remedy: Remedy | None = None
+    says: str | None = None
+    why: str | None = None
+    hint: str | None = None
+
+    def finding(self, op: str, node_id: str) -> Finding:
+        finding = Finding(
+            self.severity or "unknown",
+            self.kind,
+            self.message,
+            op=op,
+            name=self.name,
+            says=self.says,
+            why=self.why,
+            hint=self.hint,
+            nodes=(node_id,),
+        )
+        if self.remedy is None:
+            return finding
+        if self.remedy.loss is None:
+            return replace(finding, fix="lossless")
+        if self.remedy.loss in self.message:
+            return replace(finding, fix="lossy")
+        return replace(finding, fix="lossy", message=f"{self.message}; then {self.remedy.loss}")
+
+
+def shown(value: Any) -> str:
+    if isinstance(value, tuple):
+        return abridged(list(value))
+    return f"{value:.9g}" if isinstance(value, float) else abridged(value)
+
+
+def changed_in(op: str, dialect: str, name: str | None, source: Point | None, target: Point) -> str:
+    """When the operator, or its attribute or port `name`, changed on the way to the target."""
+    timeline = target.timeline
+    known = [point for point in timeline.releases() if dialect in point.dialects]
+    older = source is None or (timeline.compare(target.name, source.name) or 0) <= 0
+    steps = [
+        (before, after)
+        for before, after in pairwise(known)
+        if _part(before.signature(op, dialect), name) != _part(after.signature(op, dialect), name)
+    ]
+    later = [step for step in steps if (timeline.compare(step[1].name, target.name) or 0) > 0]
+    earlier = [step for step in steps if step not in later]
+    if not steps or (source is not None and source.name == target.name):
+        return ""
+    before, after = (later or earlier[::-1])[0] if older else (earlier[::-1] or later)[0]
+    adjacent = timeline.names.index(after.name) - timeline.names.index(before.name) == 1
+    when = f"in {after.name}" if adjacent else f"between {before.name} and {after.name}"
+    if name is None:
+        verb = "Changed" if before.signature(op, dialect) else "Added"
+        return f"{verb if after.signature(op, dialect) else 'Removed'} {when}."
+    added = after.history(op)[len(before.history(op)) :]
+    declared = [step.version for step in added if any(c.name == name for c in step.changes)]
+    basis = f"with checkpoint {declared[0]}" if declared else "without a checkpoint"
+    return f"Changed {when}, {basis}."
+
+
+def _part(signature: Signature | None, name: str | None) -> object:
+    if signature is None or name is None:
+        return signature and signature.traits.get("cpu_kernel", True)
+    parts: tuple[Attribute | Port, ...] = (*signature.attrs, *signature.inputs, *signature.outputs)
+    return [str(part) for part in parts if part.name == name]

@@ -1,0 +1,80 @@
+"""Runs one saved model on the Paddle of another interpreter: python runner.py JOB_FOLDER
+
+It imports nothing of opledger's, and works on Python 3.7, which Paddle 1.8 needs.
+"""
+
+import importlib
+import json
+import os
+import sys
+from typing import Any, Dict, List  # noqa: UP035
+
+SEED = 0
+BATCH, SIDE = 1, 64
+"""What a first, and any later, dimension of unknown size becomes."""
+
+
+def feeds(numpy: Any, job: Any) -> Dict[str, Any]:  # noqa: UP006
+    names = [name for name, _, _ in job["inputs"]]
+    if job["given"]:
+        given = numpy.load(job["given"], allow_pickle=False)
+        arrays = dict(given) if hasattr(given, "files") else dict.fromkeys(names[:1], given)
+        if sorted(arrays) != sorted(names):
+            raise ValueError(f"the model takes {names}, and the inputs file has {list(arrays)}")
+        return arrays
+    random = numpy.random.RandomState(SEED)
+    arrays = {}
+    for name, dtype, shape in job["inputs"]:
+        sizes = [n if n >= 0 else SIDE if axis else BATCH for axis, n in enumerate(shape or ())]
+        draw = random.normal(size=sizes) if "float" in dtype else random.randint(2, size=sizes)
+        arrays[name] = numpy.asarray(draw, dtype=dtype)
+    return arrays
+
+
+def predict(version: str, job: Any, arrays: Any) -> List[Any]:  # noqa: UP006
+    fluid = version.startswith("1.")
+    api = importlib.import_module("paddle.fluid.core" if fluid else "paddle.inference")
+    config = (api.AnalysisConfig if fluid else api.Config)(*job["model"])
+    config.disable_gpu()
+    config.disable_glog_info()
+    if hasattr(config, "disable_mkldnn"):
+        config.disable_mkldnn()
+    if fluid:
+        config.switch_use_feed_fetch_ops(False)
+    predictor = (api.create_paddle_predictor if fluid else api.create_predictor)(config)
+    noun = "tensor" if fluid else "handle"
+    for name, array in arrays.items():
+        getattr(predictor, "get_input_" + noun)(name).copy_from_cpu(array.copy(order="C"))
+    (predictor.zero_copy_run if fluid else predictor.run)()
+    handle = getattr(predictor, "get_output_" + noun)
+    return [handle(name).copy_to_cpu() for name in predictor.get_output_names()]
+
+
+def main(folder: str) -> None:
+    def report(**fields: Any) -> None:
+        result.update(fields)
+        with open(os.path.join(folder, "result.json"), "w", encoding="utf-8") as file:
+            json.dump(result, file)
+
+    result: Any = {}
+    with open(os.path.join(folder, "job.json"), encoding="utf-8") as file:
+        job = json.load(file)
+    try:
+        numpy, paddle = importlib.import_module("numpy"), importlib.import_module("paddle")
+        report(version=paddle.__version__)
+        outputs = []
+        for index, array in enumerate(predict(paddle.__version__, job, feeds(numpy, job))):
+            flat = array.ravel()
+            flat = flat.view(flat.real.dtype) if flat.dtype.kind == "c" else flat
+            code = "d" if flat.dtype.kind == "f" else "q"
+            flat.astype(code).tofile(os.path.join(folder, str(index)))
+            outputs.append([array.shape, code])
+        report(outputs=outputs)
+    except Exception as error:
+        summary = str(error).split("Error Message Summary:")[-1].strip("-\n")
+        report(error=" ".join(summary.split())[:300] or type(error).__name__)
+
+
+if __name__ == "__main__":
+    del sys.path[0]  # this folder, whose modules must not stand in for Python's own
+    main(sys.argv[1])

@@ -1,0 +1,167 @@
+"""What the recorded signatures say about a node, for any operator and any release."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from opledger.analysis.program import Node
+from opledger.analysis.site import Side, Site
+from opledger.analysis.timeline import Point
+from opledger.domain.signatures import Port, Signature
+from opledger.frameworks.paddle.attributes import AttributeCheck
+from opledger.frameworks.paddle.edit import Edit
+from opledger.frameworks.paddle.model import PIR, PaddleProgram, plain
+from opledger.frameworks.paddle.origin import Origin
+from opledger.frameworks.paddle.problems import Problem, Remedy, changed_in
+
+_SIDES: tuple[Side, Side] = ("inputs", "outputs")
+
+
+class SignatureCheck:
+    """For one operator, going from `origin` to `target`."""
+
+    def __init__(self, program: PaddleProgram, op: str, origin: Origin, target: Point) -> None:
+        self.op, self.dialect, self.origin, self.target = op, program.dialect, origin, target
+        self.signature = target.signature(op, self.dialect)
+        earlier = (point.signature(op, self.dialect) for point in origin.described_by)
+        self.earlier = [signature for signature in earlier if signature]
+        self.attributes = (
+            AttributeCheck(program, self.signature, origin, target) if self.signature else None
+        )
+        self._dtypes = _cpu_dtypes(self.signature)
+        self._earlier_dtypes = {dtype for known in self.earlier for dtype in _cpu_dtypes(known)}
+        self._whys: dict[str | None, str] = {}
+
+    def problems(self, site: Site) -> list[Problem]:
+        return [self._dated(problem) for problem in self._problems(site)]
+
+    def _dated(self, problem: Problem) -> Problem:
+        if problem.severity not in ("fails", "differs") or problem.kind == "kernel-dtype":
+            return problem
+        if problem.name not in self._whys:
+            source = next(iter(self.origin.candidates), None)
+            when = changed_in(self.op, self.dialect, problem.name, source, self.target)
+            self._whys[problem.name] = when
+        return replace(problem, why=self._whys[problem.name] or None)
+
+    def _problems(self, site: Site) -> Iterator[Problem]:
+        if self.dialect not in self.target.dialects or self.op == "builtin.parameter":
+            return
+        if self.signature is None or self.attributes is None:
+            yield self._missing_operator()
+            return
+        if self.signature.traits.get("cpu_kernel") is False:
+            yield Problem(
+                "fails", "missing-kernel", None, f"{self.target} has no CPU kernel for it"
+            )
+            return
+        if dtype := self._unsupported_dtype(site, self.signature):
+            message = f"{self.target} has no CPU kernel for {dtype}"
+            yield Problem("fails", "kernel-dtype", None, message)
+        yield from self.attributes.problems(site)
+        for side in _SIDES:
+            ports = getattr(self.signature, side)
+            if self.dialect != PIR:
+                yield from self._named_ports(site, side, ports)
+            elif not self.signature.traits.get("any_arity"):
+                yield from self._numbered_ports(site.node, side, ports)
+
+    def _missing_operator(self) -> Problem:
+        timeline = self.target.timeline
+        if any(point.signature(self.op, self.dialect) for point in timeline.releases()):
+            return Problem("fails", "missing-operator", None, f"{self.target} has no such operator")
+        if timeline.rules(self.op, self.dialect):
+            message = "it is a custom operator, known only by its rules; load its library first"
+            return Problem("warning", "custom-operator", None, message)
+        return Problem(
+            "unknown",
+            "custom-operator",
+            None,
+            "no release in the ledger has this operator, so it may be a custom one",
+            hint="If it is yours, add a rule for it to your ledger.",
+        )
+
+    def _unsupported_dtype(self, site: Site, signature: Signature) -> str | None:
+        if not self._dtypes:
+            return None
+        node = site.node
+        used = [node.block.tensor(name).dtype for name in (*node.reads(), *node.writes())]
+        if self._dtypes.issuperset(used):
+            return None
+        key = str(signature.traits.get("dtype_from", "")).partition(",")[0]
+        chooser = None if key in node.attrs else site.input(key or 0) or site.output()
+        dtype = chooser.dtype if chooser else plain(node, key)
+        if not isinstance(dtype, str) or dtype in self._dtypes or "(" in dtype:
+            return None
+        # Which tensor chooses the kernel is partly a guess, so ask for more evidence.
+        certain = dtype in self._earlier_dtypes or (
+            None not in used and self._dtypes.isdisjoint(used)
+        )
+        return dtype if certain else None
+
+    def _named_ports(self, site: Site, side: Side, ports: tuple[Port, ...]) -> Iterator[Problem]:
+        connected, noun = getattr(site.node, side), side[:-1]
+        for port in ports:
+            # A list may be empty, but its name has to be there.
+            if (
+                port.optional
+                or connected.get(port.name)
+                or (port.variadic and port.name in connected)
+            ):
+                continue
+            remedy = None
+            if side == "outputs" and not port.variadic and site.node.writes():
+                remedy = Remedy(
+                    f"add the unused output {port.name}", partial(_add_output, port.name)
+                )
+            message = f"{self.target} needs the {noun} {port.name}, which is missing"
+            yield Problem("fails", f"missing-{noun}", port.name, message, remedy)
+        for name in sorted(connected.keys() - {port.name for port in ports}):
+            had = any(port.name == name for known in self.earlier for port in getattr(known, side))
+            if not (had and connected[name]):
+                continue
+            if side == "inputs":
+                message = f"{self.target} has no input {name}, and would silently ignore it"
+                yield Problem("differs", "ignored-input", name, message)
+            elif any(map(site.is_used, site.tensors(side, name))):
+                message = f"{self.target} does not produce the output {name}, which is in use"
+                yield Problem("fails", "missing-output", name, message)
+
+    def _numbered_ports(self, node: Node, side: Side, ports: tuple[Port, ...]) -> Iterator[Problem]:
+        connected, noun = getattr(node, side), side[:-1]
+        if len(connected) != len(ports):
+            remedy = None
+            if side == "inputs" and self._differs_only_in_unused_tail(node, ports):
+                action = f"resize its optional inputs to {len(ports)} in all"
+                remedy = Remedy(action, partial(_resize_inputs, len(ports)))
+            message = f"it has {len(connected)} {side}, and {self.target} needs {len(ports)}"
+            yield Problem("fails", f"missing-{noun}", None, message, remedy)
+        elif side == "inputs":
+            for index, port in enumerate(ports):
+                if not (port.optional or connected.get(index)):
+                    message = f"{self.target} needs the input {port.name}, which is missing"
+                    yield Problem("fails", "missing-input", port.name, message)
+
+    def _differs_only_in_unused_tail(self, node: Node, ports: tuple[Port, ...]) -> bool:
+        saved = next((s.inputs for s in self.earlier if len(s.inputs) == len(node.inputs)), None)
+        return (
+            saved is not None
+            and all(old.name == new.name for old, new in zip(saved, ports, strict=False))
+            and all(port.optional for port in ports[len(saved) :])
+            and not any(node.inputs.get(index) for index in range(len(ports), len(saved)))
+        )
+
+
+def _cpu_dtypes(signature: Signature | None) -> frozenset[str]:
+    listed = signature.traits.get("cpu_dtypes") if signature else None
+    return frozenset(str(listed).split(",")) if listed else frozenset()
+
+
+def _add_output(name: str, edit: Edit) -> None:
+    dtype = edit.node.block.tensor(edit.node.writes()[0]).dtype
+    edit.connect("outputs", name, edit.tensor(dtype, None))
+
+
+def _resize_inputs(count: int, edit: Edit) -> None:
+    edit.node.inputs = {index: edit.node.inputs.get(index, []) for index in range(count)}
+    edit.node.edited = True
