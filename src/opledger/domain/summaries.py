@@ -1,6 +1,6 @@
 """An event in one line, for people."""
 
-from opledger.domain import events
+from opledger.domain import events, strategies
 from opledger.domain.envelope import Event, Record
 
 
@@ -20,6 +20,10 @@ def summarise(event: Event) -> str:
             return f"{event.signature.op} ({event.signature.dialect})"
         case events.PassDeclared():
             return event.capability.name
+        case strategies.StrategyRecorded():
+            return f"{event.name}@{event.revision}: {' '.join(event.note.split())}".rstrip(": ")
+        case strategies.StrategyContentStored():
+            return f"{event.name[:12]}, {event.size} bytes"
         case events.Retracted():
             return f"event {event.target}: {event.reason}"
     return event.name if isinstance(event, Record) else ""

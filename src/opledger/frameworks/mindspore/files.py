@@ -1,0 +1,131 @@
+"""Loading and saving. The form of a file is recognised by its content."""
+
+import re
+import warnings
+from pathlib import Path
+from typing import get_args
+
+from opledger.domain.base import abridged
+from opledger.domain.errors import InvalidInput, OpledgerWarning
+from opledger.domain.strategies import MAX_CONTENT_BYTES
+from opledger.frameworks.mindspore import json_form, protobuf_form
+from opledger.frameworks.mindspore.fields import some
+from opledger.frameworks.mindspore.model import Content, FileFormat, Origin
+from opledger.frameworks.mindspore.suspects import suspects
+from opledger.store.files import StrPath, atomic_write
+
+_FORMAT_OF_SUFFIX: dict[str, FileFormat] = {".json": "json", ".ckpt": "protobuf", ".pb": "protobuf"}
+# Only to word a refusal: the first tensor's type in a checkpoint, or a safetensors header.
+_WEIGHTS = re.compile(
+    rb'\n.{1,1024}?\x12[\x03-\x0a](B?Float|U?Int|Complex|Bool|str)\d*\x1a|.{4}\0{4}\{"', re.DOTALL
+)
+
+
+def load(path: StrPath) -> Content:
+    """The Strategy or Groups in a file. Raises InvalidInput; what is merely suspect warns."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_CONTENT_BYTES + 1)
+    except OSError as error:
+        raise InvalidInput(f"cannot read {path}: {error.strerror or error}") from None
+    content = decode(data, str(path))
+    warn_about(path, [*_misleading_suffix(path, origin_of(content).format), *suspects(content)])
+    return content
+
+
+def save(content: Content, path: StrPath, *, format: FileFormat | None = None) -> None:
+    """Write a file atomically, and warn of whatever its form cannot hold.
+
+    The form is `format`, else what the suffix implies, else the one that `content` was read in.
+    An object that was read in that form is written back byte for byte.
+    """
+    origin = content._origin
+    format = format_for(path, format, origin.format if origin else "protobuf")
+    data, lost = encode(content, format)
+    write(data, path, format)
+    warn_about(path, lost if origin else [*lost, *suspects(content)])
+
+
+def write(data: bytes, path: StrPath, format: FileFormat) -> None:
+    with atomic_write(path) as file:
+        file.write(data)
+    warn_about(path, _misleading_suffix(path, format))
+
+
+def format_for(path: StrPath, asked: FileFormat | None, otherwise: FileFormat) -> FileFormat:
+    if asked is not None and asked not in get_args(FileFormat):
+        raise InvalidInput(f"{abridged(asked)} is not a format", "Choose protobuf or json.")
+    return asked or _FORMAT_OF_SUFFIX.get(Path(path).suffix.lower(), otherwise)
+
+
+def encode(content: Content, format: FileFormat) -> tuple[bytes, list[str]]:
+    """The bytes, and what is lost or missing in them."""
+    origin = content._origin
+    if origin and origin.format == format:
+        return origin.data, []
+    data, lost = (json_form if format == "json" else protobuf_form).write(content)
+    if origin and origin.unread:
+        lost.append(f"lost, because opledger does not interpret it: {some(sorted(origin.unread))}")
+    return data, lost
+
+
+def decode(data: bytes, label: str) -> Content:
+    try:
+        format, content, unread = _recognise(data)
+    except InvalidInput as error:
+        raise InvalidInput(f"{label}: {error.message}", error.hint) from None
+    except RecursionError:
+        raise InvalidInput(f"{label}: its JSON is nested too deeply for a strategy") from None
+    vars(content)["_origin"] = Origin(label, format, data, unread)
+    return content
+
+
+def origin_of(content: Content) -> Origin:
+    """Where `content` was read; for one built in Python, the file that would hold all of it."""
+    if content._origin:
+        return content._origin
+    data, lost = encode(content, "protobuf")
+    if not lost:
+        return Origin("the strategy", "protobuf", data, {})
+    data, lost = encode(content, "json")
+    warn_about("as JSON", lost)
+    return Origin("the strategy", "json", data, {})
+
+
+def warn_about(subject: object, problems: list[str]) -> None:
+    for problem in problems:
+        warnings.warn(f"{subject}: {problem}", OpledgerWarning, stacklevel=3)
+
+
+def _recognise(data: bytes) -> tuple[FileFormat, Content, dict[str, str]]:
+    if not data.strip():
+        raise InvalidInput("the file is empty")
+    if len(data) > MAX_CONTENT_BYTES:
+        cause = f"the file is over the limit of {MAX_CONTENT_BYTES // 2**20} MiB"
+    else:
+        # No glance at the first bytes will do: a group file can begin with a newline and "{".
+        try:
+            document = json_form.parse(data)
+        except ValueError as error:
+            cause = "the file is cut off, damaged, or not a strategy or group file"
+            if b"{" in data[:8] or b'"current_stage"' in data:
+                cause = f"the file is cut off or not valid JSON: {error}"
+        else:
+            return "json", *json_form.read(document)
+        if (message := protobuf_form.parse(data)) is not None:
+            return "protobuf", *protobuf_form.read(message)
+    if _WEIGHTS.match(data):
+        raise InvalidInput(
+            "this is a weights file, not a strategy",
+            "The strategy is the file that strategy_ckpt_config names as its save_file.",
+        )
+    if data.startswith(b"version https://git-lfs"):
+        raise InvalidInput("this is a Git LFS pointer, not the file itself", "Run git lfs pull.")
+    raise InvalidInput(cause)
+
+
+def _misleading_suffix(path: StrPath, format: FileFormat) -> list[str]:
+    expected = "json" if str(path).endswith(".json") else "protobuf"
+    if format == expected:
+        return []
+    return [f"it holds {format}, but MindSpore goes by the suffix and would read it as {expected}"]
