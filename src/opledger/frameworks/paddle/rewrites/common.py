@@ -1,0 +1,98 @@
+"""What several rewrites need."""
+
+from collections.abc import Callable
+from typing import Any
+
+from packaging.version import Version
+
+from opledger.analysis.edit import CannotRewrite
+from opledger.analysis.program import Tensor
+from opledger.analysis.site import Answer, Site
+from opledger.frameworks.paddle.edit import Edit
+
+REWRITES: dict[str, Callable[[Edit], None]] = {}
+TESTS: dict[str, Callable[[Site], Answer]] = {}
+
+
+def rewrite(function: Callable[[Edit], None]) -> Callable[[Edit], None]:
+    """Let rules name this function in a `rewrite` step."""
+
+    def guarded(edit: Edit) -> None:
+        if edit.node.overwrites:
+            raise CannotRewrite("it changes its input in place")
+        function(edit)
+
+    REWRITES[function.__name__] = guarded
+    return function
+
+
+def condition(function: Callable[[Site], Answer]) -> Callable[[Site], Answer]:
+    """Let rules name this function as a `test`."""
+    TESTS[function.__name__] = function
+    return function
+
+
+def operand(site: Site, port: str | int = 0) -> Tensor:
+    tensor = site.input(port)
+    if tensor is None:
+        raise CannotRewrite(f"it has no input {port}")
+    return tensor
+
+
+def result(site: Site, port: str | int = 0) -> Tensor:
+    tensor = site.output(port)
+    if tensor is None:
+        raise CannotRewrite(f"it has no output {port}")
+    return tensor
+
+
+def shape_of(tensor: Tensor) -> tuple[int, ...]:
+    if tensor.shape is None:
+        raise CannotRewrite(f"the file does not give the rank of {tensor.name}")
+    return tensor.shape
+
+
+def dtype_of(tensor: Tensor) -> str:
+    if tensor.dtype is None:
+        raise CannotRewrite(f"the file does not give the dtype of {tensor.name}")
+    return tensor.dtype
+
+
+def static_shape(tensor: Tensor | None) -> tuple[int, ...] | None:
+    if tensor is None or tensor.shape is None or any(size < 0 for size in tensor.shape):
+        return None
+    return tensor.shape
+
+
+def saved_between(site: Site, first: str, end: str) -> bool:
+    """Whether the saving release is `first` or later, and before `end`."""
+    answers = {Version(first) <= Version(point.name) < Version(end) for point in site.sources}
+    if len(answers) != 1:
+        raise CannotRewrite("the rewrite depends on the saving release, which is not known")
+    return answers.pop()
+
+
+def setting(site: Site, attr: str, *ports: str) -> Any:
+    """A value that one of `ports` supplies, or else `attr`. None if only known at run time."""
+    for port in ports:
+        if site.input(port):
+            return site.constant(port)
+    return site.attr(attr)
+
+
+def broadcast(edit: Edit, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """Both operands of an elementwise node, spread to the shape of its result."""
+    if static_shape(x) is not None and x.shape == y.shape:
+        return x, y
+    attrs = {"axis": edit.attr("axis")} if edit.has_attr("axis") else {}
+    name = "multiply" if edit.is_pir else "elementwise_mul"
+    like = result(edit)._replace(dtype=x.dtype)
+    return (
+        edit.emit(name, [x, edit.full_like(1, y)], like, **attrs),
+        edit.emit(name, [edit.full_like(1, x), y], like, **attrs),
+    )
+
+
+def is_nan(edit: Edit, x: Tensor) -> Tensor:
+    # Paddle 1.8 has no elementwise isnan.
+    return edit.call("logical_not", edit.call("less_equal", x, x))

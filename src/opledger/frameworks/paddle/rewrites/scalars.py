@@ -1,0 +1,95 @@
+"""Results of shape [1] that became 0-D, and whether anything can tell."""
+
+from opledger.analysis.program import Node, Tensor
+from opledger.analysis.site import Answer, Site
+from opledger.frameworks.paddle.edit import Edit
+from opledger.frameworks.paddle.rewrites.common import condition, result, rewrite
+
+_FOLLOWED_AT_MOST = 64
+_ELEMENTWISE = ("elementwise_", "less_", "greater_", "equal", "not_equal", "logical_")
+_KEEP_SHAPE = {
+    "abs", "assign", "cast", "ceil", "clip", "exp", "floor", "log", "pow", "reciprocal", "relu",
+    "round", "rsqrt", "scale", "sigmoid", "sqrt", "square", "tanh",
+}  # fmt: skip
+# Ports that take one number in either shape.
+_READ_A_NUMBER = {
+    "conditional_block": {"Cond"},
+    "select_input": {"Mask"},
+    "reshape2": {"X", "ShapeTensor"},
+    "fill_constant": {"ShapeTensorList", "ValueTensor"},
+    "expand_v2": {"expand_shapes_tensor"},
+    "slice": {"StartsTensorList", "EndsTensorList"},
+    "scale": {"ScaleTensor"},
+    "range": {"Start", "End", "Step"},
+}
+
+
+def _main_output(site: Site) -> Tensor | None:
+    return site.output("Loss") or site.output()
+
+
+def _is_scalar_now(site: Site) -> Answer:
+    """Whether releases with 0-D tensors give this node's single number no dimension."""
+    op, x = site.node.op, site.input()
+    if op.startswith("reduce_") or op in ("frobenius_norm", "logsumexp", "p_norm"):
+        axes = site.attr("dim", site.attr("axis", ()))
+        if site.attr("keep_dim") or site.attr("keepdim"):
+            return False
+        if site.attr("reduce_all") or site.attr("asvector") or axes == ():
+            return True
+        count = len(axes) if isinstance(axes, tuple) else 1
+    elif op in ("slice", "strided_slice"):
+        count = len(site.attr("decrease_axis", ()))
+    elif op == "trace":
+        count = 2
+    elif op in ("matmul", "matmul_v2", "dot"):
+        y = site.input(1)
+        count = 1 if y is not None and y.rank == 1 else 0
+    else:
+        return op != "kldiv_loss" or site.attr("reduction") != "none"
+    return None if x is None or x.rank is None else x.rank == count
+
+
+@condition
+def loses_its_only_dimension(site: Site) -> Answer:
+    """Whether a result declared as [1] turns 0-D, and that shows."""
+    tensor = _main_output(site)
+    if tensor is None or tensor.shape != (1,):
+        return False
+    scalar = _is_scalar_now(site)
+    return scalar if scalar is False or _rank_shows(site, tensor) else False
+
+
+def _rank_shows(site: Site, tensor: Tensor) -> bool:
+    waiting = [(site, tensor)]
+    for _ in range(_FOLLOWED_AT_MOST):
+        if not waiting:
+            return False
+        site, tensor = waiting.pop()
+        if site.is_model_output(tensor) or not site.graph.written_once(tensor.name):
+            return True
+        for node in site.consumers(tensor):
+            if _reads_as_number(node, tensor):
+                continue
+            reader = site.at(node)
+            passed = reader.output()
+            elementwise = node.op.startswith(_ELEMENTWISE) and reader.attr("axis", -1) == -1
+            if passed is None or not (elementwise or node.op in _KEEP_SHAPE):
+                return True
+            if passed.shape in ((1,), None):
+                waiting.append((reader, passed))
+    return True
+
+
+def _reads_as_number(node: Node, tensor: Tensor) -> bool:
+    ports = {port for port, names in node.inputs.items() if tensor.name in names}
+    return bool(ports) and ports <= _READ_A_NUMBER.get(node.op, set())
+
+
+@rewrite
+def restore_dimension(edit: Edit) -> None:
+    """Reshape the result to what was declared: [1] for a scalar, a column for rows of `dot`."""
+    port = "Loss" if edit.output("Loss") else 0
+    declared = result(edit, port).shape or (1,)
+    raw = edit.take_output(port, declared[:-1])
+    edit.replace_output(edit.reshape(raw, (-1, 1) if len(declared) == 2 else (1,)), port)

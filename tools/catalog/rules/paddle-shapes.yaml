@@ -1,0 +1,84 @@
+# Axes, ranks and indexing.
+registry: paddle
+rules:
+  - name: flip-dims-renamed
+    ops: {program: flip}
+    effect: fails
+    summary: the attribute is called dims in Paddle 1.8, and axis later
+    after: 1.8.5
+    since: 2.6.2
+    version: 1
+    explains: [dims, axis]
+    up: &to-axis [{do: rename_attr, name: dims, to: axis}]
+    down: &to-dims [{do: rename_attr, name: axis, to: dims}]
+
+  - name: roll-dims-renamed
+    ops: {program: roll}
+    effect: differs
+    summary: the attribute is called dims in Paddle 1.8, and axis later; each ignores the other
+    after: 1.8.5
+    since: 2.6.2
+    version: 1
+    when:
+      - any_of: [{attr: dims, of: length, gt: 0}, {attr: axis, of: length, gt: 0}]
+    explains: [dims, axis]
+    up: *to-axis
+    down: *to-dims
+
+  - name: trace-dims-renamed
+    ops: {program: trace}
+    effect: differs
+    summary: dim1 and dim2 of Paddle 1.8 are axis1 and axis2 later; each ignores the other's
+    after: 1.8.5
+    since: 2.6.2
+    version: 1
+    explains: [dim1, dim2, axis1, axis2]
+    up:
+      - {do: fill_attr, name: dim1, value: {type: int32, value: -2}}
+      - {do: fill_attr, name: dim2, value: {type: int32, value: -1}}
+      - {do: rename_attr, name: dim1, to: axis1}
+      - {do: rename_attr, name: dim2, to: axis2}
+    down:
+      - {do: fill_attr, name: axis1, value: {type: int32, value: 0}}
+      - {do: fill_attr, name: axis2, value: {type: int32, value: 1}}
+      - {do: rename_attr, name: axis1, to: dim1}
+      - {do: rename_attr, name: axis2, to: dim2}
+
+  # The file declares the shape that its release gave, so the saving release need not be known.
+  - name: scalar-results
+    ops: {program: reduce_sum}
+    also:
+      program: [
+        reduce_mean, reduce_max, reduce_min, reduce_prod, reduce_all, reduce_any, reduce_amax,
+        reduce_amin, mean, frobenius_norm, l1_norm, logsumexp, dist, slice, strided_slice, trace,
+        matmul, matmul_v2, dot, kldiv_loss, size,
+      ]
+    effect: differs
+    summary: a single number was saved with the shape [1], and the target gives it no dimension
+    after: 1.8.5
+    since: 2.6.2
+    direction: always
+    when: [{test: loses_its_only_dimension}]
+    up: &dimension [{do: rewrite, name: restore_dimension}]
+
+  - name: dot-of-rows
+    ops: {program: dot}
+    effect: differs
+    summary: the products of rows were saved as a column, and the target gives a vector
+    after: 1.8.5
+    since: 2.6.2
+    direction: always
+    when: [{output: Out, of: rank, eq: 2}]
+    up: *dimension
+
+  - name: linspace-dtype
+    ops: {program: linspace}
+    effect: fails
+    summary: later releases need the attribute dtype, which Paddle 1.8 takes from Start
+    says: Attribute (dtype) is not set correctly
+    version: 1
+    after: 1.8.5
+    since: 2.6.2
+    direction: always
+    when: [{attr: dtype, present: false}]
+    up: [{do: rewrite, name: linspace_dtype_from_start}]
