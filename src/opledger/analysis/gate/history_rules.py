@@ -97,6 +97,7 @@ def pass_findings(base: Snapshot, head: Snapshot) -> Iterator[GateFinding]:
             message = (
                 f"going from version {old.get(op, 0)} to {new.get(op, 0)} switches off"
                 f" the pass {name}, which {status.reason}"
+                f"{'' if head.passes else ', unless it has been updated since the base'}"
             )
             place = capability.provenance if head.passes else None
             yield GateFinding("pass-disabled", op, name, message, "backward", provenance=place)

@@ -55,6 +55,8 @@ class Action(Model):
             raise ValueError(f"{self.verb} needs one name")
         if given & {"default", "type"} and self.verb not in ("add_attr", "modify_attr"):
             raise ValueError(f"{self.verb} takes no default or type")
+        if "type" in given and "default" not in given:
+            raise ValueError("`type` needs a `default`; without one, the signature gives the type")
         return self
 
 
