@@ -5,6 +5,7 @@ from itertools import count
 
 from opledger.domain.codec import read_fields
 from opledger.domain.errors import OpledgerWarning, StorageError, VerificationFailed
+from opledger.projections import tables
 from opledger.projections.rebuild import Progress, differences
 from opledger.store import format, tree
 from opledger.store.merkle import TreeHead
@@ -17,6 +18,7 @@ def verify(store: SqliteStore, progress: Progress | None = None) -> TreeHead:
         with store.snapshot():
             head = verify_tree(store)
             wrong = differences(store, progress)
+            wrong = wrong or _unsound_tables(store)
             _require_whole_commit(store, head.size)
     except StorageError as error:
         raise VerificationFailed(error.message) from None
@@ -32,6 +34,12 @@ def verify(store: SqliteStore, progress: Progress | None = None) -> TreeHead:
         )
         warnings.warn(OpledgerWarning(message), stacklevel=2)
     return head
+
+
+def _unsound_tables(store: SqliteStore) -> list[str]:
+    """Queries go through indexes, which comparing the rows never reads."""
+    found = (store.connection.value(f"PRAGMA integrity_check({name})") for name in tables.TABLES)
+    return [" ".join(fault.split())[:200] for fault in found if fault != "ok"]
 
 
 def _require_whole_commit(store: SqliteStore, size: int) -> None:

@@ -8,23 +8,23 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from opledger.domain.errors import InvalidInput, OpledgerWarning, StorageError
 from opledger.store import format, tree
 from opledger.store.connection import LOCK_HINT, Connection
 from opledger.store.files import StrPath
+from opledger.store.lock import WriteLock
 from opledger.store.merkle import TreeHead
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
 
 END = 2**63 - 1
 DEFAULT_TIMEOUT = 30.0
 _CHUNK_EVENTS = 2000
 _CHUNK_BYTES = 4 * 2**20
 _CREATION_SECONDS = 2
-_READ = "SELECT seq, CAST(body AS BLOB) FROM events WHERE seq BETWEEN ? AND ? ORDER BY seq"
+_READ = (
+    "SELECT seq, ifnull(CAST(body AS BLOB), x'') FROM events"  # damage can make a body NULL
+    " WHERE seq BETWEEN ? AND ? ORDER BY seq"
+)
 
 
 def lock_timeout() -> float:
@@ -46,7 +46,7 @@ class SqliteStore:
         self.connection = connection
         self.path = path
         self.writable = writable
-        self._lock: BaseFileLock | None = None
+        self._lock: WriteLock | None = None
 
     @classmethod
     def open(cls, path: StrPath, *, create: bool = False, read_only: bool = False) -> "SqliteStore":
@@ -82,6 +82,9 @@ class SqliteStore:
     def close(self) -> None:
         with self.connection.translated():
             self.connection.raw.close()
+        if self._lock:
+            self._lock.close()
+            self._lock = None
 
     def _prepare(self, create: bool) -> None:
         version = format.stored_format(self.connection) if create else self._await_creation()
@@ -172,25 +175,17 @@ class SqliteStore:
         # checkpoints. Checkpoints run inside COMMIT, so this lock keeps the two apart.
         if self.path is None:
             return
-        from filelock import FileLock, Timeout
-
-        first = self._lock is None
-        lock = self._lock or FileLock(f"{self.path}-lock", timeout=lock_timeout())
+        if self._lock:
+            self._lock.acquire()
+            return
+        lock = WriteLock(self.path, self.connection.name, lock_timeout())
         try:
-            lock.acquire(poll_interval=0.002)
-        except Timeout:
-            raise StorageError(
-                f"{self.connection.name} is locked by another process", LOCK_HINT
-            ) from None
-        except OSError as error:
-            raise StorageError(f"cannot lock {self.connection.name}: {error.strerror}") from None
-        if first:
-            try:
-                self._use_wal()
-            except BaseException:
-                lock.release()
-                raise
-            self._lock = lock
+            lock.acquire()
+            self._use_wal()
+        except BaseException:
+            lock.close()
+            raise
+        self._lock = lock
 
     def _use_wal(self) -> None:
         # The switch ignores the busy timeout, and a reader can be in its way.
@@ -223,7 +218,7 @@ class SqliteStore:
         size = tree.extend(self.connection, bodies)
         self.connection.run_many(
             "INSERT INTO events (seq, body) VALUES (?, CAST(? AS TEXT))",
-            enumerate(bodies, size + 1),
+            enumerate(map(bytearray, bodies), size + 1),  # sqlite3 binds these faster than bytes
         )
 
     def read(self, first: int = 1, last: int = END) -> Iterator[tuple[int, bytes]]:
@@ -240,7 +235,7 @@ class SqliteStore:
 
     def chunks(self, first: int = 1, last: int = END) -> Iterator[list[bytes]]:
         """The stored bytes, a bounded amount at a time."""
-        return chunked(body for _, body in self.read(first, last))
+        return ([body for _, body in rows] for rows in self.connection.pages(_READ, (first, last)))
 
 
 def chunked(bodies: Iterator[bytes]) -> Iterator[list[bytes]]:
