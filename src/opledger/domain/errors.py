@@ -29,6 +29,12 @@ class StorageError(OpledgerError):
     """The ledger is missing, foreign, damaged, too new, locked or cannot be written."""
 
 
+class CommitUnknown(StorageError):
+    """A commit's answer was lost and the server stayed away, so it may or may not be in the log."""
+
+    exit_status = 3
+
+
 class MissingDependency(OpledgerError):
     """The job needs an extra that is not installed."""
 
@@ -81,5 +87,7 @@ def nearest_names(name: str, known: Iterable[str]) -> str:
     import difflib
 
     by_folded = {candidate.casefold(): candidate for candidate in known}
-    close = difflib.get_close_matches(name.casefold(), by_folded, n=3, cutoff=0.55)
+    folded = name.casefold()
+    similar = difflib.get_close_matches(folded, by_folded, n=20, cutoff=0.55)
+    close = sorted(similar, key=lambda match: not match.startswith(folded))[:3]
     return f"Did you mean {', '.join(by_folded[match] for match in close)}?" if close else ""

@@ -59,7 +59,8 @@ def _signatures(
 
 def _measured(op: str, step: Checkpoint, rules: Sequence[Rule]) -> Iterator[str]:
     for rule in rules:
-        if rule.version == step.version and rule.effect != "same" and op in rule.ops.values():
+        covered = any(name == op for _, name in rule.operators())
+        if covered and rule.version == step.version and rule.effect != "same":
             yield f"{rule.summary} (rule {rule.name})"
 
 
