@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from opledger.domain.base import Provenance
     from opledger.domain.changes import Change, Checkpoint, OpVersionDesc
     from opledger.domain.errors import (
+        CommitUnknown,
         InvalidInput,
         MigrationRefused,
         MissingDependency,
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from opledger.ledger.events import EventFilter
 
 __all__ = [
-    "Attribute", "Change", "Checkpoint", "EventFilter", "InvalidInput", "Ledger",
+    "Attribute", "Change", "Checkpoint", "CommitUnknown", "EventFilter", "InvalidInput", "Ledger",
     "MigrationRefused", "MissingDependency", "NotFound", "OpVersionDesc", "OpledgerError",
     "OpledgerWarning", "PassCapability", "Port", "Provenance", "Rule", "Signature", "Snapshot",
     "StorageError", "Value", "VerificationFailed", "VersionConflict", "WriteRefused",

@@ -4,6 +4,8 @@ import json
 import sys
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain
 from typing import Annotated
 
 import typer
@@ -13,6 +15,7 @@ from opledger.cli.options import Format, FormatOption, LedgerOption, open_ledger
 from opledger.cli.output import count, echo, print_json, progress, styled
 from opledger.domain.envelope import Event
 from opledger.domain.summaries import summarise
+from opledger.ledger import Ledger
 from opledger.ledger.events import EventFilter
 
 app = typer.Typer()
@@ -32,6 +35,10 @@ def log(
         int | None,
         typer.Option("--limit", "-n", metavar="N", min=0, max=2**31, help="Only the last N."),
     ] = None,
+    follow: Annotated[
+        bool,
+        typer.Option("--follow", "-f", help="Then wait for new events. JSON is one object a line."),
+    ] = False,
     format: FormatOption = Format.text,
     ledger: LedgerOption = None,
 ) -> None:
@@ -50,14 +57,26 @@ def log(
         last=last,
     )
     with open_ledger(ledger) as opened:
-        events: Iterable[Event] = opened.events(only)
-        if limit is not None:
-            events = deque(events, maxlen=limit)
-        if format is Format.json:
+        events = _select(opened, only, limit, follow)
+        if format is Format.json and not follow:
             _print_array(events)
-        else:
-            for event in events:
+            return
+        for event in events:
+            if format is Format.json:
+                sys.stdout.write(f"{json.dumps(event.model_dump())}\n")
+            else:
                 _print_event(event)
+            if follow:
+                sys.stdout.flush()
+
+
+def _select(ledger: Ledger, only: EventFilter, limit: int | None, follow: bool) -> Iterable[Event]:
+    if limit is None:
+        return ledger.events(only, follow=follow)
+    size = ledger.head().size
+    past = deque(ledger.events(replace(only, last=min(only.last or size, size))), maxlen=limit)
+    future = replace(only, first=max(only.first, size + 1))
+    return chain(past, ledger.events(future, follow=True)) if follow else past
 
 
 def _print_array(events: Iterable[Event]) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from opledger.cli.output import progress
 from opledger.domain.errors import OpledgerError, StorageError
 
 if TYPE_CHECKING:
@@ -27,7 +28,9 @@ def named_ledger(location: str | None) -> str | None:
 
 def open_ledger(location: str | None, *, write: bool = False) -> "Ledger":
     from opledger.ledger import Ledger
+    from opledger.ledger.location import show_progress
 
+    show_progress.set(progress)
     location = named_ledger(location)
     ledger = Ledger.default() if location is None else Ledger.open(location)
     if write and ledger.is_catalog:

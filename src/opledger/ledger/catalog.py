@@ -24,7 +24,7 @@ _STALE_SECONDS = 30 * 86_400
 def open_catalog(*, rebuild: bool = False) -> Journal:
     text = EVENTS.read_bytes()
     name = f"catalog-{zlib.crc32(text):08x}-{len(text)}-{format.current_format()}.{tables.VERSION}"
-    for folder in _cache_folders():
+    for folder in cache_folders():
         path = folder / f"{name}.db"
         if not rebuild:
             with suppress(StorageError):
@@ -37,7 +37,7 @@ def open_catalog(*, rebuild: bool = False) -> Journal:
     return journal
 
 
-def _cache_folders() -> Iterator[Path]:
+def cache_folders() -> Iterator[Path]:
     if chosen := os.environ.get("OPLEDGER_CACHE"):
         yield Path(chosen)
     else:

@@ -19,7 +19,6 @@ from opledger.ledger.location import configured_location, open_journal
 from opledger.ledger.queries import Queries, require_text
 from opledger.ledger.resolver import Resolver
 from opledger.ledger.retraction import retract
-from opledger.ledger.verification import verify
 from opledger.ledger.writer import Writer
 from opledger.projections.rebuild import Progress, differences
 from opledger.store.files import StrPath
@@ -202,7 +201,7 @@ class Ledger(Queries):
     def verify(self, *, progress: Progress | None = None) -> TreeHead:
         """Recompute the tree and the projections from the log. Raises VerificationFailed."""
         self._journal.require_no_transaction("verify")
-        return verify(self._journal.store, progress)
+        return self._journal.verify(progress)
 
 
 def journal_of(ledger: Ledger) -> Journal:

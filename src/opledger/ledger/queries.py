@@ -162,11 +162,14 @@ class Queries:
         )
         return list({event.name: event.rule for event in events}.values())
 
-    def events(self, only: "EventFilter | None" = None) -> Iterator[Event]:
-        """Streams the log, oldest first."""
+    def events(self, only: "EventFilter | None" = None, *, follow: bool = False) -> Iterator[Event]:
+        """Streams the log, oldest first. With `follow`, it then waits for new events."""
         from opledger.ledger.events import EventFilter, select
+        from opledger.ledger.follow import follow as tail
 
         journal = self._resolver.journal
+        if follow:
+            return tail(journal, only or EventFilter())
         return (journal.decode(*row) for row in select(journal, only or EventFilter()))
 
     def migrate_attrs(

@@ -128,7 +128,8 @@ class SharedJournal(Journal):
                     )
                 yield
                 if (after := store.head()) != before:
-                    self._server.commit(before.size, store.chunks(before.size + 1), after)
+                    bodies = (body for _, body in store.read(before.size + 1))
+                    self._server.commit(before.size, chunked(bodies), after)
                     committed = True
         except StorageError as error:
             if not committed:

@@ -8,7 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from opledger.domain.errors import OpledgerWarning, StorageError
-from opledger.ledger.catalog import _cache_folders as cache_folders
+from opledger.ledger.catalog import cache_folders
 from opledger.store.connection import LOCK_HINT
 from opledger.store.sqlite import SqliteStore
 

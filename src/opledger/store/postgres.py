@@ -6,11 +6,11 @@ from contextlib import contextmanager, suppress
 from hashlib import sha256
 from typing import Any
 
-from opledger.domain.errors import StorageError, VerificationFailed
+from opledger.domain.errors import CommitUnknown, StorageError, VerificationFailed
 from opledger.store import postgres_schema
 from opledger.store.merkle import TreeHead, leaf_hash
 from opledger.store.postgres_connection import ServerConnection
-from opledger.store.postgres_errors import CommitUnknown, Disconnected, Unreachable
+from opledger.store.postgres_errors import Disconnected, Unreachable
 from opledger.store.sqlite import lock_timeout
 
 _CREATION_LOCK = int.from_bytes(b"opledger", "big")

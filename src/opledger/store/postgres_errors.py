@@ -9,9 +9,3 @@ class Unreachable(StorageError):
 
 class Disconnected(Unreachable):
     """The connection broke, as an idle one does when its server restarts."""
-
-
-class CommitUnknown(StorageError):
-    """A commit's answer was lost and the server stayed away, so it may or may not be in the log."""
-
-    exit_status = 3
