@@ -7,9 +7,9 @@ import struct
 from collections.abc import Callable
 from typing import Any, Literal
 
-from pydantic import ConfigDict, Field, field_serializer, model_validator
+from pydantic import ConfigDict, Field, ValidationError, field_serializer, model_validator
 
-from opledger.domain.base import MAX_TEXT, Model, abridged, build
+from opledger.domain.base import MAX_TEXT, Model, abridged, explain
 from opledger.domain.errors import InvalidInput
 
 ValueType = Literal[
@@ -51,13 +51,15 @@ class Value(Model):
     @classmethod
     def of(cls, value: object, type: str | None = None) -> "Value":
         """Tag a Python value. Without `type`, bare numbers are int64 and float64."""
+        if type is None and (simple := _SIMPLE.get(value.__class__)):
+            return _validated(simple, value)
         if isinstance(value, Value) and type in (None, value.type):
             return value
         if hasattr(value, "dtype") and hasattr(value, "tolist"):  # NumPy, without importing it
             items = value.tolist()
             type = type or f"{value.dtype}{'[]' if isinstance(items, list) else ''}"
             value = items
-        return build(cls, "bad value", type=type or _infer(value), value=value)
+        return _validated(type or _infer(value), value)
 
     def to_python(self) -> Any:
         """The plain value. A float32 is the shortest decimal that rounds to it."""
@@ -87,6 +89,16 @@ class Value(Model):
 
     def __str__(self) -> str:
         return self.type if self.value is None else _display(self.value)
+
+
+def _validated(type: str, value: object) -> Value:
+    try:
+        checked: Value = Value.__pydantic_validator__.validate_python(
+            {"type": type, "value": value}
+        )
+    except ValidationError as error:
+        raise InvalidInput(f"bad value: {explain(error)}") from None
+    return checked
 
 
 def round_float32(number: float) -> float:
@@ -123,14 +135,14 @@ _INFERRED = (
     (bool, "bool"), (int, "int64"), (float, "float64"), (str, "string"),
     (type(None), "none"), (complex, "complex"), (bytes, "bytes"),
 )  # fmt: skip
+_SIMPLE: dict[type, str] = dict(_INFERRED)
 
 
 def _coerce(type: str, value: Any) -> Any:
-    item_type = "int64" if type == "int_array" else type.removesuffix("[]")
-    convert = _CONVERTERS[item_type]
     try:
-        if item_type == type:
+        if convert := _CONVERTERS.get(type):
             return convert(value)
+        convert = _CONVERTERS["int64" if type == "int_array" else type.removesuffix("[]")]
         if not isinstance(value, list | tuple):
             raise TypeError
         if len(value) > MAX_ITEMS:

@@ -8,8 +8,10 @@ from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime, timezone
 from typing import Any, TypeVar
 
+from pydantic import ValidationError
+
 from opledger.domain import codec
-from opledger.domain.base import build
+from opledger.domain.base import explain
 from opledger.domain.envelope import Event, Record
 from opledger.domain.errors import InvalidInput, StorageError
 from opledger.domain.refs import format_time
@@ -33,6 +35,20 @@ def default_actor() -> str:
         return os.environ.get("OPLEDGER_ACTOR") or getpass.getuser()
     except (OSError, KeyError, ImportError):  # a container's user may have no name
         return "unknown"
+
+
+class _Nested:
+    """A block within a transaction. Every write enters one, and a generator costs far more."""
+
+    def __init__(self, journal: "Journal") -> None:
+        self._journal = journal
+
+    def __enter__(self) -> None:
+        self._kept = len(self._journal._staged)
+
+    def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
+        if failure:
+            self._journal._take_back(self._kept)
 
 
 class Journal:
@@ -108,7 +124,7 @@ class Journal:
                 "writing needs a ledger, and there is none: the catalogue is read-only",
                 "Make one with `opledger init`, or name one with --ledger.",
             )
-        return self._nested() if self._open else self._outermost()
+        return _Nested(self) if self._open else self._outermost()
 
     def _committing(self) -> AbstractContextManager[None]:
         """Holds the write lock, and makes durable what the block appends to the store."""
@@ -130,33 +146,23 @@ class Journal:
         finally:
             self._open, self._previewed, self._staged = False, 0, []
 
-    @contextmanager
-    def _nested(self) -> Iterator[None]:
-        mark = len(self._staged)
-        try:
-            yield
-        except BaseException:
-            del self._staged[mark:]
-            self._forget()
-            if self._previewed > mark:
-                self._drop_preview()
-            raise
+    def _take_back(self, kept: int) -> None:
+        del self._staged[kept:]
+        self._forget()
+        if self._previewed > kept:
+            self._drop_preview()
 
     def stage(self, model: type[E], /, **fields: Any) -> E:
         """Validate an event and give it its number. `type` defaults to the model's name."""
         assert self._open, "stage() needs a transaction"
-        seq = self._base + len(self._staged) + 1
         type = fields.setdefault("type", model.__name__)
-        event = build(
-            model,
-            f"cannot record {type}",
-            seq=seq,
-            commit=seq,
-            v=codec.schema_version(type) if type in codec.UPCASTERS else 1,
-            time=self._time,
-            actor=self.actor,
-            **fields,
-        )
+        fields["seq"] = fields["commit"] = self._base + len(self._staged) + 1
+        fields["v"] = codec.schema_version(type) if type in codec.UPCASTERS else 1
+        fields["time"], fields["actor"] = self._time, self.actor
+        try:
+            event: E = model.__pydantic_validator__.validate_python(fields)
+        except ValidationError as error:
+            raise InvalidInput(f"cannot record {type}: {explain(error)}") from None
         self._staged.append(event)
         return event
 

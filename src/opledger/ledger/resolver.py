@@ -59,12 +59,11 @@ class Resolver:
             return [self.catalog, self.journal]
         return [self.journal]
 
-    def own_registries(self) -> list[str]:
+    def own_registries(self, size: int | None = None) -> list[str]:
         if self.journal.is_catalog:
             return []
-        names = self.journal.remember(
-            self.journal.size(), "registries", self.journal.index.registries
-        )
+        size = self.journal.size() if size is None else size
+        names = self.journal.remember(size, "registries", self.journal.index.registries)
         return sorted(names, key=lambda name: name != LOCAL)
 
     def registries(self) -> list[str]:
@@ -80,13 +79,15 @@ class Resolver:
         recorded = sorted(by_name.values(), key=lambda found: (not found.in_catalog, found.seq))
         return in_release_order(recorded)
 
-    def resolve(self, text: str) -> RegistryState:
+    def resolve(self, text: str, size: int | None = None) -> RegistryState:
+        """`size` is the log's, if the caller has just read it."""
         ref = parse_ref(text)
         if ref.release is not None:
             return self._state_of(self._release(ref))
+        size = self.journal.size() if size is None else size
         if ref.seq is None and ref.time is None:
-            return self._newest(ref.registry)
-        return self._past(ref)
+            return self._newest(ref.registry, size)
+        return self._past(ref, size)
 
     def default(self) -> RegistryState:
         """The user's own registry, or else Paddle's."""
@@ -94,15 +95,15 @@ class Resolver:
         clear = own and (own[0] == LOCAL or len(own) == 1)
         return self.resolve(own[0] if clear else FALLBACK_REGISTRY)
 
-    def search_order(self) -> list[str]:
+    def search_order(self, size: int | None = None) -> list[str]:
         """Where a question without a ref looks."""
-        return list(dict.fromkeys([*self.own_registries(), FALLBACK_REGISTRY]))
+        return list(dict.fromkeys([*self.own_registries(size), FALLBACK_REGISTRY]))
 
     def holding(self, op: str, at: str | None) -> RegistryState:
         """The state in which to ask about `op`. Raises NotFound, with the nearest names."""
-        searched = []
-        for text in [at] if at else self.search_order():
-            state = self.resolve(text)
+        searched, size = [], self.journal.size()
+        for text in [at] if at else self.search_order(size):
+            state = self.resolve(text, size)
             if op in state:
                 return state
             searched.append(state)
@@ -135,8 +136,8 @@ class Resolver:
             f"{hint} `opledger releases` lists them all.".lstrip(),
         )
 
-    def _newest(self, registry: str) -> RegistryState:
-        state = working_state(self.journal, registry, self.journal.size())
+    def _newest(self, registry: str, size: int) -> RegistryState:
+        state = working_state(self.journal, registry, size)
         if registry == LOCAL or pointers_of(state).has_writes():
             return state
         if releases := self.releases(registry):
@@ -144,9 +145,8 @@ class Resolver:
         self._require_registry(registry)
         return state
 
-    def _past(self, ref: Ref) -> RegistryState:
+    def _past(self, ref: Ref, size: int) -> RegistryState:
         journal = self.journal
-        size = journal.size()
         if ref.seq is not None and ref.seq > size:
             raise NotFound(f"no event {ref.seq} in {journal.name}, which ends at event {size}")
         if ref.registry != LOCAL and ref.registry not in journal.index.registries():

@@ -30,8 +30,15 @@ class Pointers:
         self.release = release
         self.after = release.seq if release else 0
         self.upto = upto
+        self._latest: tuple[str, str, int | None] = "", "", None
 
     def one(self, kind: str, name: str) -> int | None:
+        # A query asks whether the operator is here, and then asks about it.
+        if self._latest[:2] != (kind, name):
+            self._latest = kind, name, self._look_up(kind, name)
+        return self._latest[2]
+
+    def _look_up(self, kind: str, name: str) -> int | None:
         if self.upto > self.after:
             written = self.journal.index.head(self.registry, kind, name, self.after, self.upto)
             if written:
@@ -183,19 +190,20 @@ def pointers_of(state: RegistryState) -> Pointers:
 
 def read_checkpoint(journal: Journal, step: Step) -> Checkpoint:
     seq, version, count = step
+    validate = Value.__pydantic_validator__.validate_python
     try:
         head, *rest = map(read_fields, journal.store.bodies(seq, seq + count))
-        changes = tuple(
+        changes = [
             Change(
                 event["type"],
                 event.get("name"),
                 event.get("remark", ""),
-                Value(**event["default"]) if "default" in event else None,
+                validate(event["default"]) if "default" in event else None,
                 _provenance(event),
             )
             for event in rest
-        )
-        return Checkpoint(version, head["note"], changes, _provenance(head), seq)
+        ]
+        return Checkpoint(version, head["note"], tuple(changes), _provenance(head), seq)
     except _UNREADABLE as error:
         raise unreadable(journal.store, seq, error) from None
 

@@ -12,13 +12,14 @@ if TYPE_CHECKING:
 
 DAMAGE_HINT = "Run `opledger verify`; restore the ledger from a backup or an export if it fails."
 LOCK_HINT = "Try again, or wait longer by setting OPLEDGER_TIMEOUT, in seconds."
+FULL_CAUSE = "cannot grow: the disk is full", "Nothing was written. Free some space."
 THREAD_CAUSE = "belongs to the thread that opened it", "Open one Ledger in each thread."
 
 # By message, since error codes need Python 3.11.
 _CAUSES = {
     "not a database": ("is not an opledger ledger: it is not a SQLite database", ""),
     "malformed": ("is damaged: SQLite cannot read it", DAMAGE_HINT),
-    "is full": ("cannot grow: the disk is full", "Nothing was written. Free some space."),
+    "is full": FULL_CAUSE,
     "readonly": ("is read-only", "Nothing was written."),
     "locked": ("is locked by another process", LOCK_HINT),
     "unable to open": ("cannot be opened", "Check the folder and its permissions."),
@@ -54,10 +55,14 @@ class Connection:
         return rows[0][0] if rows else None
 
     def stream(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Any]:
+        for rows in self.pages(sql, parameters):
+            yield from rows
+
+    def pages(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[list[Any]]:
         with self.translated():
             cursor = self.raw.execute(sql, parameters)
             while rows := cursor.fetchmany(1000):
-                yield from rows
+                yield rows
 
     def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         try:

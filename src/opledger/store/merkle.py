@@ -42,17 +42,18 @@ class Frontier:
 
     def extend(self, leaves: Iterable[bytes], keep_from: int = 64) -> list[Node]:
         """Append leaf hashes. Returns the subtrees this completes, of level `keep_from` and up."""
-        completed = []
+        completed, hashes, size = [], self.hashes, self.size
         for digest in leaves:
-            position, level = self.size, 0
+            position, level = size, 0
             while position & 1:
-                digest = sha256(b"\x01" + self.hashes.pop() + digest).digest()
+                digest = sha256(b"\x01" + hashes.pop() + digest).digest()
                 position >>= 1
                 level += 1
                 if level >= keep_from:
                     completed.append((level, position, digest))
-            self.hashes.append(digest)
-            self.size += 1
+            hashes.append(digest)
+            size += 1
+        self.size = size
         return completed
 
     def head(self) -> TreeHead:

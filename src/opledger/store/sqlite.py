@@ -11,16 +11,18 @@ from pathlib import Path
 
 from opledger.domain.errors import InvalidInput, OpledgerWarning, StorageError
 from opledger.store import format, tree
-from opledger.store.connection import LOCK_HINT, Connection
+from opledger.store.connection import FULL_CAUSE, LOCK_HINT, Connection
 from opledger.store.files import StrPath
 from opledger.store.lock import WriteLock
 from opledger.store.merkle import TreeHead
+from opledger.store.onlooker import Onlooker
 
 END = 2**63 - 1
 DEFAULT_TIMEOUT = 30.0
 _CHUNK_EVENTS = 2000
 _CHUNK_BYTES = 4 * 2**20
 _CREATION_SECONDS = 2
+_WAL_INDEX_BYTES = 2**16
 _READ = (
     "SELECT seq, ifnull(CAST(body AS BLOB), x'') FROM events"  # damage can make a body NULL
     " WHERE seq BETWEEN ? AND ? ORDER BY seq"
@@ -47,6 +49,8 @@ class SqliteStore:
         self.path = path
         self.writable = writable
         self._lock: WriteLock | None = None
+        self._onlooker: Onlooker | None = None
+        self._refusal = "is read-only", "Writing needs the file and its folder writable."
 
     @classmethod
     def open(cls, path: StrPath, *, create: bool = False, read_only: bool = False) -> "SqliteStore":
@@ -57,19 +61,23 @@ class SqliteStore:
             os.access(part, os.W_OK) for part in ((file, file.parent) if exists else (file.parent,))
         )
         if writable:
-            mode = "mode=rwc" if create else "mode=rw"
+            uri = f"{file.as_uri()}?mode={'rwc' if create else 'rw'}"
+            store = cls(Connection(uri, name, lock_timeout()), file, writable=True)
         elif not exists:
             raise StorageError(f"cannot create {name}: its folder is read-only")
         else:
-            # Without a writable folder SQLite can only join a live WAL, not start one.
-            mode = "mode=ro" if os.path.exists(f"{file}-wal") else "immutable=1"
-        connection = Connection(f"{file.as_uri()}?{mode}", name, lock_timeout())
-        store = cls(connection, file, writable=writable)
+            onlooker = Onlooker(file, name, lock_timeout())
+            store = cls(onlooker.connect(), file, writable=False)
+            store._onlooker = onlooker
         try:
             store._prepare(create)
-        except BaseException:
+        except BaseException as error:
             store.close()
-            raise
+            if not (isinstance(error, StorageError) and writable and exists and _is_full(file)):
+                raise
+            # Even reading needs room for the WAL's index, unless it is done without a WAL.
+            store = cls.open(path, read_only=True)
+            store._refusal = FULL_CAUSE
         return store
 
     @classmethod
@@ -131,7 +139,7 @@ class SqliteStore:
             with self.connection.translated():
                 self.connection.raw.backup(copy.raw)
             self.close()
-            self.connection, self.path = copy, None
+            self.connection, self.path, self._onlooker = copy, None, None
         self.writable = True
         try:
             with self.transaction():
@@ -144,9 +152,7 @@ class SqliteStore:
         """Holds the write lock; commits durably unless the block raises."""
         connection = self.connection
         if not self.writable:
-            raise StorageError(
-                f"{connection.name} is read-only", "Writing needs the file and its folder writable."
-            )
+            raise StorageError(f"{connection.name} {self._refusal[0]}", self._refusal[1])
         self._acquire()
         try:
             connection.rows("BEGIN IMMEDIATE")
@@ -163,12 +169,19 @@ class SqliteStore:
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """Every read in the block sees the same state, whatever others commit meanwhile."""
+        self._look_again()
         self.connection.rows("SAVEPOINT snapshot")
         try:
             yield
         finally:
             with suppress(sqlite3.Error):
                 self.connection.raw.execute("RELEASE snapshot")
+            if self._onlooker:
+                self._onlooker.require_unchanged()
+
+    def _look_again(self) -> None:
+        if self._onlooker:
+            self._onlooker.refresh(self.connection)
 
     def _acquire(self) -> None:
         # SQLite before 3.51.3 can corrupt a WAL file when one connection writes while another
@@ -200,6 +213,7 @@ class SqliteStore:
                 time.sleep(0.005)
 
     def size(self) -> int:
+        self._look_again()
         rows = self.connection.rows(
             "SELECT size, (SELECT coalesce(max(seq), 0) FROM events) FROM tree_head"
         )
@@ -249,6 +263,12 @@ def chunked(bodies: Iterator[bytes]) -> Iterator[list[bytes]]:
             chunk, weight = [], 0
     if chunk:
         yield chunk
+
+
+def _is_full(file: Path) -> bool:
+    import shutil
+
+    return shutil.disk_usage(file.parent).free < _WAL_INDEX_BYTES
 
 
 def _require_file(name: str, file: Path, create: bool) -> None:

@@ -28,7 +28,7 @@ class GrowingTree:
 
     def extend(self, bodies: Sequence[bytes]) -> list[NodeRow]:
         leaves = [leaf_hash(body) for body in bodies]
-        marks = self.marks + b"".join(leaf[:MARK_SIZE] for leaf in leaves)
+        marks = self.marks + b"".join([leaf[:MARK_SIZE] for leaf in leaves])
         rows: list[NodeRow] = []
         used = 0
         for level, position, digest in self.frontier.extend(leaves, keep_from=BLOCK_LEVEL):
