@@ -72,7 +72,7 @@ class Site:
             for index, declared in enumerate(getattr(signature, side, ())):
                 if port == index or str(port).lower() == declared.name.lower():
                     return index if numbered else str(declared.name)
-        return None
+        return None if numbered or isinstance(port, int) else port
 
     def tensors(self, side: Side, port: str | int) -> list[Tensor]:
         names = getattr(self.node, side).get(self.port(side, port), ())

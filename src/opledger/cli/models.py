@@ -119,7 +119,7 @@ def _print_report(result: "Report", source: str | None) -> None:
     if result.verdict == "ok":
         echo(_INDENT, f"No known difference on {result.engine}.")
     for finding in result.findings:
-        _print_finding(finding)
+        _print_finding(finding, result.target)
     fixes = {finding.fix for finding in result.findings if finding.blocks}
     if fixes and None not in fixes:
         model = Path(os.path.abspath(result.model))
@@ -135,14 +135,14 @@ def _print_report(result: "Report", source: str | None) -> None:
             echo("Fixable without loss: ", shlex.join(words))
 
 
-def _print_finding(finding: "Finding") -> None:
+def _print_finding(finding: "Finding", target: str) -> None:
     echo(styled(finding.severity.ljust(len(_INDENT)), _STYLES[finding.severity]), finding)
     reach = None
     if finding.nodes:
         shown = _some(finding.outputs)
         reach = f"Reaches output{'s' * (len(finding.outputs) > 1)} {shown}." if shown else None
     if finding.says:
-        echo(_INDENT, f"It would say: {finding.says}")
+        echo(_INDENT, f"{target.partition('@')[0].capitalize()} would say: {finding.says}")
     for line in (" ".join(filter(None, (finding.why, reach))), finding.hint):
         if line:
             echo(_INDENT, line)
@@ -275,7 +275,7 @@ def migrate(
     if not result.rewrites:
         echo(f"{model} needs no change for {result.target}.")
     for finding in result.warnings:
-        _print_finding(finding)
+        _print_finding(finding, result.target)
     if result.receipt is None:
         echo("Dry run: nothing was written, and the model was not run.")
         return

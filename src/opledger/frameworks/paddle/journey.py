@@ -71,6 +71,9 @@ class Journey:
     def about_the_model(self) -> Iterator[Finding]:
         if not self.to_consumer:
             yield from self.origin.doubts(self.program)
+            if self.target.measured_on and self.program.dialect not in self.target.dialects:
+                message = f"the ledger has no {self.program.dialect} signatures for {self.target}"
+                yield Finding("unknown", "unknown-target", message, basis="release")
         elif gap := self.target.facts.get("not_covered"):
             message = f"the profile of {self.target} does not cover: {gap}"
             yield Finding("warning", "not-covered", message, basis="release")

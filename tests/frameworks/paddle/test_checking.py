@@ -1,0 +1,205 @@
+import pytest
+
+from opledger import NotFound, OpledgerWarning, OpVersionDesc, Rule, Snapshot
+from opledger.domain.changes import Checkpoint
+from opledger.domain.values import Value
+from opledger.frameworks import check, check_all, inspect, models
+from tests.frameworks.paddle.builders import EXAMPLE, desc, desc_op, leaky, pir, pir_op, unary
+
+
+def kinds(model, release, **options):
+    report = check(model, f"paddle@{release}", **options)
+    return [(f.severity, f.kind, f.name) for f in report.findings if f.blocks]
+
+
+def test_every_finding_is_listed_once_with_its_nodes_and_outputs():
+    report = check(EXAMPLE, target="paddle@3.0")
+    assert (report.verdict, report.target) == ("fails", "paddle@3.0.0")
+    assert [(f.op, f.name, len(f.nodes)) for f in report.findings] == [
+        ("leaky_relu", "negative_slope", 3), ("pool2d", "strides", 3), ("pool2d", "paddings", 3),
+    ]  # fmt: skip
+    strides = report.findings[1]
+    assert strides.says == "Type of attribute: strides is not right"
+    assert strides.why == "Changed in 3.1.0, without a checkpoint."
+    assert (strides.outputs, strides.fix) == (("fetch_name_0",), "lossless")
+
+
+def test_paddles_own_patches_count_and_only_for_older_files():
+    assert kinds(pir(leaky(tag="f32"), version=1), "3.3.1") == []
+    mistyped = [("fails", "attribute-type", "negative_slope")]
+    assert kinds(pir(leaky(tag="f32"), version=4), "3.3.1") == mistyped
+    in_place = pir_op("leaky_relu_", [1], [2], negative_slope=("f32", 0.5))
+    assert kinds(pir(in_place, version=1), "3.3.1") == mistyped
+
+
+def test_attribute_types_tell_patch_releases_apart():
+    for tag, release in (("i32", "3.1.0"), ("i64", "3.1.1")):
+        attrs = {"k": (tag, 2), "axis": ("i32", 1), "keepdim": ("bool", False)}
+        model = pir(pir_op("kthvalue", [1], [2, 3], **attrs), version=2)
+        assert check(model, "paddle@3.1.1").saved_by == (release,)
+
+
+def test_candidates_that_disagree_give_unknown_until_the_source_is_named():
+    model = pir(pir_op("hardshrink", [1], [2], threshold=("f32", 0.5)), version=2)
+    report = check(model, "paddle@3.3.1")
+    assert report.verdict == "unknown" and "--from" in report.findings[0].hint
+    assert check(model, "paddle@3.3.1", source="paddle@3.1.1").verdict == "ok"
+    assert check(model, "paddle@3.3.1", source="3.1.0").verdict == "differs"
+    with pytest.warns(OpledgerWarning, match="looks saved by 3.1.0 or 3.1.1"):
+        check(model, "paddle@3.3.1", source="paddle@3.2.0")
+
+
+@pytest.mark.parametrize(
+    ("number", "alpha", "verdict"),
+    [
+        (1_008_005, 0.1, "ok"), (1_008_005, 2, "differs"),
+        (2_004_007, 0.1, "ok"), (2_004_007, 2, "unknown"),
+        (2_006_009, 2, "ok"), (9_000_000, 0.1, "unknown"), (0, 0.1, "unknown"),
+    ],
+)  # fmt: skip
+def test_a_source_without_data_is_bracketed(number, alpha, verdict):
+    model = desc(unary("leaky_relu", alpha=("float32", alpha)), release=number)
+    assert check(model, "paddle@3.0.0").verdict == verdict
+
+
+def test_a_build_without_a_number_is_placed_by_its_stamps(catalog):
+    model = desc(unary("relu"), release=0, stamps=catalog.at("paddle@3.0.0").version_map())
+    assert check(model, "paddle@2.6.2").saved_by == ("3.0.0",)
+
+
+@pytest.mark.parametrize(
+    ("op", "target", "expected"),
+    [
+        (unary("cumprod", dim=("int32", 0)), "1.8.5", ("fails", "missing-operator", None)),
+        (
+            unary("cast", in_dtype=("int32", 5)),
+            "3.0.0",
+            ("fails", "missing-attribute", "out_dtype"),
+        ),
+        (unary("elementwise_add"), "3.0.0", ("fails", "missing-input", "Y")),
+        (desc_op("relu", {"X": "x"}), "3.0.0", ("fails", "missing-output", "Out")),
+        (unary("softmax", axis=("int64", 1)), "3.0.0", ("fails", "attribute-type", "axis")),
+        (unary("my_op"), "3.0.0", ("unknown", "custom-operator", None)),
+    ],
+)
+def test_signature_findings(op, target, expected):
+    assert kinds(desc(op, release=3_000_000), target) == [expected]
+
+
+def test_a_dtype_without_a_kernel_fails():
+    assert kinds(pir(leaky(dtype="i16"), dtype="i16"), "3.3.1") == [("fails", "kernel-dtype", None)]
+
+
+def test_a_pir_model_needs_paddle_3():
+    assert kinds(EXAMPLE, "2.6.2") == [("fails", "format", None)]
+    assert kinds(pir(leaky(), version=9), "3.3.1") == [("unknown", "unknown-source", None)]
+
+
+def test_a_target_without_data_is_unknown_and_a_mistyped_registry_an_error():
+    assert kinds(EXAMPLE, "9.9") == [("unknown", "unknown-target", None)]
+    with pytest.raises(NotFound, match="Did you mean paddle"):
+        check(EXAMPLE, "padle@3.0.0")
+
+
+@pytest.fixture
+def invent(ledger, catalog):
+    """Records a release 4.0.0 that is 3.3.1 as far as `scale` goes, but for the given changes."""
+    state = catalog.at("paddle@3.3.1")
+
+    def record(name="4.0.0", measured=True, history=(), kernel=True, drop=(), **defaults):
+        signatures = {op: state.signature(op, "program") for op in ("feed", "fetch", "scale")}
+        scale = signatures["scale"]
+        attrs = [
+            attr.model_copy(update={"default": defaults.get(attr.name, attr.default)})
+            for attr in scale.attrs
+            if attr.name not in drop
+        ]
+        changes = {"attrs": tuple(attrs), "traits": {"cpu_kernel": kernel}}
+        signatures["scale"] = scale.model_copy(update=changes)
+        facts = {"measured_on": "a rig"} if measured else {}
+        snapshot = Snapshot({"scale": history}, {"program": signatures}, {}, "runtime", facts)
+        ledger.import_release(f"paddle@{name}", snapshot)
+
+    return record
+
+
+def scaled(**attrs):
+    return desc(unary("scale", **attrs), release=3_003_001)
+
+
+def test_an_imported_release_is_unknown_unless_its_signatures_say_fails(invent, ledger):
+    invent(measured=False, drop=["bias"])
+    assert check(scaled(), "paddle@4.0.0", ledger=ledger).verdict == "unknown"
+    assert check(scaled(bias=("float32", 1)), "paddle@4.0.0", ledger=ledger).verdict == "unknown"
+    invent("4.0.1", measured=False, kernel=False)
+    assert kinds(scaled(), "4.0.1", ledger=ledger)[0] == ("fails", "missing-kernel", None)
+
+
+def test_importing_a_measured_release_again_keeps_it_measured(invent, ledger):
+    invent("3.3.1", measured=False)
+    report = check(scaled(), "paddle@3.3.1", ledger=ledger)
+    assert report.verdict == "ok" and "Predictor" in report.engine
+
+
+def test_an_ignored_attribute_matters_unless_it_is_at_its_default(invent, ledger):
+    invent(drop=["bias"])
+    assert kinds(scaled(bias=("float32", 0)), "4.0.0", ledger=ledger) == []
+    ignored = [("differs", "ignored-attribute", "bias")]
+    assert kinds(scaled(bias=("float32", 2)), "4.0.0", ledger=ledger) == ignored
+
+
+def test_a_changed_default_matters_where_the_attribute_is_left_out(invent, ledger):
+    invent(bias_after_scale=Value.of(False))
+    changed = [("differs", "changed-default", "bias_after_scale")]
+    assert kinds(scaled(), "4.0.0", ledger=ledger) == changed
+    assert kinds(scaled(bias_after_scale=("bool", True)), "4.0.0", ledger=ledger) == []
+
+
+def test_a_declared_change_is_unknown_until_a_rule_explains_it(invent, ledger, catalog):
+    fix = tuple(OpVersionDesc().bugfix_with_behavior_changed("Negative scales."))
+    history = catalog.at("paddle@3.3.1").history("scale")
+    invent(history=[*history, Checkpoint(len(history) + 1, "Fix negative scales.", fix)])
+    assert kinds(scaled(), "4.0.0", ledger=ledger) == [("unknown", "declared-change", None)]
+    fields = {"version": len(history) + 1, "when": [{"attr": "scale", "lt": 0}], "summary": "Sign."}
+    rule = Rule(name="sign", ops={"program": "scale"}, effect="differs", **fields)
+    ledger.add_rule(rule, registry="paddle")
+    assert kinds(scaled(), "4.0.0", ledger=ledger) == []
+    assert check(scaled(scale=("float32", -1)), "paddle@4.0.0", ledger=ledger).verdict == "differs"
+
+
+def test_a_rule_speaks_for_a_custom_operator(ledger):
+    fields = {"since": "3.0.0", "when": [{"attr": "k", "gt": 1}], "summary": "It changed."}
+    rule = Rule(name="mine", ops={"program": "my_op"}, effect="differs", **fields)
+    ledger.add_rule(rule, registry="paddle")
+    for k, verdict in ((1, "ok"), (2, "differs")):
+        model = desc(unary("my_op", k=("int32", k)))
+        assert check(model, "paddle@3.0.0", ledger=ledger).verdict == verdict
+
+
+def test_trouble_on_another_engine_is_a_warning(ledger):
+    fields = {"direction": "always", "engine": "oneDNN", "summary": "It throws."}
+    rule = Rule(name="e", ops={"program": "relu"}, effect="fails", **fields)
+    ledger.add_rule(rule, registry="paddle")
+    report = check(desc(unary("relu")), "paddle@3.0.0", ledger=ledger)
+    assert (report.verdict, [f.severity for f in report.findings]) == ("ok", ["warning"])
+
+
+def test_inspect_gives_a_verdict_for_every_release():
+    found = inspect(EXAMPLE)
+    assert (found.format, found.saved_by) == ("PIR version 4", ("3.3.0", "3.3.1"))
+    assert found.operators["pool2d"] == 3
+    assert [ref for ref, verdict in found.verdicts.items() if verdict == "ok"] == [
+        "paddle@3.3.0", "paddle@3.3.1",
+    ]  # fmt: skip
+
+
+def test_workers_give_the_same_reports_in_the_same_order(monkeypatch):
+    for index in range(4):
+        pir(leaky(tag="f32" if index % 2 else "f64"), name=f"zoo/{index}/model.json")
+    (desc(name="zoo/2b/model.pdmodel") / "model.pdmodel").write_bytes(b"")
+    alone = check_all(["zoo", "missing"], "paddle@3.0.0")
+    assert [bool(report.error) or report.verdict for report in alone] == [
+        "fails", "ok", "fails", True, "ok", True,
+    ]  # fmt: skip
+    monkeypatch.setattr(models, "_MODELS_A_WORKER", 1)
+    assert check_all(["zoo", "missing"], "paddle@3.0.0", jobs=2) == alone
