@@ -54,7 +54,8 @@ class EventFilter:
 def operators_of(event: Fields) -> list[str]:
     """The operators that an event is about. A release is about none in particular."""
     if "rule" in event:
-        return list(dict.fromkeys(event["rule"].get("ops", {}).values()))
+        further = (op for ops in event["rule"].get("also", {}).values() for op in ops)
+        return list(dict.fromkeys([*event["rule"]["ops"].values(), *further]))
     op = event.get("signature", event).get("op")
     return [op] if op else []
 
