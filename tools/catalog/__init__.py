@@ -1,0 +1,1 @@
+"""Builds the shipped catalogue. Each part is a module with `snapshots(kept)`."""

@@ -1,0 +1,20 @@
+"""The Paddle releases that can be installed, each read from its own wheel."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from opledger import Snapshot
+from opledger.frameworks.paddle.runtime import read_paddle
+from tools import envs
+from tools.catalog.notes import in_our_words
+
+ENGINE = "the CPU Predictor with oneDNN off"
+
+
+def snapshots(kept: Mapping[str, Snapshot]) -> dict[str, Snapshot]:
+    releases = {}
+    for release in envs.PADDLE_RELEASES:
+        _, snapshot = read_paddle(envs.python_of(f"paddle-{release}"))
+        facts = {**snapshot.facts, "measured_on": ENGINE}
+        releases[f"paddle@{release}"] = replace(in_our_words(snapshot), facts=facts)
+    return releases
