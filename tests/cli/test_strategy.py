@@ -179,3 +179,17 @@ def test_every_fault_in_the_corpus_is_named(cli, shared, name, status, said):
     assert run.stderr.startswith("error:" if status else "warning:")
     assert said in run.stderr
     assert len(cli("log", "--format", "json").json) == (2 if status else 4)
+
+
+def test_every_file_of_the_corpus_comes_back_byte_for_byte(cli, shared):
+    paths = [
+        path
+        for path in sorted((shared / "mindspore").glob("*/*"))
+        if path.parent.name != "broken" and path.suffix in (".ckpt", ".pb", ".json")
+    ]
+    assert len(paths) >= 32
+    cli("init")
+    for path in paths:
+        assert cli("strategy", "record", path.name, path).exit_code == 0
+        assert cli("strategy", "export", path.name, "-o", f"back{path.suffix}").stderr == ""
+        assert Path(f"back{path.suffix}").read_bytes() == path.read_bytes()

@@ -104,6 +104,14 @@ class Index:
         )
         return [seq for (seq,) in rows]
 
+    def last_record(self, type: str, registry: str, name: str) -> int | None:
+        """Whether or not it was retracted."""
+        found: int | None = self._db.value(
+            "SELECT max(seq) FROM records WHERE type = ? AND registry = ? AND name = ?",
+            (type, registry, name),
+        )
+        return found
+
     def retraction_of(self, seq: int) -> int | None:
         found: int | None = self._db.value("SELECT seq FROM retractions WHERE target = ?", (seq,))
         return found

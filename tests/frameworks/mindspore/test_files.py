@@ -178,6 +178,7 @@ BAD_FILES = {
     "layer0.up: dev_matrix: 2.0 is not": GOOD_JSON.replace(b"[2, 4]", b"[2.0, 4]"),
     "layer0.up: field: False is not": GOOD_JSON.replace(b'"field": 0', b'"field": false'),
     "layer0.up lacks the key tensor_map": GOOD_JSON.replace(b"tensor_map", b"map"),
+    "nan is not an integer": GOOD_JSON.replace(b'"stage": 0', b'"stage": NaN'),
     "must be an object": b'{"current_stage": 1, "parallel_layout_item": []}',
     "bytes of UTF-8": GOOD_JSON.replace(b"layer0.up", rb"\ud800"),
     "UTF-8|damaged": GOOD.replace(b"layer0.up", b"layer0.\xff\xff"),

@@ -12,7 +12,7 @@ from opledger.frameworks.mindspore import json_form, protobuf_form
 from opledger.frameworks.mindspore.fields import some
 from opledger.frameworks.mindspore.model import Content, FileFormat, Origin
 from opledger.frameworks.mindspore.suspects import suspects
-from opledger.store.files import StrPath, atomic_write
+from opledger.store.files import StrPath
 
 _FORMAT_OF_SUFFIX: dict[str, FileFormat] = {".json": "json", ".ckpt": "protobuf", ".pb": "protobuf"}
 # Only to word a refusal: the first tensor's type in a checkpoint, or a safetensors header.
@@ -47,7 +47,9 @@ def save(content: Content, path: StrPath, *, format: FileFormat | None = None) -
 
 
 def write(data: bytes, path: StrPath, format: FileFormat) -> None:
-    with atomic_write(path) as file:
+    from opledger.audit.files import writing  # only on use: the audit package is slow to import
+
+    with writing(path) as file:
         file.write(data)
     warn_about(path, _misleading_suffix(path, format))
 

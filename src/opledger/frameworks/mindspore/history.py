@@ -118,7 +118,6 @@ class StrategyHistory:
     def export(self, ref: str, path: StrPath, *, format: FileFormat | None = None) -> Revision:
         """Write a revision as `save` would: byte for byte, unless its form has to change."""
         event = self._event(ref)
-        self._refuse_own_file(path)
         if files.format_for(path, format, event.format) == event.format:
             files.write(self._data(event), path, event.format)
         else:
@@ -180,10 +179,7 @@ class StrategyHistory:
 
     def _last_number(self, name: str) -> int:
         """Retracted revisions count, so that a number never comes to mean another file."""
-        seq = self._journal.store.connection.value(
-            "SELECT max(seq) FROM records WHERE type = ? AND registry = ? AND name = ?",
-            (StrategyRecorded.__name__, REGISTRY, name),
-        )
+        seq = self._journal.index.last_record(StrategyRecorded.__name__, REGISTRY, name)
         return self._journal.event_as(StrategyRecorded, seq).revision if seq else 0
 
     def _store(self, sha256: str, data: bytes) -> int:
@@ -202,14 +198,6 @@ class StrategyHistory:
 
     def _content(self, event: StrategyRecorded) -> Content:
         return files.decode(self._data(event), _revision(event).ref)
-
-    def _refuse_own_file(self, path: StrPath) -> None:
-        ledger = self._journal.store.path
-        if ledger is None or not os.path.exists(path):
-            return
-        for own in (f"{os.path.realpath(ledger)}{suffix}" for suffix in ("", "-wal", "-shm")):
-            if os.path.exists(own) and os.path.samefile(own, path):
-                raise InvalidInput(f"cannot write {path}: it is part of the ledger itself")
 
 
 def _check_name(name: str) -> None:

@@ -160,9 +160,10 @@ def unique(pairs: Sequence[tuple[Any, T]], what: str) -> dict[Any, T]:
     """The pairs as a dict. An item may repeat, but may not contradict itself."""
     found: dict[Any, T] = {}
     for key, value in pairs:
-        if found.setdefault(key, value) != value:
+        if key in found and found[key] != value:
             name = key[0] if isinstance(key, tuple) else key
             raise InvalidInput(f"{what} {name} appears twice, with different values")
+        found[key] = value
     return found
 
 
