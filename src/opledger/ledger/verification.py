@@ -8,6 +8,7 @@ from opledger.domain.errors import OpledgerWarning, StorageError, VerificationFa
 from opledger.projections import tables
 from opledger.projections.rebuild import Progress, differences
 from opledger.store import format, tree
+from opledger.store.connection import DAMAGE_HINT
 from opledger.store.merkle import TreeHead
 from opledger.store.sqlite import SqliteStore
 
@@ -21,6 +22,8 @@ def verify(store: SqliteStore, progress: Progress | None = None) -> TreeHead:
             wrong = wrong or _unsound_tables(store)
             _require_whole_commit(store, head.size)
     except StorageError as error:
+        if error.hint != DAMAGE_HINT:  # a lock or a full disk says nothing of the log
+            raise
         raise VerificationFailed(error.message) from None
     if wrong:
         raise VerificationFailed(

@@ -16,10 +16,10 @@ from opledger.ledger.resolver import FALLBACK_REGISTRY, release_state, releases_
 from opledger.ledger.state import pointers_of
 
 MARKS = {
-    "declared": "declared by a checkpoint",
-    "undeclared": "changed, undeclared",
+    "declared": "declared",
+    "undeclared": "undeclared",
     "both": "partly declared",
-    "dropped": "history dropped or rewritten",
+    "dropped": "checkpoint dropped",
     "added": "added",
     "removed": "removed",
 }
@@ -37,13 +37,15 @@ class Row:
 
     @property
     def gist(self) -> str:
-        """The names that changed, newest first."""
+        """What a rule says, or else the names that changed, newest first."""
         names = (name for step in reversed(self.steps) for name in step.names())
-        return ", ".join(dict.fromkeys(names))[:200]
+        return (self.rules[-1].summary if self.rules else ", ".join(dict.fromkeys(names)))[:200]
 
     @property
     def weight(self) -> int:
-        return sum(step.mark in _CHANGES for step in self.steps) + len(self.rules)
+        """In how many releases it changed. A rule counts, whichever release it names."""
+        changed = (cell.partition(" ")[0] in _CHANGES or "rule" in cell for cell in self.cells)
+        return sum(changed) or len(self.rules[:1])
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,11 @@ class Registry:
                 for op in {op for _, op in event.rule.operators()}:
                     self._rules[op].append(event.rule)
 
+    @property
+    def lacks_signatures(self) -> bool:
+        """Whether only some of its releases have them."""
+        return len({bool(column.signatures) for column in self.columns}) > 1
+
     @cached_property
     def overview(self) -> Overview:
         known = set(self._rules).union(*(column.operators() for column in self.columns))
@@ -105,7 +112,13 @@ class Registry:
         if self._shown:
             steps = [kept for step in steps if (kept := step.only(self._shown))]
         rules = self._rules.get(op, [])
-        cells = ["held" if column.holds(op) else "" for column in self.columns]
+        cells, had_signature = [], False
+        for column in self.columns:
+            if column.signatures:
+                had_signature = any(op in held for held in column.signatures.values())
+            # Where nobody read signatures, an operator may have changed, or gone.
+            is_unseen = had_signature and not column.signatures
+            cells.append("unseen" if is_unseen else "held" if column.holds(op) else "")
         for step in steps:
             cells[step.column] = step.mark or cells[step.column]
         measured = {name for rule in rules for name in (rule.since, rule.until)}

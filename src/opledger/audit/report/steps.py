@@ -34,6 +34,7 @@ class Step:
     seq: int
     version: int
     first: int | None = None
+    is_back: bool = False
     checkpoints: list[Checkpoint] = field(default_factory=list)
     dropped: list[Checkpoint] = field(default_factory=list)
     changes: list[tuple[int, SignatureChange]] = field(default_factory=list)
@@ -55,7 +56,7 @@ class Step:
             return "undeclared" if undeclared else "declared"
         if self.removed_from:
             return "removed"
-        return "added" if self.first and self.column else ""
+        return "added" if self.column and (self.first or self.is_back) else ""
 
     def names(self) -> Iterator[str]:
         for checkpoint in reversed(self.checkpoints):
@@ -66,6 +67,7 @@ class Step:
         """Without what rests on events that are filtered out."""
         return replace(
             self,
+            is_back=self.is_back and any(shown(seq) for seq, _ in self.added_to),
             first=self.first if self.first and shown(self.first) else None,
             checkpoints=[
                 step
@@ -97,6 +99,7 @@ def steps_of(journal: Journal, op: str, columns: Sequence[Column]) -> Iterator[S
             step.checkpoints, step.dropped = history[kept:], before[kept:]
         for dialect, held in column.signatures.items():
             (old, then), new = seen.get(dialect, (None, [])), held.get(op)
+            step.is_back |= bool(is_known and new and not old and dialect in seen)
             seen[dialect] = new, history
             if old and new and old != new:
                 pair = read_signature(journal, old), read_signature(journal, new)
