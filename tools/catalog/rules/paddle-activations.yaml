@@ -121,12 +121,17 @@ rules:
     when: [{attr: decimals, ne: 0}]
     down: *round
 
-  - name: sign-of-nan
-    ops: {program: sign}
+  - name: digamma-of-zero
+    ops: {program: digamma, pir: digamma}
     effect: differs
-    summary: the sign of NaN is 0 in Paddle 1.8, and NaN later
-    after: 1.8.5
-    since: 2.6.2
-    when: [{input: X, of: dtype, one_of: [float32, float64]}]
-    up: [{do: rewrite, name: sign_of_nan_as_zero}]
-    down: [{do: rewrite, name: keep_nan}]
+    summary: the digamma of 0 was NaN, and became an infinity
+    since: 3.2.0
+
+  - name: float16-rounding
+    ops: {program: cast, pir: cast}
+    effect: differs
+    summary: a cast to float16 drops the surplus digits before 3.2.0, and rounds from then on
+    since: 3.2.0
+    when:
+      - {output: 0, of: dtype, eq: float16}
+      - {input: 0, of: dtype, none_of: [float16, bool, int8, uint8]}

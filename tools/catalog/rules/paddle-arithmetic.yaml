@@ -33,16 +33,6 @@ rules:
     up: &power [{do: rewrite, name: power_as_saved}]
     down: *power
 
-  - name: extremum-of-nan
-    ops: {program: elementwise_max, pir: maximum}
-    also: {program: [elementwise_min], pir: [minimum]}
-    effect: differs
-    summary: a NaN in the first operand gives the second operand before 3.1.0, and NaN from then on
-    since: 3.1.0
-    when: [{input: 0, of: dtype, one_of: [float32, float64]}]
-    up: &extremum [{do: rewrite, name: extremum_by_comparison}]
-    down: *extremum
-
   - name: equality-tolerance
     ops: {program: equal, pir: equal}
     also: {program: [not_equal], pir: [not_equal, equal_, not_equal_]}
@@ -53,6 +43,13 @@ rules:
     unless: [{input: 0, of: dtype, eq: float32}, {test: compares_with_coarse_constant}]
     up: &equality [{do: rewrite, name: equality_within_saved_tolerance}]
     down: *equality
+
+  - name: equal_all-tolerance
+    ops: {program: equal_all, pir: equal_all}
+    effect: differs
+    summary: floats count as equal within 1e-8 before 3.1.0, and within 1e-15 from then on
+    since: 3.1.0
+    when: [{input: 0, of: dtype, one_of: [float32, float64]}]
 
   - name: allclose-tolerances-as-text
     ops: {program: allclose}
@@ -75,3 +72,42 @@ rules:
       - {output: Out, of: dtype, eq: int32}
       - {attr: out_dtype, eq: -1}
     up: [{do: rewrite, name: sum_in_saved_dtype}]
+
+  - name: top_k-ties
+    ops: {program: top_k}
+    effect: differs
+    summary: among equal values, other indices are chosen from 3.0.0 on
+    after: 2.6.2
+    since: 3.0.0
+    when: [{test: indices_are_used}]
+
+  - name: matrix_rank-dtype
+    ops: {program: matrix_rank, pir: matrix_rank}
+    also: {pir: [matrix_rank_tol, matrix_rank_atol_rtol]}
+    effect: differs
+    summary: the rank was int32, and became int64
+    since: 3.2.0
+
+  - name: pow-of-negative-zero
+    ops: {program: pow}
+    effect: differs
+    summary: -0 to an odd negative power is minus infinity in Paddle 1.8, and infinity later
+    after: 1.8.5
+    since: 2.6.2
+    when: [{test: exponent_is_odd_and_negative}]
+
+  - name: exp-of-integers
+    ops: {program: exp}
+    effect: differs
+    summary: the exponential of an integer is an integer in Paddle 1.8, and a float32 later
+    after: 1.8.5
+    since: 2.6.2
+    when: [{input: X, of: dtype, one_of: [int32, int64]}]
+
+  - name: fill_constant-beyond-double
+    ops: {program: fill_constant}
+    effect: differs
+    summary: Paddle 1.8 keeps every digit of this int64, and later releases round it to a float64
+    after: 1.8.5
+    since: 2.6.2
+    when: [{attr: dtype, eq: 3}, {test: integer_needs_more_than_a_double}]

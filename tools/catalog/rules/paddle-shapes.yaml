@@ -51,7 +51,7 @@ rules:
       program: [
         reduce_mean, reduce_max, reduce_min, reduce_prod, reduce_all, reduce_any, reduce_amax,
         reduce_amin, mean, frobenius_norm, l1_norm, logsumexp, dist, slice, strided_slice, trace,
-        matmul, matmul_v2, dot, kldiv_loss, size,
+        matmul, matmul_v2, dot, kldiv_loss, nll_loss, size, p_norm, arg_max, arg_min, accuracy,
       ]
     effect: differs
     summary: a single number was saved with the shape [1], and the target gives it no dimension
@@ -82,3 +82,47 @@ rules:
     direction: always
     when: [{attr: dtype, present: false}]
     up: [{do: rewrite, name: linspace_dtype_from_start}]
+
+  - name: strided_slice-end-clamped
+    ops: {program: strided_slice}
+    effect: differs
+    summary: going backwards past the beginning, Paddle 2 leaves out the first element
+    after: 1.8.5
+    since: 2.6.2
+    when: &bounds [{test: slice_bounds_read_differently}]
+    up: &respell [{do: rewrite, name: respell_slice_bounds}]
+    down: *respell
+
+  - name: slice-bounds-as-in-python
+    ops: {program: strided_slice}
+    also: {program: [set_value, slice]}
+    effect: differs
+    summary: >-
+      from 3.0.0 on, the bounds mean what they do in Python; before, going backwards to -1
+      reaches the beginning, and bounds that cross are an error
+    after: 2.6.2
+    since: 3.0.0
+    when: *bounds
+    up: *respell
+    down: *respell
+
+  - name: negative-indices
+    ops: {program: gather}
+    also: {program: [gather_nd, index_select, scatter, scatter_nd_add]}
+    effect: fails
+    summary: the index may be negative, which counts from the end from 3.0.0 on and is an error before
+    after: 2.6.2
+    since: 3.0.0
+    direction: down
+    when: [{test: index_may_be_negative}]
+    down: [{do: rewrite, name: count_indices_from_start}]
+
+  - name: einsum-ellipsis
+    ops: {program: einsum}
+    effect: fails
+    summary: from 3.0.0 on, the kernel expects an ellipsis to have been replaced by labels
+    after: 2.6.2
+    since: 3.0.0
+    direction: up
+    when: [{test: equation_has_ellipsis}]
+    up: [{do: rewrite, name: spell_out_ellipsis}]

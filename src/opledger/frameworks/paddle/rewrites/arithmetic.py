@@ -13,6 +13,7 @@ from opledger.frameworks.paddle.rewrites.common import (
     result,
     rewrite,
     saved_between,
+    setting,
     shape_of,
 )
 
@@ -119,3 +120,35 @@ def reduce_flags(edit: Edit, op: str, flags: Tensor) -> Tensor:
 def sum_in_saved_dtype(edit: Edit) -> None:
     """Unless told otherwise, later releases sum int32 as int64."""
     edit.set_attr("out_dtype", DTYPE_CODES[dtype_of(result(edit))])
+
+
+@condition
+def indices_are_used(site: Site) -> Answer:
+    return any(map(site.is_used, site.tensors("outputs", "Indices")))
+
+
+@condition
+def first_operand_is_spread(site: Site) -> Answer:
+    x, out = site.input(), site.output()
+    return None if x is None or out is None else x.shape != out.shape
+
+
+@rewrite
+def spread_operands(edit: Edit) -> None:
+    for port, tensor in enumerate(broadcast(edit, operand(edit, 0), operand(edit, 1))):
+        edit.connect("inputs", port, tensor)
+
+
+@condition
+def exponent_is_odd_and_negative(site: Site) -> Answer:
+    factor = setting(site, "factor", "FactorTensor")
+    return factor < 0 and factor % 2 == 1 if isinstance(factor, float | int) else None
+
+
+@condition
+def integer_needs_more_than_a_double(site: Site) -> Answer:
+    try:
+        number = int(site.attr("str_value") or 0)
+        return float(number) != number
+    except (ValueError, OverflowError):
+        return False

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from packaging.version import Version
-
 from opledger.analysis.edit import CannotRewrite
 from opledger.analysis.program import Tensor
 from opledger.analysis.site import Answer, Site
+from opledger.analysis.timeline import Point
 from opledger.frameworks.paddle.edit import Edit
 
 REWRITES: dict[str, Callable[[Edit], None]] = {}
@@ -64,9 +63,13 @@ def static_shape(tensor: Tensor | None) -> tuple[int, ...] | None:
     return tensor.shape
 
 
+def is_before(point: Point, release: str) -> bool:
+    return (point.timeline.compare(point.name, release) or 0) < 0
+
+
 def saved_between(site: Site, first: str, end: str) -> bool:
     """Whether the saving release is `first` or later, and before `end`."""
-    answers = {Version(first) <= Version(point.name) < Version(end) for point in site.sources}
+    answers = {is_before(point, end) and not is_before(point, first) for point in site.sources}
     if len(answers) != 1:
         raise CannotRewrite("the rewrite depends on the saving release, which is not known")
     return answers.pop()

@@ -109,30 +109,6 @@ def linspace_dtype_from_start(edit: Edit) -> None:
 
 
 @rewrite
-def interpolate_to_fixed_size(edit: Edit) -> None:
-    """Replace `scale` by the size that it gives, from which the old kernels took their ratio."""
-    if edit.input("OutSize") or edit.input("SizeTensor"):
-        edit.disconnect("inputs", "Scale")
-    elif edit.input("Scale"):
-        raise CannotRewrite("its scale is only known at run time")
-    elif edit.attr("scale") > 0:
-        shape = shape_of(result(edit))
-        sizes = shape[2:] if edit.attr("data_layout").startswith("NC") else shape[1:-1]
-        if min(sizes) < 0:
-            raise CannotRewrite("its output size is only known at run time")
-        for name, size in zip(("out_w", "out_h", "out_d"), reversed(sizes), strict=False):
-            edit.set_attr(name, size)
-    edit.drop_attr("scale")
-
-
-@rewrite
-def interpolate_with_v2(edit: Edit) -> None:
-    interpolate_to_fixed_size(edit)
-    edit.set_op(f"{edit.node.op}_v2")
-    edit.set_attr("scale", ())
-
-
-@rewrite
 def successor(edit: Edit) -> None:
     """Call `op` instead, on the same inputs and with the attributes that it shares."""
     op = edit.args["op"]

@@ -31,11 +31,17 @@ def _main_output(site: Site) -> Tensor | None:
 def _is_scalar_now(site: Site) -> Answer:
     """Whether releases with 0-D tensors give this node's single number no dimension."""
     op, x = site.node.op, site.input()
-    if op.startswith("reduce_") or op in ("frobenius_norm", "logsumexp", "p_norm"):
+    if op.startswith("reduce_") or op in (
+        "frobenius_norm",
+        "logsumexp",
+        "p_norm",
+        "arg_max",
+        "arg_min",
+    ):
         axes = site.attr("dim", site.attr("axis", ()))
-        if site.attr("keep_dim") or site.attr("keepdim"):
+        if any(map(site.attr, ("keep_dim", "keepdim", "keepdims"))):
             return False
-        if site.attr("reduce_all") or site.attr("asvector") or axes == ():
+        if any(map(site.attr, ("reduce_all", "asvector", "flatten"))) or axes == ():
             return True
         count = len(axes) if isinstance(axes, tuple) else 1
     elif op in ("slice", "strided_slice"):
@@ -46,7 +52,7 @@ def _is_scalar_now(site: Site) -> Answer:
         y = site.input(1)
         count = 1 if y is not None and y.rank == 1 else 0
     else:
-        return op != "kldiv_loss" or site.attr("reduction") != "none"
+        return bool(site.attr("reduction") != "none")
     return None if x is None or x.rank is None else x.rank == count
 
 

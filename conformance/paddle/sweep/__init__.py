@@ -1,0 +1,1 @@
+"""Export small models from real Paddle releases, and run them on the others."""

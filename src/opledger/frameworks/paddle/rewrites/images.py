@@ -1,0 +1,123 @@
+"""Interpolation and pooling."""
+
+from opledger.analysis.edit import CannotRewrite
+from opledger.analysis.site import Answer, Site
+from opledger.frameworks.paddle.edit import Edit
+from opledger.frameworks.paddle.precision import rescale
+from opledger.frameworks.paddle.rewrites.common import (
+    condition,
+    operand,
+    result,
+    rewrite,
+    setting,
+    shape_of,
+)
+
+
+def _sides(site: Site, shape: tuple[int, ...]) -> tuple[int, ...]:
+    layout = site.attr("data_layout") or site.attr("data_format") or "NC"
+    return shape[1:-1] if layout.endswith("HWC") or layout == "NWC" else shape[2:]
+
+
+def _input_sides(site: Site) -> tuple[int, ...] | None:
+    image = site.input()
+    return _sides(site, image.shape) if image and image.shape else None
+
+
+@condition
+def scale_leaves_a_fraction(site: Site) -> Answer:
+    """Whether a side times `scale` may not be whole, so that 1 / scale is not old / new size."""
+    if site.input("SizeTensor"):
+        return False
+    scale = site.constant("Scale") if site.input("Scale") else site.attr("scale", 0.0)
+    sides = _input_sides(site)
+    if not isinstance(scale, float) or sides is None:
+        return None
+    if scale > 0 and site.input("OutSize"):
+        return True
+    return scale > 0 and not all((scale * abs(side)).is_integer() for side in sides)
+
+
+@rewrite
+def interpolate_to_fixed_size(edit: Edit) -> None:
+    """Replace `scale` by the size that it gives, from which the old kernels took their ratio."""
+    if edit.input("OutSize") or edit.input("SizeTensor"):
+        edit.disconnect("inputs", "Scale")
+    elif edit.input("Scale"):
+        raise CannotRewrite("its scale is only known at run time")
+    elif edit.attr("scale") > 0:
+        sizes = _sides(edit, shape_of(result(edit)))
+        if min(sizes) < 0:
+            raise CannotRewrite("its output size is only known at run time")
+        for name, size in zip(("out_w", "out_h", "out_d"), reversed(sizes), strict=False):
+            edit.set_attr(name, size)
+    edit.drop_attr("scale")
+
+
+@rewrite
+def interpolate_with_v2(edit: Edit) -> None:
+    interpolate_to_fixed_size(edit)
+    edit.set_op(f"{edit.node.op}_v2")
+    edit.set_attr("scale", ())
+
+
+@condition
+def size_depends_on_precision(site: Site) -> Answer:
+    """Whether int(side * scale) comes out differently in float32 and in float64."""
+    if site.input("SizeTensor") or site.input("OutSize"):
+        return False
+    scale = setting(site, "scale", "Scale")
+    if scale is None:
+        return None
+    scales = scale if isinstance(scale, tuple) else (scale,)
+    if len(scales) == 1:
+        scales *= len(_input_sides(site) or (1,))
+    return rescale(site, scales, was_double=False, double=True) != (scales, None)
+
+
+@condition
+def grid_resizes(site: Site) -> Answer:
+    image, grid = site.input("X"), site.input("Grid")
+    if not (image and image.shape and grid and grid.shape):
+        return None
+    if min(*image.shape[2:], *grid.shape[1:-1]) < 0:
+        return None
+    return image.shape[2:] != grid.shape[1:-1]
+
+
+@condition
+def follows_convolution_with_computed_bias(site: Site) -> Answer:
+    x = site.input("X")
+    added = site.producer(x) if x else None
+    if added is None or added.op != "elementwise_add":
+        return False
+    addition = site.at(added)
+    image, bias = addition.input("X"), addition.input("Y")
+    convolution = addition.producer(image) if image else None
+    return bool(convolution and "conv2d" in convolution.op and bias and addition.producer(bias))
+
+
+@rewrite
+def copy_input(edit: Edit) -> None:
+    """A node in between keeps the target from matching a pattern that it mishandles."""
+    x = operand(edit)
+    edit.connect("inputs", 0, edit.emit("assign", [x], x))
+
+
+@condition
+def last_window_overhangs(site: Site) -> Answer:
+    """Whether ceil_mode may add a window that reaches past the padding."""
+    if site.attr("global_pooling") or site.attr("adaptive"):
+        return False
+    strides, kernel, pads = site.attr("strides"), site.attr("ksize"), site.attr("paddings")
+    if all(stride == 1 for stride in strides):
+        return False
+    sides = _input_sides(site)
+    if sides is None or min(sides) < 0 or site.attr("padding_algorithm") == "SAME":
+        return True
+    if site.attr("padding_algorithm") == "VALID":
+        pads = (0,) * len(sides)
+    if len(pads) == len(sides):
+        pads = tuple(pad for pad in pads for _ in range(2))
+    axes = zip(sides, pads[::2], pads[1::2], kernel, strides, strict=False)
+    return any((side + low + high - size) % step for side, low, high, size, step in axes)

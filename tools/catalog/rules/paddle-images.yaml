@@ -1,0 +1,60 @@
+# Interpolation, sampling and pooling.
+registry: paddle
+rules:
+  - name: old-interpolation-step
+    ops: {program: bilinear_interp}
+    also: {program: [nearest_interp]}
+    effect: differs
+    summary: >-
+      given a scale, the step between samples is old size / new size before 3.0.0, and
+      1 / scale from then on
+    after: 2.6.2
+    since: 3.0.0
+    when: [{attr: align_corners, eq: false}, {test: scale_leaves_a_fraction}]
+    up: [{do: rewrite, name: interpolate_to_fixed_size}]
+
+  - name: average-of-overhanging-window
+    ops: {program: pool2d}
+    also: {program: [pool3d]}
+    effect: differs
+    summary: >-
+      Paddle 1.8 divides by the whole window even where ceil_mode pushes it past the padding,
+      and later releases by the part within
+    after: 1.8.5
+    since: 2.6.2
+    when:
+      - {attr: pooling_type, eq: avg}
+      - {attr: ceil_mode, eq: true}
+      - {attr: exclusive, eq: false}
+      - {test: last_window_overhangs}
+
+  - name: grid_sample-nearest-ties
+    ops: {program: grid_sampler, pir: grid_sample}
+    effect: differs
+    summary: a point halfway between two pixels took the later one, and now takes the even one
+    since: 3.2.0
+    when: [{attr: mode, eq: nearest}]
+
+  - name: interpolation-on-onednn
+    ops: {pir: bilinear_interp}
+    also: {pir: [nearest_interp]}
+    effect: fails
+    engine: oneDNN, which the Predictor turns on by default
+    summary: the Predictor throws on this interpolation; call config.disable_mkldnn()
+    since: 3.3.0
+    direction: always
+
+  # In PIR the attribute's own type changes, so the signatures show this.
+  - name: interpolation-size-precision
+    ops: {program: bilinear_interp_v2}
+    also:
+      program: [
+        nearest_interp_v2, bicubic_interp_v2, linear_interp_v2, trilinear_interp_v2,
+        bilinear_interp, nearest_interp,
+      ]
+    effect: differs
+    summary: >-
+      side times scale is worked out in float32 before 3.3.0 and in float64 from then on,
+      which gives another output size for this scale
+    since: 3.3.0
+    when: [{test: size_depends_on_precision}]
