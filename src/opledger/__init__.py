@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from opledger.domain.signatures import Attribute, Port, Signature
     from opledger.domain.snapshots import Snapshot
     from opledger.domain.values import Value
+    from opledger.frameworks.models import check, check_all, graph, inspect, migrate
     from opledger.ledger import Ledger
     from opledger.ledger.events import EventFilter
 
@@ -34,12 +35,13 @@ __all__ = [
     "MigrationRefused", "MissingDependency", "NotFound", "OpVersionDesc", "OpledgerError",
     "OpledgerWarning", "PassCapability", "Port", "Provenance", "Rule", "Signature", "Snapshot",
     "StorageError", "Value", "VerificationFailed", "VersionConflict", "WriteRefused",
+    "check", "check_all", "graph", "inspect", "migrate",
 ]  # fmt: skip
 
-# Searched in order, so that a name costs only the imports that it needs.
+# Searched in order on a name's first use, so that importing opledger costs nothing.
 _HOMES = (
-    "domain.errors", "domain.changes", "domain.signatures", "domain.snapshots", "domain.rules",
-    "ledger", "ledger.events", "frameworks",
+    "domain.errors", "domain.base", "domain.changes", "domain.signatures", "domain.snapshots",
+    "domain.rules", "ledger", "ledger.events", "frameworks.models",
 )  # fmt: skip
 
 
