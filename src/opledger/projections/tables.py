@@ -43,6 +43,10 @@ def recreate(connection: Connection) -> None:
             db.table(table).drop(ignore=True)
             db.execute(f"CREATE TABLE {table} {columns}")
         db.execute(f"CREATE VIRTUAL TABLE search {_SEARCH}")
+        # Each commit adds a segment. Merging 16 at a time, not 4, rewrites them half as often.
+        db.execute(
+            "INSERT INTO search (search, rank) VALUES ('automerge', 16), ('crisismerge', 64)"
+        )
         db.execute("INSERT INTO projection VALUES (?)", (VERSION,))
 
 

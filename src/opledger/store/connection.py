@@ -55,14 +55,10 @@ class Connection:
         return rows[0][0] if rows else None
 
     def stream(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Any]:
-        for rows in self.pages(sql, parameters):
-            yield from rows
-
-    def pages(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[list[Any]]:
         with self.translated():
             cursor = self.raw.execute(sql, parameters)
             while rows := cursor.fetchmany(1000):
-                yield rows
+                yield from rows
 
     def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         try:

@@ -1,10 +1,12 @@
 """A lock between processes, which the system frees if its holder dies."""
 
+import sqlite3
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from opledger.domain.errors import StorageError
-from opledger.store.connection import LOCK_HINT, Connection
+from opledger.store.connection import LOCK_HINT, THREAD_CAUSE, Connection
 
 _POLL_SECONDS = 0.002
 
@@ -32,6 +34,8 @@ class WriteLock:
                 self._connection.rows("BEGIN IMMEDIATE")
                 return
             except StorageError as error:
+                if error.hint == THREAD_CAUSE[1]:
+                    raise
                 if error.hint != LOCK_HINT:
                     name = self._connection.name
                     cause = f"cannot lock {name}: its -lock file is unusable"
@@ -41,7 +45,9 @@ class WriteLock:
             time.sleep(_POLL_SECONDS)
 
     def release(self) -> None:
-        self._connection.raw.rollback()
+        """Harmless if it is not held."""
+        with suppress(sqlite3.ProgrammingError):  # another thread, which cannot be holding it
+            self._connection.raw.rollback()
 
     def close(self) -> None:
         self._connection.raw.close()

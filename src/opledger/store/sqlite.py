@@ -7,6 +7,7 @@ import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from operator import itemgetter
 from pathlib import Path
 
 from opledger.domain.errors import InvalidInput, OpledgerWarning, StorageError
@@ -19,8 +20,7 @@ from opledger.store.onlooker import Onlooker
 
 END = 2**63 - 1
 DEFAULT_TIMEOUT = 30.0
-_CHUNK_EVENTS = 2000
-_CHUNK_BYTES = 4 * 2**20
+_CHUNK_BYTES = 2**20
 _CREATION_SECONDS = 2
 _WAL_INDEX_BYTES = 2**16
 _READ = (
@@ -153,8 +153,8 @@ class SqliteStore:
         connection = self.connection
         if not self.writable:
             raise StorageError(f"{connection.name} {self._refusal[0]}", self._refusal[1])
-        self._acquire()
         try:
+            self._acquire()
             connection.rows("BEGIN IMMEDIATE")
             yield
             connection.rows("COMMIT")
@@ -249,7 +249,10 @@ class SqliteStore:
 
     def chunks(self, first: int = 1, last: int = END) -> Iterator[list[bytes]]:
         """The stored bytes, a bounded amount at a time."""
-        return ([body for _, body in rows] for rows in self.connection.pages(_READ, (first, last)))
+        with self.connection.translated():
+            yield from chunked(
+                map(itemgetter(1), self.connection.raw.execute(_READ, (first, last)))
+            )
 
 
 def chunked(bodies: Iterator[bytes]) -> Iterator[list[bytes]]:
@@ -258,7 +261,7 @@ def chunked(bodies: Iterator[bytes]) -> Iterator[list[bytes]]:
     for body in bodies:
         chunk.append(body)
         weight += len(body)
-        if len(chunk) == _CHUNK_EVENTS or weight > _CHUNK_BYTES:
+        if weight > _CHUNK_BYTES:
             yield chunk
             chunk, weight = [], 0
     if chunk:
