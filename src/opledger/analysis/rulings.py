@@ -9,6 +9,8 @@ from opledger.analysis.timeline import Crossing, Point
 from opledger.domain.changes import BUGFIX, Checkpoint
 from opledger.domain.rules import Direction, Rule, Step
 
+_NEW_MEANING = (BUGFIX, "ModifyInput", "ModifyOutput")
+
 
 @dataclass(frozen=True)
 class Ruling:
@@ -91,9 +93,9 @@ def _when(rule: Rule) -> str:
 
 def unexplained(op: str, steps: Iterable[Checkpoint], rules: Iterable[Rule]) -> Iterator[Finding]:
     """Declared changes of behaviour among `steps` for which there is no rule."""
-    explained = {rule.version for rule in rules}
+    explained = {rule.version for rule in rules if not rule.engine}
     for step in steps:
-        if step.version not in explained and any(c.kind == BUGFIX for c in step.changes):
+        if step.version not in explained and any(c.kind in _NEW_MEANING for c in step.changes):
             yield Finding(
                 "unknown",
                 "declared-change",

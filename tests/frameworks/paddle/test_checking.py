@@ -62,6 +62,25 @@ def test_a_source_without_data_is_bracketed(number, alpha, verdict):
     assert check(model, "paddle@3.0.0").verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("number", "attrs", "verdict"),
+    [
+        (2_004_007, {"steep": ("int32", 2)}, "unknown"),
+        (2_004_007, {"steep": ("bool", False), "Scale_x": ("float32", 1)}, "ok"),
+        (2_006_002, {"steep": ("int32", 2)}, "ok"),
+    ],
+)
+def test_a_strange_attribute_is_in_doubt_only_if_its_source_has_no_signature(
+    number, attrs, verdict
+):
+    assert check(desc(unary("relu", **attrs), release=number), "paddle@3.0.0").verdict == verdict
+
+
+def test_a_stamp_that_no_release_has_is_unknown():
+    model = desc(unary("relu"), stamps={"relu": 7, "unused": 9})
+    assert kinds(model, "3.0.0") == [("unknown", "declared-change", None)]
+
+
 def test_a_build_without_a_number_is_placed_by_its_stamps(catalog):
     model = desc(unary("relu"), release=0, stamps=catalog.at("paddle@3.0.0").version_map())
     assert check(model, "paddle@2.6.2").saved_by == ("3.0.0",)
@@ -162,6 +181,9 @@ def test_a_declared_change_is_unknown_until_a_rule_explains_it(invent, ledger, c
     assert kinds(scaled(), "4.0.0", ledger=ledger) == [("unknown", "declared-change", None)]
     fields = {"version": len(history) + 1, "when": [{"attr": "scale", "lt": 0}], "summary": "Sign."}
     rule = Rule(name="sign", ops={"program": "scale"}, effect="differs", **fields)
+    for beside_the_point in ({"engine": "oneDNN"}, {"direction": "down"}):
+        ledger.add_rule(rule.model_copy(update=beside_the_point), registry="paddle")
+        assert kinds(scaled(), "4.0.0", ledger=ledger) == [("unknown", "declared-change", None)]
     ledger.add_rule(rule, registry="paddle")
     assert kinds(scaled(), "4.0.0", ledger=ledger) == []
     assert check(scaled(scale=("float32", -1)), "paddle@4.0.0", ledger=ledger).verdict == "differs"

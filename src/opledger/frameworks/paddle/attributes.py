@@ -1,5 +1,6 @@
 """A node's attributes against the signatures of its source and its target."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -22,6 +23,8 @@ _ENGINE_HINTS = frozenset((
     "use_mkldnn", "use_onednn", "use_cudnn", "use_quantizer", "mkldnn_data_type", "is_test",
     "workspace_size_MB", "exhaustive_search",
 ))  # fmt: skip
+# What quantisation tools write on any operator, for other tools to read.
+_ANNOTATION = re.compile(r"\w+_threshold|\w*bit_length|quantization_type|skip_quant")
 # What a ProgramDesc's attribute checker converts by itself: to each type, from these.
 _CONVERTED = {
     "bool": ("int32", "float32"), "int64": ("int32", "float32"), "float32": ("int32", "int64"),
@@ -140,10 +143,14 @@ class AttributeCheck:
         if earlier and not self.is_pir:
             neutral = earlier.default and earlier.default.to_python()
         known = earlier is not None or name in self._neutral
+        if not known and self._may_have_mattered(name, attr):
+            source = self.origin.candidates[0]
+            message = f"{name} is {shown(attr.value)}, which {self.target} would ignore, and "
+            message += f"there is no signature to say whether {source} used it"
+            return Problem("unknown", "ignored-attribute", name, message)
         harmless = not known or name in _ENGINE_HINTS or (earlier is not None and earlier.extra)
-        if harmless or (
-            neutral is not None and attr.value is not None and same_value(attr, neutral)
-        ):
+        comparable = neutral is not None and attr.value is not None
+        if harmless or (comparable and same_value(attr, neutral)):
             if attr.type in self.unreadable:
                 message = f"{name} is {attr.type}, which {self.target} cannot parse"
                 return Problem("fails", "attribute-type", name, message, drop)
@@ -151,6 +158,13 @@ class AttributeCheck:
         value = "set by a tensor" if attr.value is None else shown(attr.value)
         message = f"{name} is {value}, and {self.target} would silently ignore it"
         return Problem("differs", "ignored-attribute", name, message)
+
+    def _may_have_mattered(self, name: str, attr: Attr) -> bool:
+        """For an attribute that no signature has: only a source without any may have used it."""
+        if not self.origin.is_bracketed or name in _ENGINE_HINTS or _ANNOTATION.fullmatch(name):
+            return False
+        is_off = attr.value is False or attr.value in ("", ())
+        return not is_off and name not in self.origin.hints
 
     def _absent(self, declared: Attribute) -> Problem:
         name, old = declared.name, self._old_default(declared)

@@ -7,10 +7,11 @@ from functools import cached_property
 from opledger.analysis.findings import Finding
 from opledger.analysis.graph import OperatorGraph
 from opledger.analysis.program import Node
-from opledger.analysis.rulings import Ruling, finding_for, rulings_for, unexplained
+from opledger.analysis.rulings import Ruling, finding_for, rulings_for
 from opledger.analysis.site import Answer, Site
 from opledger.analysis.timeline import Point
-from opledger.domain.changes import Checkpoint
+from opledger.frameworks.paddle.checkpoints import declared_changes
+from opledger.frameworks.paddle.consumers import Evidence
 from opledger.frameworks.paddle.model import PIR, PROGRAM, PaddleProgram
 from opledger.frameworks.paddle.origin import Origin
 from opledger.frameworks.paddle.problems import Problem
@@ -25,6 +26,8 @@ class _Operator:
     findings: Sequence[Finding]
     """Those that hold for every node."""
     signatures: SignatureCheck | None
+    evidence: Evidence | None = None
+    """What a consumer was seen to do with it."""
 
 
 class Journey:
@@ -54,10 +57,7 @@ class Journey:
         else:
             readable = self.program.dialect != PIR or "pir_version" in facts
             if PROGRAM not in self.target.dialects:  # known from its sources alone
-                readable = (
-                    readable
-                    or (self.target.timeline.compare(self.target.name, "3.0.0a0") or 0) >= 0
-                )
+                readable |= (self.target.timeline.compare(self.target.name, "3.0.0a0") or 0) >= 0
         if readable:
             return None
         return Finding(
@@ -74,9 +74,29 @@ class Journey:
             if self.target.measured_on and self.program.dialect not in self.target.dialects:
                 message = f"the ledger has no {self.program.dialect} signatures for {self.target}"
                 yield Finding("unknown", "unknown-target", message, basis="release")
-        elif gap := self.target.facts.get("not_covered"):
+            return
+        yield from self._changed_behaviour()
+        if gap := self.target.facts.get("not_covered"):
             message = f"the profile of {self.target} does not cover: {gap}"
             yield Finding("warning", "not-covered", message, basis="release")
+
+    def _changed_behaviour(self) -> Iterator[Finding]:
+        """A consumer was compared with one release. The model must compute the same on that."""
+        if not (name := self.target.facts.get("compared_with")):
+            return
+        if not self.origin.candidates:
+            yield from self.origin.doubts(self.program)
+            return
+        reference = self.origin.candidates[0].timeline.point(name)
+        for found in Journey(self.program, self.graph, self.origin, reference).findings():
+            if found.severity in ("differs", "unknown") and found.basis != "signature":
+                yield replace(
+                    found,
+                    severity="unknown",
+                    why=f"{self.target} was compared with {reference}, where this may differ.",
+                    hint=found.hint or f"Migrate it to {reference.ref} first.",
+                    fix=None,
+                )
 
     def findings(self) -> Iterator[Finding]:
         if wrong := self.wrong_format():
@@ -88,12 +108,23 @@ class Journey:
             ruled = [finding_for(site, *match) for match in self.matches(site)]
             yield from filter(None, ruled)
             yield from self.declared(node)
+            yield from self._untried(site)
             # A rule that applies knows more about the node than its signatures do.
             settled = any(finding and finding.severity in ("fails", "differs") for finding in ruled)
             for problem in self.problems(site):
                 retypes = problem.kind == "attribute-type" and problem.remedy
                 if problem.severity and (retypes or not settled):
                     yield problem.finding(node.op, node.id)
+
+    def _untried(self, site: Site) -> Iterator[Finding]:
+        if evidence := self._operator(site.node.op).evidence:
+            rules = [ruling.rule for ruling, answer in self.matches(site) if answer]
+            settled = {name for rule in rules for name in rule.explains}
+            yield from evidence.doubts(site.node, self._weights, settled)
+
+    @cached_property
+    def _weights(self) -> set[str]:
+        return self.program.persistables()
 
     def rulings(self, op: str) -> Sequence[Ruling]:
         return self._operator(op).rulings
@@ -130,34 +161,9 @@ class Journey:
             if not ruling.rule.engine
             for name in ruling.rule.explains
         )
-        rules = [*self.target.timeline.rules(op, dialect), *self.target.timeline.rules(op, PROGRAM)]
-        steps = {
-            step.version: step
-            for source in self.origin.candidates
-            for step in self._checkpoints_between(op, source, stamp)
-        }
-        findings = list(unexplained(op, steps.values(), rules))
+        findings = list(declared_changes(op, dialect, stamp, self.origin, self.target))
         check = SignatureCheck(self.program, op, self.origin, self.target)
         return _Operator(rulings, explained, findings, check)
-
-    def _checkpoints_between(self, op: str, source: Point, stamp: int | None) -> list[Checkpoint]:
-        """Those that the newer release has and the older lacks. A dropped history is no change."""
-        timeline, target = self.target.timeline, self.target
-        below, above = timeline.neighbours(source.name)
-        if (timeline.compare(source.name, target.name) or 0) > 0:
-            newer, older = (
-                (source if source.state else above or source).history(op),
-                target.history(op),
-            )
-            newer = newer if source.state else newer[:stamp]
-        elif source.measured_on or stamp is None:
-            newer, older = (
-                target.history(op),
-                (source if source.state else below or source).history(op),
-            )
-        else:
-            newer, older = target.history(op)[stamp:], []
-        return [step for step in newer if not any(map(step.same_changes, older))]
 
     def _for_consumer(self, op: str) -> _Operator:
         signature = self.target.signature(op, self.program.dialect)
@@ -166,7 +172,9 @@ class Journey:
             message = f"{self.target} does not support it"
             findings.append(Finding("fails", "missing-operator", message, op=op))
         elif signature.traits.get("measured") is False:
-            message = f"{self.target} lists it, but it was never tried there"
+            message = f"{self.target} lists it, but was never seen to run it correctly"
             findings.append(Finding("unknown", "unmeasured-operator", message, op=op))
         rulings = rulings_for(op, self.program.dialect, (), self.target)
-        return _Operator(rulings, frozenset(), findings, None)
+        tried = signature is not None and "worked" in signature.traits
+        evidence = Evidence(signature, self.target) if signature and tried else None
+        return _Operator(rulings, frozenset(), findings, None, evidence)

@@ -3,11 +3,12 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from opledger.analysis.findings import Finding
 from opledger.analysis.timeline import Point, Timeline
 from opledger.domain.errors import OpledgerWarning
-from opledger.frameworks.paddle.model import PIR, PaddleProgram
+from opledger.frameworks.paddle.model import PIR, PROGRAM, PaddleProgram
 from opledger.frameworks.paddle.pir import EMPTY_LIST, Pir
 
 _HINT = "Name the saving release with --from paddle@RELEASE."
@@ -18,6 +19,17 @@ class Origin:
     candidates: Sequence[Point]
     described_by: Sequence[Point]
     """Those with signatures stand for themselves; their neighbours stand in for the others."""
+
+    @property
+    def is_bracketed(self) -> bool:
+        return any(point not in self.described_by for point in self.candidates)
+
+    @cached_property
+    def hints(self) -> set[str]:
+        """Attributes that are a mere hint to some operator. This reads every signature."""
+        states = (point.state for point in self.described_by if point.state)
+        signatures = (s.signature(op, PROGRAM) for s in states for op in s.operators(PROGRAM))
+        return {attr.name for known in signatures if known for attr in known.attrs if attr.extra}
 
     def doubts(self, program: PaddleProgram) -> Iterator[Finding]:
         """A finding if what was measured does not reach as far as the saving release."""

@@ -1,0 +1,51 @@
+"""What upstream declared between the release that saved a model and its target."""
+
+from collections.abc import Iterator
+
+from opledger.analysis.findings import Finding
+from opledger.analysis.rulings import unexplained
+from opledger.analysis.timeline import Point
+from opledger.domain.changes import Checkpoint
+from opledger.frameworks.paddle.model import PROGRAM
+from opledger.frameworks.paddle.origin import Origin
+
+
+def declared_changes(
+    op: str, dialect: str, stamp: int | None, origin: Origin, target: Point
+) -> Iterator[Finding]:
+    """Changes of behaviour that no rule explains. `stamp` is the model's version of `op`."""
+    timeline = target.timeline
+    rules = [*timeline.rules(op, dialect), *timeline.rules(op, PROGRAM)]
+    for source in origin.candidates:
+        down = (timeline.compare(source.name, target.name) or 0) > 0
+        steps = _undone(op, stamp, source, target) if down else _added(op, stamp, source, target)
+        other_way = "up" if down else "down"
+        yield from unexplained(op, steps, (rule for rule in rules if rule.direction != other_way))
+        if stamp and source.measured_on and _is_beyond_every_release(op, stamp, source):
+            message = f"the model has version {stamp} of it, which no release in the ledger has"
+            yield Finding("unknown", "declared-change", message, op=op, basis="checkpoint")
+
+
+def _added(op: str, stamp: int | None, source: Point, target: Point) -> list[Checkpoint]:
+    """Going up. A history that upstream dropped on the way is no change."""
+    if stamp is not None and not source.measured_on:
+        return target.history(op)[stamp:]
+    known = source if source.state else source.timeline.neighbours(source.name)[0]
+    return _lacking(target.history(op), known.history(op) if known else [])
+
+
+def _undone(op: str, stamp: int | None, source: Point, target: Point) -> list[Checkpoint]:
+    if source.state:
+        return _lacking(source.history(op), target.history(op))
+    above = source.timeline.neighbours(source.name)[1]
+    return _lacking(above.history(op)[:stamp] if above else [], target.history(op))
+
+
+def _lacking(newer: list[Checkpoint], older: list[Checkpoint]) -> list[Checkpoint]:
+    return [step for step in newer if not any(map(step.same_changes, older))]
+
+
+def _is_beyond_every_release(op: str, stamp: int, source: Point) -> bool:
+    if stamp <= len(source.history(op)) or not source.signature(op, PROGRAM):
+        return False
+    return all(stamp > len(point.history(op)) for point in source.timeline.releases())
