@@ -34,6 +34,9 @@ RECIPES = {
     "paddle-1.8.5": Recipe("3.7", ("paddlepaddle==1.8.5", "protobuf<3.21")),
     "paddle-lite-2.10": Recipe("3.7", ("paddlelite==2.10", "numpy")),
     "paddle-lite-2.12": Recipe("3.7", ("paddlelite==2.12", "numpy")),
+    "paddle2onnx-1.1.0": Recipe(
+        "3.11", ("paddle2onnx==1.1.0", "onnxruntime==1.19.2", "numpy<2", "six")
+    ),
     "mindspore": Recipe("3.11", ("mindspore==2.10.0",)),
 }
 
@@ -60,7 +63,7 @@ def python_of(name: str) -> Path:
 def _build(folder: Path, recipe: Recipe) -> None:
     print(f"installing {' '.join(recipe.packages)}", file=sys.stderr)
     python = folder / "bin" / "python"
-    create = [_base_python(recipe.python), "-m", "venv", "--clear", folder]
+    create = [base_python(recipe.python), "-m", "venv", "--clear", folder]
     if recipe.python == "3.7":  # too old for uv
         steps = [
             create,
@@ -74,7 +77,7 @@ def _build(folder: Path, recipe: Recipe) -> None:
         subprocess.run(step, check=True, env=environment())
 
 
-def _base_python(version: str) -> Path:
+def base_python(version: str) -> Path:
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
     found = sorted(pyenv.glob(f"versions/{version}.*/bin/python"))
     if found:

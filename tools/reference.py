@@ -24,9 +24,14 @@ def is_option(parameter) -> bool:
     return parameter.opts[0].startswith("-")
 
 
+def choices(parameter) -> list[str]:
+    # typer moved them from `type` to `type_descriptor` when it stopped using click's types.
+    described = getattr(parameter, "type_descriptor", None) or parameter.type
+    return [getattr(c, "value", c) for c in getattr(described, "choices", None) or ()]
+
+
 def _row(parameter) -> str:
-    choices = "|".join(map(str, getattr(parameter.type, "choices", ())))
-    value = parameter.metavar or choices or parameter.name.upper()
+    value = parameter.metavar or "|".join(choices(parameter)) or parameter.name.upper()
     if is_option(parameter):
         flags = ", ".join((*parameter.opts, *parameter.secondary_opts))
         value = flags if parameter.is_flag else f"{flags} {value}"
