@@ -1,5 +1,7 @@
 """From a ref to a state, across the user's ledger and the catalogue."""
 
+from bisect import bisect_right
+
 from opledger.domain.errors import NotFound, nearest_names
 from opledger.domain.refs import LOCAL, Ref, in_release_order, parse_ref
 from opledger.domain.snapshots import Release
@@ -159,7 +161,11 @@ class Resolver:
             upto = journal.index.commit_by_time(ref.time)
         else:
             upto = journal.index.commit_by_seq(ref.seq or 0)
-        return working_state(journal, ref.registry, upto, str(ref))
+        # Releases change at few events, so most past refs share one look-up of them.
+        marks = journal.remember(size, "release marks", journal.index.release_marks)
+        releases = releases_in(journal, ref.registry, marks[bisect_right(marks, upto) - 1])
+        pointers = Pointers(journal, ref.registry, releases[-1] if releases else None, upto)
+        return RegistryState(str(ref), pointers)
 
     def _require_registry(self, registry: str) -> None:
         known = self.registries()

@@ -44,6 +44,11 @@ class Index:
             (registry, upto, upto),
         )
 
+    def release_marks(self) -> list[int]:
+        """0, and every event at which the standing releases may have changed."""
+        sql = "SELECT 0 UNION SELECT seq FROM releases UNION SELECT seq FROM retractions ORDER BY 1"
+        return [seq for (seq,) in self._db.rows(sql)]
+
     def head(
         self, registry: str, kind: str, name: str, after: int, upto: int
     ) -> list[tuple[int | None]]:

@@ -23,10 +23,11 @@ DEFAULT_TIMEOUT = 30.0
 _CHUNK_BYTES = 2**20
 _CREATION_SECONDS = 2
 _WAL_INDEX_BYTES = 2**16
-_READ = (
-    "SELECT seq, ifnull(CAST(body AS BLOB), x'') FROM events"  # damage can make a body NULL
+_BODIES = (
+    "ifnull(CAST(body AS BLOB), x'') FROM events"  # damage can make a body NULL
     " WHERE seq BETWEEN ? AND ? ORDER BY seq"
 )
+_READ, _READ_BODIES = f"SELECT seq, {_BODIES}", f"SELECT {_BODIES}"
 
 
 def lock_timeout() -> float:
@@ -250,9 +251,8 @@ class SqliteStore:
     def chunks(self, first: int = 1, last: int = END) -> Iterator[list[bytes]]:
         """The stored bytes, a bounded amount at a time."""
         with self.connection.translated():
-            yield from chunked(
-                map(itemgetter(1), self.connection.raw.execute(_READ, (first, last)))
-            )
+            rows = self.connection.raw.execute(_READ_BODIES, (first, last))
+            yield from chunked(map(itemgetter(0), rows))
 
 
 def chunked(bodies: Iterator[bytes]) -> Iterator[list[bytes]]:
