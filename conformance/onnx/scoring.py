@@ -4,6 +4,7 @@
 
 A conversion is correct if it declares the target opset, passes the full checker, and gives the
 expected outputs: on onnxruntime, or on onnx.reference where onnxruntime cannot run the original.
+Where that engine misses the expected outputs for the original too, its own will also do.
 """
 
 import argparse
@@ -11,7 +12,7 @@ import pickle
 import tempfile
 import warnings
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -38,7 +39,7 @@ OUTCOMES = ("correct", "refused", "wrong", "invalid", "unjudged")
 
 @dataclass
 class Case:
-    """`engine` is None if neither engine gives the expected outputs for the original."""
+    """`engine` runs the original, if one does. `own` is what it gives, if not what is expected."""
 
     name: str
     model: bytes
@@ -47,6 +48,11 @@ class Case:
     rtol: float
     atol: float
     engine: str | None = None
+    own: list | None = None
+
+    def feeds(self, inputs):
+        names = [value.name for value in onnx.load_from_string(self.model).graph.input]
+        return dict(zip(names, inputs, strict=False))
 
 
 def default_opset(model):
@@ -73,12 +79,20 @@ def _build_cases():
         model = test.model.SerializeToString()
         data_sets = [tuple(list(map(_plain, side)) for side in pair) for pair in test.data_sets]
         case = Case(test.name, model, default_opset(test.model), data_sets, test.rtol, test.atol)
-        for engine in ("onnxruntime", "reference"):
-            outcome = _run_case(case, model, engine)[0]
-            if outcome != "invalid":
-                case.engine = engine if outcome == "correct" else None
-                break
-        yield case
+        yield with_engine(case)
+
+
+def with_engine(case):
+    """The case, with the first engine that runs its model and gives the same outputs twice."""
+    case = replace(case, engine=None, own=None)
+    for engine in ("onnxruntime", "reference"):
+        outcome = _run_case(case, case.model, engine)[0]
+        if outcome == "wrong":
+            case.own = [run(case.model, case.feeds(inputs), engine) for inputs, _ in case.data_sets]
+            outcome = _run_case(case, case.model, engine)[0]
+        if outcome != "invalid":
+            return replace(case, engine=engine if outcome == "correct" else None)
+    return case
 
 
 def _plain(value):
@@ -120,17 +134,23 @@ def assert_same(got, expected, rtol, atol):
 
 
 def _run_case(case, model, engine):
-    names = [value.name for value in onnx.load_from_string(case.model).graph.input]
-    for inputs, expected in case.data_sets:
+    for index, (inputs, expected) in enumerate(case.data_sets):
         try:
-            got = run(model, dict(zip(names, inputs, strict=False)), engine)
+            got = run(model, case.feeds(inputs), engine)
         except Exception as error:
             return "invalid", f"{engine}: {error}"
-        try:
-            assert_same(got, expected, case.rtol, case.atol)
-        except (AssertionError, ValueError, TypeError) as error:
-            return "wrong", f"{engine}: {error}"
+        difference = _difference(case, got, expected)
+        if difference and (not case.own or _difference(case, got, case.own[index])):
+            return "wrong", f"{engine}: {difference}"
     return "correct", ""
+
+
+def _difference(case, got, expected):
+    try:
+        assert_same(got, expected, case.rtol, case.atol)
+    except (AssertionError, ValueError, TypeError) as error:
+        return str(error) or "differs"
+    return None
 
 
 class Refused(Exception):
@@ -165,16 +185,24 @@ def peer(model, target):
 def judge(case, convert, target):
     """The outcome, and the reason for it."""
     try:
-        result = convert(case.model, target)
+        return judge_result(case, convert(case.model, target), target)
     except Refused as refusal:
         return "refused", str(refusal)
+
+
+def judge_result(case, result, target):
     if default_opset(onnx.load_from_string(result)) != target:
         return "invalid", "it declares another opset"
     try:
         onnx.checker.check_model(result, full_check=True)
     except Exception as error:
         return "invalid", f"checker: {error}"
-    return _run_case(case, result, case.engine) if case.engine else ("unjudged", "")
+    if case.engine is None:
+        return "unjudged", "the original is random, or no engine runs it"
+    outcome = _run_case(case, result, case.engine)
+    if outcome[0] == "invalid" and case.engine == "reference":  # it lacks many older forms
+        return _run_case(case, result, "onnxruntime")
+    return outcome
 
 
 def beyond(target):

@@ -1,16 +1,9 @@
 # Operators that older opsets lack, and that can be written with those that they have.
-# Bernoulli is left out because its function draws the opposite value.
+# Two functions are left out: that of Bernoulli draws the opposite value, and that of
+# AffineGrid gives Range vectors where it takes scalars.
 # Model-labelled, from the differences between the schemas of onnx 1.24.
 registry: onnx
 rules:
-  - name: AffineGrid-20
-    ops: {ai.onnx: AffineGrid}
-    since: 20
-    effect: fails
-    summary: it arrives in opset 20
-    direction: down
-    down: [{do: rewrite, name: inline}]
-
   - name: Attention-23
     ops: {ai.onnx: Attention}
     since: 23
@@ -65,7 +58,9 @@ rules:
     effect: fails
     summary: it arrives in opset 29
     direction: down
-    down: [{do: rewrite, name: expm1_by_exp}]
+    down:
+      - {do: rewrite, name: compute_as, args: {type: float}, when: [{input: 0, of: dtype, one_of: [float16, bfloat16]}]}
+      - {do: rewrite, name: expm1_by_exp}
 
   - name: GeGLU-29
     ops: {ai.onnx: GeGLU}
@@ -161,7 +156,9 @@ rules:
     effect: fails
     summary: it arrives in opset 29
     direction: down
-    down: [{do: rewrite, name: log1p_by_log}]
+    down:
+      - {do: rewrite, name: compute_as, args: {type: float}, when: [{input: 0, of: dtype, one_of: [float16, bfloat16]}]}
+      - {do: rewrite, name: log1p_by_log}
 
   - name: LogCumSumExp-29
     ops: {ai.onnx: LogCumSumExp}

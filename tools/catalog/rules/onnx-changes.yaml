@@ -166,6 +166,15 @@ rules:
     summary: dilations of 1 change nothing
     down: [{do: drop_attr, name: dilations}]
 
+  - name: AveragePool-19-padding
+    ops: {ai.onnx: AveragePool}
+    version: 4
+    since: 19
+    effect: fails
+    summary: before opset 19, onnxruntime fails where automatic padding comes out negative
+    direction: down
+    when: [{attr: auto_pad, one_of: [SAME_UPPER, SAME_LOWER]}, {test: stride_exceeds_window}]
+
   - name: AveragePool-22
     ops: {ai.onnx: AveragePool}
     version: 5
@@ -1693,6 +1702,16 @@ rules:
     summary: before opset 16, the boxes are not shifted by half a pixel
     direction: down
     when: [{attr: coordinate_transformation_mode, ne: output_half_pixel}]
+
+  - name: RoiAlign-16-reference
+    ops: {ai.onnx: RoiAlign}
+    version: 1
+    since: 16
+    effect: unknown
+    summary: >-
+      only onnx's reference evaluator runs the original, and it shifts the boxes in opset 10 too
+    direction: down
+    when: [{negate: {test: ran_on_onnxruntime}}]
 
   - name: RoiAlign-16-unshifted
     ops: {ai.onnx: RoiAlign}

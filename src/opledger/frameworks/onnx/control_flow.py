@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from onnx import NodeProto, TensorProto, TypeProto, helper
+from onnx import GraphProto, NodeProto, TensorProto, TypeProto, helper
 
 from opledger.frameworks.onnx.protos import dims_of
 from opledger.frameworks.onnx.scope import loosened
@@ -28,6 +28,8 @@ def outputs(node: NodeProto, inputs: Types, bodies: Sequence[Types]) -> Types:
     """A node's outputs, given those of its subgraphs."""
     if node.op_type == "If":
         return [_either(*pair) for pair in zip(*bodies, strict=False)] if len(bodies) == 2 else []
+    if len(bodies) != 1:
+        return []
     if node.op_type == "SequenceMap":
         return [type and loosened(helper.make_sequence_type_proto(type)) for type in bodies[0]]
     if node.op_type == "Loop":
@@ -38,6 +40,22 @@ def outputs(node: NodeProto, inputs: Types, bodies: Sequence[Types]) -> Types:
         return []
     carried = [_either(*pair) for pair in zip(results, initial, strict=False)]
     return [*carried, *(_changed(type, 1) for type in results[len(initial) :])]
+
+
+def declare_ranks(node: NodeProto, body: GraphProto, inputs: Types, results: Types) -> bool:
+    """Whether a Scan's body now declares the rank of each output, which older opsets infer less."""
+    if node.op_type != "Scan":
+        return True
+    states = inputs[: _state_count(node)]
+    for index, (value, result) in enumerate(zip(body.output, results, strict=True)):
+        if dims_of(value.type) is None:
+            ranked = [
+                t for t in (*states[index : index + 1], result) if t and dims_of(t) is not None
+            ]
+            if not ranked:
+                return False
+            value.type.CopyFrom(loosened(ranked[0]))
+    return True
 
 
 def _state_count(node: NodeProto) -> int:

@@ -126,8 +126,9 @@ class Stream:
                 self._convert_node(node, id)
             except Obstacle as obstacle:
                 if id is None:
-                    if not obstacle.message.startswith("it needs"):
-                        obstacle.message = f"it needs {node.op_type}, but {obstacle.message}"
+                    why = f" ({obstacle.why.removesuffix('.')})" if obstacle.why else ""
+                    own = f"it would need {node.op_type}: {obstacle.message}{why}"
+                    obstacle.root = obstacle.root or own
                     raise
                 self.conversion.findings.append(_finding(obstacle, node, id))
 
@@ -165,24 +166,29 @@ class Stream:
         must_run = ran or self.must_run
         journey.sink = replace(self, prefix=None, must_run=must_run, depth=self.depth + 1)
         end = journey.travel()
-        if end is not None:
-            schema = schema_of(dialect, node.op_type, end.since)
-            runs = ran if end is start else journey.has_kernel(end)
-            if schema and not (runs or kernels.expands(schema, self.target)):
-                self._report_missing_kernel(node, end, must_run, id)
+        if (
+            end
+            and self.target <= kernels.newest_opset()
+            and not (ran if end is start else journey.has_kernel(end))
+            and not _expands(node, dialect, goal)
+        ):
+            ran_before = must_run or _expands(node, dialect, self.opsets[dialect])
+            if ran_before and journey.lower(end):
+                end = None
+            else:
+                self._report_missing_kernel(node, end, ran_before, id)
+        if end:
             self.nodes.append(as_proto(journey.node))
         if id is not None:
             conversion.edits += [(id, node.op_type, edit) for edit in journey.edits]
 
     def _report_missing_kernel(
-        self, node: NodeProto, end: Revision, must_run: bool, id: str | None
+        self, node: NodeProto, end: Revision, ran_before: bool, id: str | None
     ) -> None:
-        if self.target > kernels.newest_opset():
-            return
         where = opset_name(end.signature.dialect, end.since)
-        message = f"onnxruntime has no CPU kernel for these types in its form of {where}"
-        if must_run:
-            raise Obstacle("fails", "missing-kernel", message, "It has one for the original.")
+        message = f"onnxruntime has no CPU kernel for its form of {where}, with these types"
+        if ran_before:
+            raise Obstacle("fails", "missing-kernel", message, "It runs the original.")
         if id is not None:
             warning = Obstacle("warning", "missing-kernel", message)
             self.conversion.findings.append(_finding(warning, node, id))
@@ -203,11 +209,14 @@ class Stream:
                 f"it is a custom operator of domain {dialect}, which the ledger does not know",
                 "If the target runs it unchanged, add a rule for it with the effect `same`.",
             )
+        if dialect not in history.newest.domains and opset != self.conversion.goals[dialect]:
+            message = f"the model and its functions declare different opsets of {dialect}"
+            raise Obstacle("unknown", "custom-operator", message)
         self.nodes.append(node)
 
     def _as_constant(self, node: NodeProto) -> NodeProto | None:
         """What a rewrite computes from constants need not be computed at run time."""
-        if node.op_type == "Constant" or len(node.output) != 1:
+        if node.op_type in ("Constant", "Identity") or len(node.output) != 1:
             return None
         value = self.scope.constant(node.output[0])
         if value is None:
@@ -229,11 +238,20 @@ class Stream:
             self.conversion.used.update(name for inner in graph.node for name in inner.input)
             replace(self, scope=scope, prefix=id and f"{id}/{label}/", nodes=[]).convert(graph)
             results.append([scope.type(value.name) for value in graph.output])
+            is_lowered = standard and self.target < self.opsets.get(DEFAULT_DOMAIN, 0)
+            if is_lowered and not control_flow.declare_ranks(node, graph, inputs, results[-1]):
+                message = "the ranks of its body's outputs are not declared, and cannot be inferred"
+                raise Obstacle("unknown", "changed-signature", message, "onnxruntime needs them.")
         found = list(control_flow.outputs(node, inputs, results)) if standard else []
         for index, name in enumerate(node.output):
             if name:
                 self.scope.learn(name, found[index] if index < len(found) else None)
         return node
+
+
+def _expands(node: NodeProto, dialect: str, opset: int) -> bool:
+    schema = schema_of(dialect, node.op_type, opset)
+    return schema is not None and kernels.expands(schema.domain, schema.name, opset)
 
 
 def _finding(obstacle: Obstacle, node: NodeProto, id: str) -> Finding:

@@ -22,8 +22,10 @@ _ATTRIBUTE_CODES = {name: code for code, name in ATTRIBUTE_TYPES.items()}
 class Sink(Protocol):
     """Where a rewrite's nodes go. Each is itself converted to the target, or refused."""
 
-    scope: Scope
-
+    @property
+    def scope(self) -> Scope: ...
+    @property
+    def must_run(self) -> bool: ...
     @property
     def target(self) -> int: ...
     def fresh(self, hint: str) -> str: ...
@@ -173,7 +175,8 @@ def as_proto(node: Node) -> NodeProto:
     proto.CopyFrom(node.raw)
     proto.op_type = node.op
     replace_all(proto.input, _positional(node.inputs))
-    replace_all(proto.output, _positional(node.outputs))
+    if node.op != "Split":  # which counts its outputs, named or not
+        replace_all(proto.output, _positional(node.outputs))
     saved = {attribute.name: attribute for attribute in node.raw.attribute}
     replace_all(proto.attribute, (_attribute(*item, saved) for item in node.attrs.items()))
     return proto

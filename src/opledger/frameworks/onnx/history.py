@@ -1,5 +1,7 @@
 """The ledger's view of ONNX: each operator's revisions, and the rules for the steps between."""
 
+from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from opledger.analysis.timeline import Point, Timeline
@@ -49,14 +51,20 @@ class History:
     def revisions(self, dialect: str, op: str) -> list[Revision]:
         """Oldest first. Empty for an operator that no release has."""
         if (dialect, op) not in self._revisions:
-            found: dict[int, Revision] = {}
-            for point in self._points:
-                if point.state and (signature := point.signature(op, dialect)):
-                    since = int(signature.traits.get("since_opset", 1))
-                    if since not in found:
-                        found[since] = Revision(since, point.state.version(op), signature, point)
-            self._revisions[dialect, op] = [found[since] for since in sorted(found)]
+            self._revisions[dialect, op] = list(self._newest_first(dialect, op))[::-1]
         return self._revisions[dialect, op]
+
+    def _newest_first(self, dialect: str, op: str) -> Iterator[Revision]:
+        """Each signature says when it began, so the releases that share it are not read."""
+        versions = [opset.domains.get(dialect, 0) for opset in self.opsets.values()]
+        index = len(self._points) - 1
+        while index >= 0:
+            point = self._points[index]
+            if point.state and (signature := point.signature(op, dialect)):
+                since = int(signature.traits.get("since_opset", 1))
+                index = min(index, bisect_left(versions, since))
+                yield Revision(since, point.state.version(op), signature, self._points[index])
+            index -= 1
 
     def revision(self, dialect: str, op: str, opset: int) -> Revision | None:
         known = (each for each in reversed(self.revisions(dialect, op)) if each.since <= opset)

@@ -1,7 +1,7 @@
 """One node's way from its own opset to the target's, one revision of its operator at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from onnx import NodeProto, defs
@@ -31,6 +31,8 @@ class Obstacle(Exception):
     why: str | None = None
     rule: str | None = None
     basis: Basis = "signature"
+    root: str | None = None
+    """For a node that a rewrite added: the innermost obstacle, in words."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,23 @@ class Journey:
             self._arrive(end)
         return end
 
+    def lower(self, at: Revision) -> bool:
+        """Write the node with other operators, as for an opset that lacks its own, if a rule can."""
+        first = self.history.revisions(self.dialect, self.proto.op_type)[0]
+        edit = self._edit(at, at, "down", at.since)
+        for rule in self.history.rules_at(first, "down"):
+            if self.node.block.nodes and [step.name for step in rule.down] == ["inline"]:
+                self._obey(rule, edit, "missing-kernel")
+                cause = f"onnxruntime cannot run it in {self._target()}"
+                self.edits[-1] = replace(self.edits[-1], cause=cause)
+        return not self.node.block.nodes
+
+    def _edit(self, at: Revision, to: Revision, direction: Direction, next_opset: int) -> Edit:
+        return Edit(
+            self.node, self.program, _NO_GRAPH, [at.point], to.point, tests=TESTS,
+            direction=direction, sink=self.sink, opset=at.since, next_opset=next_opset,
+        )  # fmt: skip
+
     def _steps(self) -> Iterator[tuple[Revision, Revision | None]]:
         known = self.history.revisions(self.dialect, self.proto.op_type)
         if self.goal >= self.start.since:
@@ -108,11 +127,7 @@ class Journey:
         if to and not rules:
             message = f"nobody has classified its change in {self._opset(newer.since)}"
             raise Obstacle("unknown", "declared-change", message, basis="checkpoint")
-        edit = Edit(
-            self.node, self.program, _NO_GRAPH, [at.point], (to or at).point, tests=TESTS,  # type: ignore[arg-type]
-            direction=direction, sink=self.sink, opset=at.since,
-            next_opset=newer.since if direction == "up" else newer.since - 1,
-        )  # fmt: skip
+        edit = self._edit(at, to or at, direction, newer.since - (direction == "down"))
         for rule in rules:
             self._obey(rule, edit, "changed-behaviour" if to else "missing-operator")
             if self.node.block.nodes and self.node.op != self.proto.op_type:
@@ -126,7 +141,7 @@ class Journey:
             cause = f"its signature changes in {self._opset(newer.since)}"
             for action, tidying in derived.adapt(edit, at.signature, to.signature):
                 self.edits.append(Edited(action, cause, tidying=tidying))
-        except CannotRewrite as error:
+        except (CannotRewrite, Obstacle) as error:
             message = f"cannot be written in {self._target()}: {error.message}"
             raise Obstacle("fails", "changed-signature", message, step) from None
 
@@ -151,8 +166,9 @@ class Journey:
             done = [s for s in steps if self.node.block.nodes and scoped.apply(s, REWRITES)]
             changed = not self.node.block.nodes or as_proto(self.node) != before
         except (CannotRewrite, Obstacle) as error:
-            why = f"It cannot be rewritten: {error.message}."
-            raise Obstacle(severity, kind, rule.summary, why, rule.name, "rule") from None
+            root = error.root if isinstance(error, Obstacle) else None
+            why = f"It cannot be rewritten: {root or error.message}."
+            raise Obstacle(severity, kind, rule.summary, why, rule.name, "rule", root) from None
         if changed:
             action = "; ".join(map(describe, done))
             tidying = rule.effect == "same" and all(step.do == "drop_attr" for step in done)

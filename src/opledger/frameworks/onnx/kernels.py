@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from onnx import defs
+from onnx import FunctionProto, defs
 
 from opledger.frameworks.onnx.extra import require
 
@@ -45,10 +45,20 @@ def has_kernel(schema: defs.OpSchema, types: Mapping[str, str]) -> bool:
     return False
 
 
-def expands(schema: defs.OpSchema, opset: int) -> bool:
+@cache
+def expands(domain: str, op: str, opset: int) -> bool:
     """Whether the runtime needs no kernel, because it can inline the operator's definition."""
-    defined_in = (
-        *schema.function_opset_versions,
-        *schema.context_dependent_function_opset_versions,
+    schema = defs.get_schema(op, opset, domain)
+    if op == "Constant" or (domain and schema.has_context_dependent_function):
+        return True
+    if any(version <= opset for version in schema.context_dependent_function_opset_versions):
+        return True
+    written_in = max((v for v in schema.function_opset_versions if v <= opset), default=None)
+    if written_in is None:
+        return False
+    # It will not use a fixed body whose own operators have changed since it was written.
+    body = FunctionProto.FromString(schema.get_function_with_opset_version(written_in))
+    return all(
+        defs.get_schema(node.op_type, opset, node.domain).since_version <= written_in
+        for node in body.node
     )
-    return schema.name == "Constant" or any(version <= opset for version in defined_in)

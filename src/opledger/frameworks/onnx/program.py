@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from onnx import AttributeProto, GraphProto, NodeProto, TypeProto
 
@@ -19,6 +20,9 @@ from opledger.frameworks.onnx.protos import (
 )
 from opledger.frameworks.onnx.reader import OnnxModel, opsets
 
+if TYPE_CHECKING:
+    from opledger.frameworks.onnx.converter import Conversion
+
 _NUMPY_NAMES = {"float": "float32", "double": "float64"}
 
 
@@ -29,6 +33,8 @@ class OnnxProgram(Program):
         self.model = model
         self.opsets = opsets(model.proto)
         self.functions = LocalFunctions(model.proto, str(model.path))
+        self.trials: dict[int | None, tuple[Conversion, bool]] = {}
+        """Conversions already tried, by target; None stands for all that need nothing."""
         opset = self.opsets.get(DEFAULT_DOMAIN)
         self.format = (
             f"ONNX{f' opset {opset}' if opset else ''}, IR version {model.proto.ir_version}"

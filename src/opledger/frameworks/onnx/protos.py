@@ -24,6 +24,8 @@ ATTRIBUTE_TYPES: dict[int, str] = {
     AttributeProto.GRAPH: "graph", AttributeProto.GRAPHS: "graph[]",
 }  # fmt: skip
 
+_ELEMENT_NAMES = {code: name.lower() for name, code in TensorProto.DataType.items() if code}
+
 Dims = tuple[int | None, ...]
 """A shape of known rank. None stands for a size that is only known at run time."""
 
@@ -146,5 +148,4 @@ def type_name(type: TypeProto | None) -> str | None:
 
 
 def element_name(element: int) -> str | None:
-    known = element and element in TensorProto.DataType.values()
-    return TensorProto.DataType.Name(element).lower() if known else None
+    return _ELEMENT_NAMES.get(element)

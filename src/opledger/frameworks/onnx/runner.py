@@ -36,8 +36,9 @@ def main(model: str, inputs: str, outputs: str) -> None:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    with np.load(inputs) as feeds:
-        results = session.run(None, dict(feeds))
+    given = np.load(inputs)
+    feeds = {session.get_inputs()[0].name: given} if isinstance(given, np.ndarray) else dict(given)
+    results = session.run(None, feeds)
     np.savez(outputs, *_arrays(results))
 
 

@@ -60,9 +60,8 @@ def convert(
 
 
 def examine(program: OnnxProgram, history: History, target: Opset) -> Iterator[Finding]:
-    conversion = Conversion(program, history, target, upgrade=False)
-    result, _ = assemble(conversion)
-    fix: Fix | None = None if conversion.blocked or result.complaint else "lossless"
+    conversion, works = _lowered(program, history, target)
+    fix: Fix | None = "lossless" if works else None
     for dialect, version in _too_new(program, history, target):
         newest = target.domains.get(dialect)
         limit = f"up to {newest}" if newest else "none of that domain"
@@ -100,8 +99,8 @@ def describe(program: OnnxProgram, history: History) -> dict[str, Any]:
     model, own = program.model, own_opset(program, history)
     as_it_is = by_migrating = own
     for number in range(own.number - 1, 0, -1):
-        conversion = Conversion(program, history, history.opsets[number], upgrade=False)
-        if assemble(conversion)[0].complaint or conversion.blocked:
+        conversion, works = _lowered(program, history, history.opsets[number])
+        if not works:
             continue
         by_migrating = conversion.target
         untouched = all(edit.tidying for *_, edit in conversion.edits)
@@ -119,6 +118,17 @@ def describe(program: OnnxProgram, history: History) -> dict[str, Any]:
         "local_functions": [function.name for function in model.proto.functions],
         "external_data": list(model.weights.files),
     }
+
+
+def _lowered(program: OnnxProgram, history: History, target: Opset) -> tuple[Conversion, bool]:
+    """The model with only what is too new converted, and whether the result is sound."""
+    fits = not any(_too_new(program, history, target))
+    key = None if fits and program.model.proto.ir_version <= target.ir_version else target.number
+    if key not in program.trials:
+        conversion = Conversion(program, history, target, upgrade=False)
+        result, _ = assemble(conversion)
+        program.trials[key] = conversion, not (conversion.blocked or result.complaint)
+    return program.trials[key]
 
 
 def _edits_as_findings(conversion: Conversion) -> Iterator[Finding]:

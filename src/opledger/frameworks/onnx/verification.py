@@ -39,9 +39,9 @@ def compare(original: OnnxModel, result: Path, request: Verification) -> Compari
 
 
 def _readable(path: Path) -> Path:
-    if not zipfile.is_zipfile(path):
+    if path.suffix != ".npy" and not zipfile.is_zipfile(path):
         raise InvalidInput(
-            f"{path} is missing, or is not an .npz file",
+            f"{path} is neither an .npy nor an .npz file",
             "Save one array for each input, by its name, with numpy.savez.",
         )
     return path

@@ -41,7 +41,11 @@ def clip_bounds(edit: Edit) -> None:
     if edit.direction == "up":
         for name in ("min", "max") if is_double else ():
             edit.set_attr(name, Attr("float32", edit.attr(name)))
-    elif is_double or any(edit.name(port) and edit.array(port) is None for port in (1, 2)):
+        return
+    bounds = [edit.array(port) for port in (1, 2) if edit.name(port)]
+    known = [bound for bound in bounds if bound is not None]
+    # onnxruntime rejects attributes that cross.
+    if is_double or len(known) < len(bounds) or (len(known) == 2 and (known[0] > known[1]).any()):
         clip_by_extremes(edit)
 
 

@@ -114,6 +114,10 @@ def output_type_is_scale_type(edit: Edit) -> bool | None:
         return None
 
 
+def ran_on_onnxruntime(edit: Edit) -> bool:
+    return edit.sink.must_run
+
+
 def keys_are_ambiguous(edit: Edit) -> bool:
     """Whether a LabelEncoder repeats a key, or has one that compares unlike its bits."""
     keys = [
@@ -127,4 +131,4 @@ REWRITES = (
     indices_as_int64, output_type_as_zero_point, dropout_for_inference, hamming_coefficients,
     plain_optional,
 )  # fmt: skip
-TESTS = (scale_is_one_number, output_type_is_scale_type, keys_are_ambiguous)
+TESTS = (scale_is_one_number, output_type_is_scale_type, ran_on_onnxruntime, keys_are_ambiguous)

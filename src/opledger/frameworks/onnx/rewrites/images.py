@@ -121,9 +121,8 @@ def window_starts_in_padding(edit: Edit) -> bool | None:
     return True if True in answers else None if None in answers else False
 
 
-def window_overhangs(edit: Edit) -> bool | None:
-    overhangs = [sweep.overhang() for sweep in _sweeps(edit)]
-    return True if any(overhangs) else None if None in overhangs else False
+def stride_exceeds_window(edit: Edit) -> bool:
+    return any(sweep.stride > sweep.extent for sweep in _sweeps(edit))
 
 
 def pool_in_floor_mode(edit: Edit) -> None:
@@ -140,4 +139,4 @@ REWRITES = (
     upsample_as_resize, resize_as_upsample, resize_with_named_modes, resize_without_named_modes,
     resize_with_empty_inputs, resize_without_empty_inputs, resize_every_axis, pool_in_floor_mode,
 )  # fmt: skip
-TESTS = (window_starts_in_padding, window_overhangs)
+TESTS = (window_starts_in_padding, stride_exceeds_window)

@@ -46,6 +46,8 @@ def split_sizes(edit: Edit) -> None:
     if size is not None:
         if size % count:
             part = size // count + 1
+            if size < part * (count - 1):
+                raise CannotRewrite(f"{size} items do not make {count} parts")
             edit.set_input(1, [*[part] * (count - 1), size - part * (count - 1)])
         return
     build = edit.builder(13)

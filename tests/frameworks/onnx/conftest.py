@@ -1,0 +1,23 @@
+import pytest
+
+from opledger.analysis.timeline import Timeline
+
+
+@pytest.fixture(scope="session")
+def convert(catalog):
+    """A model's conversion, without files: the result, the rewrites and the blockers."""
+    from pathlib import Path
+
+    from opledger.frameworks.onnx import reader, verdicts
+    from opledger.frameworks.onnx.program import OnnxProgram
+
+    timeline = Timeline(catalog, "onnx")
+
+    def run(model, target):
+        program = OnnxProgram(reader.parse(model.SerializeToString(), Path("model.onnx")))
+        history = verdicts.history_for(program, timeline)
+        result, rewrites, blockers = verdicts.convert(program, history, history.opsets[target])
+        data = result.model.weights.serialise(result.model.proto, {})
+        return type(model).FromString(data), rewrites, blockers
+
+    return run

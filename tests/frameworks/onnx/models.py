@@ -1,0 +1,54 @@
+"""Small models in ONNX's text syntax, and running them."""
+
+from pathlib import Path
+
+import pytest
+
+onnx = pytest.importorskip("onnx")
+onnxruntime = pytest.importorskip("onnxruntime")
+np = pytest.importorskip("numpy")
+
+
+def model_of(text, opset, ir=None, imports=""):
+    """`text` is `(inputs) => (outputs) <initializers> {nodes}`, and then any functions."""
+    ir = ir or max(4, next(row[1] for row in onnx.helper.VERSION_TABLE if row[2] >= opset))
+    header = f'<ir_version: {ir}, opset_import: ["": {opset}{imports}]>'
+    return onnx.parser.parse_model(f"{header} main {text}")
+
+
+def saved(text, opset, name="model.onnx", **header):
+    path = Path(name)
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(model_of(text, opset, **header).SerializeToString())
+    return path
+
+
+def inputs_for(model, free=5):
+    """Seeded values, with `free` for each size that the model leaves open."""
+    random, feeds = np.random.default_rng(free), {}
+    for value in model.graph.input:
+        type = value.type.tensor_type
+        shape = [dim.dim_value if dim.HasField("dim_value") else free for dim in type.shape.dim]
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(type.elem_type)
+        values = random.normal(size=shape) if dtype.kind == "f" else random.integers(-99, 99, shape)
+        feeds[value.name] = np.asarray(values).astype(dtype)
+    return feeds
+
+
+def run(model, feeds):
+    """On onnxruntime, or for an opset that it lacks on onnx's reference evaluator."""
+    if isinstance(model, onnx.ModelProto):
+        if model.opset_import[0].version > 28:
+            from onnx.reference import ReferenceEvaluator
+
+            return ReferenceEvaluator(model).run(None, feeds)
+        model = model.SerializeToString()
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 4, 1
+    return onnxruntime.InferenceSession(model, options).run(None, feeds)
+
+
+def assert_same(before, after, feeds, atol=1e-6):
+    for expected, got in zip(run(before, feeds), run(after, feeds), strict=True):
+        assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
+        np.testing.assert_allclose(got, expected, rtol=1e-5 if atol else 1e-6, atol=atol)

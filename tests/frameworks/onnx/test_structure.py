@@ -1,0 +1,126 @@
+"""Subgraphs, local functions, IR versions, and which declarations are believed."""
+
+import pytest
+
+import opledger
+from opledger.domain.errors import InvalidInput
+from tests.frameworks.onnx.models import assert_same, inputs_for, model_of, np, onnx, saved
+from tests.frameworks.onnx.test_rewrites import F3, SAME3, Y3, converted
+
+LOCAL = ', "local": 1'
+FUNCTIONS = """
+<domain: "local", opset_import: ["": 18, "local": 1]>
+Outer <along> (p, unused) => (q, same) { q = local.Inner<axis: int = @along>(p) same = Identity(p) }
+<domain: "local", opset_import: ["": 18]>
+Inner <axis: int = 0> (x) => (y) { t = Softmax<axis: int = @axis>(x) y = Mish(t) }
+"""
+
+
+@pytest.mark.parametrize("target", [11, 17, 21])
+def test_local_functions_are_converted_for_each_call(convert, target):
+    calls = "{t, u = local.Outer<along=1>(x) v, w = local.Outer(t) y = Add(v, u)}"
+    model = model_of(SAME3 + calls + FUNCTIONS, 18, ir=9, imports=LOCAL)
+    result, actions = converted(convert, model, target)
+    assert "inline 2 local functions" in actions
+    assert [each.domain for each in result.opset_import] == [""]
+    assert_same(model, result, inputs_for(model))
+
+
+def test_a_function_that_calls_itself_is_bad_input():
+    text = '{y = local.F(x)} <domain: "local", opset_import: ["local": 1]> F (x) => (y) {y = local.F(x)}'
+    with pytest.raises(InvalidInput, match="call themselves"):
+        opledger.inspect(saved(SAME3 + text, 18, imports=LOCAL))
+
+
+def test_functions_that_double_at_each_level_are_refused_before_they_expand():
+    header = '<domain: "local", opset_import: ["": 18, "local": 1]>'
+    text = SAME3 + "{y = local.F40(x)}" + header + "F0 (x) => (y) {y = Relu(x)}"
+    for level in range(40):
+        text += f"{header} F{level + 1} (x) => (y) {{t = local.F{level}(x) y = local.F{level}(t)}}"
+    with pytest.raises(InvalidInput, match="more than 2,000,000 nodes"):
+        opledger.inspect(saved(text, 18, imports=LOCAL))
+
+
+@pytest.mark.parametrize("target", [11, 13, 21])
+def test_a_branch_in_a_loop_reads_constants_and_values_from_outside(convert, target):
+    text = f"""<int64 n = {{3}}, int64[1] axes = {{1}}, bool go = {{1}}> {{
+        y = Loop(n, go, x) <body = step (int64 i, bool c, {Y3} v) => (bool d, {Y3} w) {{
+            d = Identity(c)
+            first = Cast<to=9>(i)
+            w = If(first) <
+                then_branch = a () => ({Y3} p) {{ m = ReduceMean(v, axes) p = Sub(x, m) }},
+                else_branch = b () => ({Y3} p) {{ p = Softmax<axis=1>(v) }}>
+        }}>
+    }}"""
+    model = model_of(SAME3 + text, 18)
+    assert_same(model, converted(convert, model, target)[0], inputs_for(model))
+
+
+def test_a_size_that_grows_in_a_loop_is_not_taken_for_a_constant(convert):
+    text = """(float[2] x) => (float[?] y) <int64 n = {3}, bool go = {1}> {
+        y = Loop(n, go, x) <body = step (int64 i, bool c, float[2] v) => (bool d, float[?] w) {
+            d = Identity(c)
+            big, small = Split<num_outputs=2>(v)
+            w = Concat<axis=0>(v, big)
+        }>
+    }"""
+    result, _, blockers = convert(model_of(text, 18), 13)
+    assert not blockers
+    (split,) = (
+        node for node in result.graph.node[0].attribute[0].g.node if node.op_type == "Split"
+    )
+    assert len(split.input) == 2
+
+
+def test_stale_sizes_in_value_info_are_not_believed(convert):
+    model = model_of(SAME3 + "<float[5,5,1] t> {t = Relu(x) y = Softmax<axis=1>(t)}", 13)
+    result, actions = converted(convert, model, 12)
+    assert "rewrite with softmax_over_one_axis" in actions
+    assert "Transpose" in {node.op_type for node in result.graph.node}
+
+
+def test_only_the_ir_version_changes_when_nothing_else_is_too_new(convert):
+    model = model_of(SAME3 + "{y = Relu(x)}", 13, ir=13)
+    result, actions = converted(convert, model, 13)
+    assert actions == ["declare IR version 7, not 13"]
+    model.ir_version = 7
+    assert result == model
+
+
+def test_a_type_that_only_passes_through_still_holds_the_ir_version(convert):
+    model = model_of(f"({F3} x, float8e5m2[2] z) => ({Y3} y) {{y = Relu(x)}}", 19)
+    (blocker,) = convert(model, 18)[2]
+    assert blocker.message == "the model uses the type float8e5m2, which IR version 8 lacks"
+
+
+def test_weights_are_inputs_only_in_ir_version_3(convert):
+    model = model_of("(float[2] x) => (float[2] y) <float[2] w = {1, 2}> {y = Mul(x, w)}", 9)
+    old, _ = converted(convert, model, 8)
+    assert (old.ir_version, [value.name for value in old.graph.input]) == (3, ["x", "w"])
+    assert converted(convert, old, 9)[0].graph == model.graph
+
+
+def test_metadata_unknown_fields_and_large_constants_are_kept(convert):
+    model = model_of(SAME3 + "{c = Constant<value=float {1}>() y = ReduceMax<axes=[1]>(x)}", 13)
+    weights = onnx.numpy_helper.from_array(np.arange(5000, dtype=np.float32), "weights")
+    model.graph.node[0].attribute[0].t.CopyFrom(weights)
+    model.graph.node[1].doc_string = model.doc_string = "kept"
+    unknown = b"\xf8\x7f\x2a"
+    model.graph.node[1].MergeFromString(unknown)
+    result, _ = converted(convert, model, 18)
+    assert result.graph.node[0].attribute[0].t == weights
+    assert result.doc_string == result.graph.node[-1].doc_string == "kept"
+    assert result.graph.node[-1].SerializeToString().endswith(unknown)
+
+
+def test_a_constant_that_became_an_attribute_is_removed(convert):
+    model = model_of(SAME3 + "<int64[1] a = {1}> {y = ReduceMax(x, a)}", 18)
+    result, _ = converted(convert, model, 17)
+    assert (len(result.graph.node), len(result.graph.initializer)) == (1, 0)
+
+
+def test_another_domain_is_lowered_with_the_default_one(convert):
+    text = "(int64[a] x) => (float[?] y) {y = ai.onnx.ml.LabelEncoder<%s, values_floats=[1.0, 2.0]>(x)}"
+    model = model_of(text % "keys_int64s=[1, 2]", 20, imports=', "ai.onnx.ml": 4')
+    assert converted(convert, model, 13)[0].opset_import[1].version == 2
+    assert convert(model_of(text % "keys_int64s=[1, 1]", 20, imports=', "ai.onnx.ml": 4'), 13)[2]
