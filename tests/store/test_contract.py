@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
@@ -206,3 +207,65 @@ def test_the_history_commands_run(location, cli, monkeypatch):
         run = cli(*command.split())
         assert (run.exit_code, run.stderr) == (0, ""), command
         assert expected in run.stdout, command
+
+
+def test_an_export_restores_with_the_same_root_from_either_store_to_the_other(
+    location, cli, new_machine
+):
+    def run(command, ledger=location):
+        done = cli(*command.split(), "--ledger", ledger)
+        assert done.exit_code == 0, done.stderr
+        return done
+
+    run("init", "start.db")
+    run("add resize --note One --new-attr scale:float32=0.1", "start.db")
+    run("export -o start.jsonl", "start.db")
+    run("seal --new-key audit.key -o start.seal", "start.db")
+    run("restore start.jsonl")
+    new_machine("second-machine")
+    assert run("verify --format json").json == run("verify --format json", "start.db").json
+
+    run("add resize --note Two")
+    run("verify --against start.seal --key audit.key.pub")
+    run("seal --key audit.key -o later.seal")
+    run("prove 2 --against later.seal -o 2.proof")
+    run("export -o later.jsonl")
+    run("backup backup.db")
+    run("restore later.jsonl", "start.db")
+    sealed = "verify --against later.seal --key audit.key.pub --format json"
+    assert run(sealed).json == run(sealed, "start.db").json == run(sealed, "backup.db").json
+    assert run(sealed).json["size"] == 4
+
+
+def test_a_restore_that_fails_half_way_appends_nothing(ledger, location, cli, tmp_path):
+    with Ledger.open("source.db", create=True) as source, source.batch():
+        source.register("resize").add_checkpoint("One.")
+        source.register("crop")
+    assert cli("export", "-o", "whole.jsonl", "--ledger", "source.db").exit_code == 0
+    lines = (tmp_path / "whole.jsonl").read_bytes().splitlines(keepends=True)
+    (tmp_path / "cut.jsonl").write_bytes(b"".join(lines[:2]))
+    assert cli("restore", "cut.jsonl", "--ledger", location).exit_code != 0
+    assert ledger.verify().size == 0
+
+
+def test_the_model_source_and_strategy_commands_run(request, location, cli, monkeypatch, tmp_path):
+    shutil.copytree(request.config.rootpath / "examples", tmp_path, dirs_exist_ok=True)
+    monkeypatch.setenv("OPLEDGER_LEDGER", location)
+    for command, status in [
+        ("init", 0),
+        ("import source ops.yaml --as local@1.0", 0),
+        ("gate local@1.0 ops.yaml", 0),
+        ("passes --at local", 0),
+        ("releases", 0),
+        ("inspect rec", 0),
+        ("graph rec", 0),
+        ("check rec --target paddle@3.0.0", 1),
+        ("migrate rec --target paddle@3.0.0 -o rec-3.0", 0),
+        ("strategy record gpt strategies/dp8.ckpt", 0),
+        ("strategy export gpt -o again.ckpt", 0),
+        ("verify", 0),
+    ]:
+        run = cli(*command.split())
+        assert run.exit_code == status, (command, run.stderr)
+    types = {event["type"] for event in cli("log", "--format", "json").json}
+    assert types >= {"ReleaseRecorded", "MigrationRecorded", "StrategyRecorded"}

@@ -180,3 +180,14 @@ def test_init_spares_tables_that_are_not_ours(server, database, url):
     with pytest.raises(StorageError, match="already exists"):
         Ledger.open(url, create=True)
     assert server.sql(database, "SELECT * FROM opledger.events") == [(7,)]
+
+
+@pytest.mark.parametrize("command", ["verify", "seal --new-key audit.key -o ops.seal"])
+def test_an_altered_server_is_neither_verified_nor_sealed(
+    ledger, server, database, url, cli, command
+):
+    server.sql(database, UNGUARDED + "UPDATE opledger.events SET body = body || ' ' WHERE seq = 2")
+    run = cli(*command.split(), "--ledger", url)
+    assert run.exit_code == 1
+    assert "event 2 was altered" in run.stderr
+    assert not Path("ops.seal").exists()

@@ -78,6 +78,14 @@ def test_a_malformed_url_is_refused_without_being_quoted(template, closed_port, 
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("command", ["verify", "log", "restore", "export -o", "add op --note"])
+def test_a_url_given_in_the_wrong_place_is_not_quoted(command, closed_port, cli):
+    run = cli(*command.split(), f"postgresql://me:hunter@{HOST}:{closed_port}/ops")
+    assert run.exit_code == 2
+    assert "goes right after" in run.stderr
+    assert "hunter" not in run.stderr
+
+
 def test_a_url_made_into_a_path_is_not_taken_for_a_file(closed_port):
     with pytest.raises(InvalidInput, match="as a string"):
         Ledger.open(Path(f"postgresql://me:hunter@{HOST}:{closed_port}/ops"), create=True)

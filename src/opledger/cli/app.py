@@ -3,10 +3,12 @@
 import gc
 import io
 import os
+import re
 import sys
 import warnings
 from collections.abc import Mapping
 from importlib import import_module
+from itertools import pairwise
 from typing import Annotated, Any, ClassVar
 
 import typer
@@ -19,6 +21,7 @@ from opledger.domain.errors import OpledgerError, OpledgerWarning, nearest_names
 
 INTERRUPTED = 130
 PIPE_CLOSED = 141
+_URL_WITH_PASSWORD = r"(?i)(--[\w-]+=)?postgres(ql)?://(.*:.*@|.*password=)"
 
 PANELS: dict[str, dict[str, str]] = {
     "Saved models": dict.fromkeys(("check", "migrate", "inspect", "graph"), "models"),
@@ -69,6 +72,14 @@ class LazyGroup(TyperGroup):
 
 class _Root(LazyGroup):
     panels = PANELS
+
+    def parse_args(self, ctx: Any, args: list[str]) -> Any:
+        # Anywhere else it would be quoted, in an error or an event.
+        for before, argument in pairwise(["", *args]):
+            misplaced = before not in ("--ledger", "init") and not argument.startswith("--ledger=")
+            if misplaced and re.match(_URL_WITH_PASSWORD, argument) and not ctx.resilient_parsing:
+                ctx.fail("A PostgreSQL URL goes right after --ledger.")
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
         try:
