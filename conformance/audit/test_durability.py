@@ -11,11 +11,6 @@ from tests.audit.processes import kill_rounds, needs_fork
 pytestmark = pytest.mark.filterwarnings("ignore:.*(not spelled|holds no events)")
 
 
-@pytest.fixture(autouse=True)
-def _in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 @needs_fork
 @pytest.mark.parametrize(("how", "rounds"), [("SIGKILL", 200), ("SIGINT", 100)])
 def test_no_acknowledged_commit_is_lost_and_no_partial_one_appears(how, rounds):

@@ -35,8 +35,7 @@ def write_a_million_events(send, path):
 
 @needs_fork
 @pytest.mark.skipif(sys.platform != "linux", reason="reads ru_maxrss as kilobytes")
-def test_a_million_events_need_bounded_memory(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_a_million_events_need_bounded_memory():
     child, pipe = start(write_a_million_events, "big.db")
     child.join()
     finish(child, pipe)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from opledger import Ledger, OpVersionDesc, audit
+from opledger import EventFilter, Ledger, OpVersionDesc, audit
 from opledger.store.merkle import Frontier, TreeHead, leaf_hash
 from tests.audit.samples import bodies_of
 from tests.ledger.samples import attr, signature, snapshot
@@ -155,8 +155,8 @@ def check_survivor(path, acknowledged, create):
                 audit.verify(io.BytesIO(stream.getvalue())).root == head.root
             )  # commits are whole
         leaves = [leaf_hash(body) for body in bodies_of(ledger)]
-        for release in ledger.releases("acme") if "acme" in ledger.registries() else ():
-            assert len(ledger.at(release.ref).version_map()) == OPERATORS
+        for release in ledger.events(EventFilter(types=["ReleaseRecorded"])):
+            assert len(release.histories) == OPERATORS
     tree = Frontier()
     for earlier in acknowledged:
         tree.extend(leaves[tree.size : earlier.size])

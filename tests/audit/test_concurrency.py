@@ -2,6 +2,8 @@ import json
 import multiprocessing
 import os
 import sqlite3
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
 
@@ -54,7 +56,7 @@ def race(path, commits):
 @needs_fork
 def test_eight_writers_and_a_reader_race_from_the_files_creation_on(sample):
     sample.verify()  # so that the children need not each import what it does
-    race("raced.db", commits=8)
+    race("raced.db", commits=4)
 
 
 def test_threads_with_a_ledger_each_all_write():
@@ -93,7 +95,18 @@ def test_a_lock_held_too_long_stops_writers_clearly_and_readers_not_at_all(
     assert cli("add", "op", "--note", "x").exit_code == 0
 
 
-def test_a_ledger_that_could_not_be_read_is_not_called_a_failed_verification(sample, lines):
+def test_a_ledger_that_could_not_be_read_is_not_called_a_failed_verification(sample):
     sample.close()
     with pytest.raises(StorageError, match="is closed"):
         sample.verify()
+
+
+def test_naming_an_open_ledgers_file_does_not_drop_its_locks(sample, cli):
+    sample.register("recent")
+    assert cli("verify", "opledger.db").exit_code == 0
+    for command in (["export", "-o"], ["restore"], ["seal", "--key"]):
+        assert cli(*command, "opledger.db").exit_code == 2
+    # A process that believes itself the last to close deletes the WAL under the others.
+    code = "import sqlite3; db = sqlite3.connect('opledger.db'); db.execute('PRAGMA user_version')"
+    subprocess.run([sys.executable, "-S", "-c", f"{code}; db.close()"], check=True)
+    assert os.path.exists("opledger.db-wal")

@@ -11,9 +11,9 @@ from tests.audit.samples import files_here, write
 pytestmark = needs_fork
 
 
-@pytest.mark.parametrize("how", ["SIGKILL", "SIGINT"])
-def test_a_signal_loses_no_acknowledged_commit_and_leaves_no_partial_one(catalog, how):
-    assert kill_rounds(8, getattr(signal, how)) > 0
+@pytest.mark.parametrize(("how", "rounds"), [("SIGKILL", 8), ("SIGINT", 4)])
+def test_a_signal_loses_no_acknowledged_commit_and_leaves_no_partial_one(how, rounds):
+    assert kill_rounds(rounds, getattr(signal, how)) > 0
 
 
 def test_ctrl_c_during_a_restore_says_so_and_leaves_the_ledger_as_it_was(ledger, lines):

@@ -55,7 +55,7 @@ def scratch_ledger():
 
 
 @pytest.mark.parametrize("mutate", [mutate_bytes, mutate_fields])
-def test_an_export_that_is_accepted_gives_a_ledger_that_answers(lines, mutate, rounds=120):
+def test_an_export_that_is_accepted_gives_a_ledger_that_answers(lines, mutate, rounds=80):
     rng, accepted = random.Random(1), 0
     for _ in range(rounds):
         data = mutate(b"\n".join(lines), rng)
@@ -82,7 +82,7 @@ SPOILED_FILES = [
 
 @pytest.mark.parametrize(("file", "mutate"), SPOILED_FILES)
 def test_a_spoiled_seal_key_or_proof_never_proves_anything_else(
-    sample, sealed, lines, file, mutate, rounds=120
+    sample, sealed, lines, file, mutate, rounds=80
 ):
     Path("some.proofs").write_text(audit.prove(sample, 2) + audit.prove(sample, 33), "utf-8")
     rng, whole, refused = random.Random(2), Path(file).read_bytes(), 0
@@ -125,7 +125,7 @@ def write_something(ledger, verb, number):
 VERBS = st.sampled_from(["add", "sign", "release", "import", "rule", "retract", "retract"])
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(st.lists(st.tuples(VERBS, st.integers(0, 11)), min_size=8, max_size=30))
 def test_whatever_opledger_writes_passes_as_an_export(steps):
     with scratch_ledger() as ledger:

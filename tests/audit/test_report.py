@@ -64,7 +64,7 @@ def test_the_picture_tells_declared_from_undeclared_dropped_and_removed(sample):
         "old": ["held", "removed", "", "", "added"],
         "new": ["", "", "", "", "added"],
     }
-    assert (acme.overview.changed, acme.overview.quiet) == (["crop", "pool"], ["new", "old"])
+    assert (acme.overview.changed, acme.overview.quiet) == (["pool", "crop"], ["new", "old"])
 
 
 def test_the_page_agrees_with_the_history_command_on_what_is_undeclared(catalog):
@@ -88,7 +88,7 @@ def test_the_page_states_the_root_and_what_is_not_released(sample):
 def test_a_filter_keeps_other_events_text_off_the_page(sample):
     sample.operator("resize").add_checkpoint("By Bob.")
     page = page_of(sample, actor="bob")
-    assert page.count("By Bob.") == 2 and "Filtered" in page
+    assert 'declared v3</b> <span class="text">By Bob.' in page and "Filtered" in page
     assert not re.search("Extremes|Choose the|Wider|strides", page)
     page = page_of(sample, op="crop")
     assert "Take a box." in page and "pool" not in page.partition("<script>")[0]

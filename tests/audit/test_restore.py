@@ -107,7 +107,6 @@ def test_a_cut_between_commits_is_refused_only_against_a_seal(sealed, cli, lines
 
 # The sample begins: 1 registration; 2 checkpoint with changes 3 and 4; 5 signature; 6 pass;
 # 7 release; 8 checkpoint with change 9; 10 retracts 8; 11 signature; 12 retracts 11; 13 checkpoint.
-@pytest.mark.parametrize("in_memory", [2, 1000])
 @pytest.mark.parametrize(
     ("seq", "fields", "fault"),
     [
@@ -129,7 +128,6 @@ def test_a_cut_between_commits_is_refused_only_against_a_seal(sealed, cli, lines
         (8, {"parent": 5}, "points at event 5"),
         (8, {"op": "other"}, "history event of other"),
         (8, {"registry": "acme"}, "of resize in acme"),
-        (8, {"parent": 1, "version": 1}, None),
         (13, {"parent": 8, "version": 3}, "does not continue the history"),
         (7, {"name": "2026-03-01"}, "looks like a date"),
         (7, {"histories": {"resize": 5}}, "points at event 5"),
@@ -150,11 +148,17 @@ def test_a_cut_between_commits_is_refused_only_against_a_seal(sealed, cli, lines
         (-1, {"content": 1}, "StrategyContentStored"),
     ],
 )
-def test_every_event_is_validated(lines, monkeypatch, in_memory, seq, fields, fault):
-    monkeypatch.setattr(spill, "_IN_MEMORY", in_memory)
+def test_every_event_is_validated(lines, monkeypatch, seq, fields, fault):
+    monkeypatch.setattr(spill, "_IN_MEMORY", 5)  # so that look-ups reach both places
     seq %= len(lines) + 1
     lines[seq - 1] = spell({**json.loads(lines[seq - 1]), **fields})
-    with pytest.raises(VerificationFailed, match=f"line {seq}: .*{fault}" if fault else "line 10"):
+    with pytest.raises(VerificationFailed, match=f"line {seq}: .*{fault}"):
+        audit.verify(write(lines))
+
+
+def test_restore_validates_as_verify_does(lines):
+    lines[7] = lines[7].replace(b'"parent":2', b'"parent":5')
+    with pytest.raises(VerificationFailed, match="line 8: event 8 points at event 5"):
         audit.restore(write(lines), "new.db")
     assert files_here() == ["log.jsonl"]
 

@@ -3,8 +3,10 @@
 import io
 import json
 import os
+import sqlite3
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from opledger.domain.base import abridged
@@ -17,7 +19,7 @@ File = StrPath | BinaryIO
 PRIVATE_KEY_PREFIX = "PRIVATE+KEY+"
 MAX_NOTE_CHARACTERS = 2**20
 _MAX_LINE = 2 * MAX_EVENT_BYTES + 2**16  # a proof quotes its event, which can double it
-_SQLITE_HEADER = b"SQLite format 3\0"
+_SQLITE_HEADER_SIZE = 100
 _SQLITE_COMPANIONS = ("-wal", "-shm", "-journal", "-lock")
 
 
@@ -34,6 +36,11 @@ def _text(file: File) -> Iterator[io.TextIOWrapper]:
     try:
         with ExitStack() as stack:
             if isinstance(file, str | os.PathLike):
+                if is_database(file):
+                    raise InvalidInput(
+                        f"{file} is a database, not an export, a seal or a key",
+                        "A backup is a ledger already: open it with --ledger.",
+                    )
                 file = stack.enter_context(open(file, "rb"))
             text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape")
             try:
@@ -100,15 +107,24 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _beginning(path: StrPath) -> bytes:
+def is_database(path: StrPath) -> bool:
+    """Asks SQLite: to open and close the file ourselves would drop this process's locks on it."""
+    if not os.path.isfile(path) or os.path.getsize(path) < _SQLITE_HEADER_SIZE:
+        return False
+    try:
+        uri = f"{Path(os.path.realpath(path)).as_uri()}?immutable=1"
+        with closing(sqlite3.connect(uri, uri=True)) as db:
+            db.execute("PRAGMA schema_version")
+    except sqlite3.Error as error:
+        return "malformed" in str(error)
+    return True
+
+
+def _is_private_key(path: StrPath) -> bool:
     if os.path.isfile(path):
         with suppress(OSError), open(path, "rb") as file:
-            return file.read(len(_SQLITE_HEADER))
-    return b""
-
-
-def is_database(path: StrPath) -> bool:
-    return _beginning(path) == _SQLITE_HEADER
+            return file.read(len(PRIVATE_KEY_PREFIX)) == PRIVATE_KEY_PREFIX.encode()
+    return False
 
 
 def require_not_companion(path: StrPath) -> None:
@@ -128,7 +144,7 @@ def writing(file: File) -> Iterator[BinaryIO]:
     require_not_companion(file)
     if is_database(file):
         raise InvalidInput(f"will not write over {file}: it is a ledger or another database")
-    if _beginning(file).startswith(PRIVATE_KEY_PREFIX.encode()):
+    if _is_private_key(file):
         raise InvalidInput(f"will not write over {file}: it is a private key")
     if os.path.exists(file) and not (os.path.isfile(file) or os.path.isdir(file)):
         try:

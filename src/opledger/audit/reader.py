@@ -82,7 +82,8 @@ class ExportReader:
                     f"{self.place}: {error.message}",
                     "Only a jsonl export can be read back, with one event or proof a line.",
                 )
-        return VerificationFailed(f"{self.place}: {error.message}", error.hint)
+        cause = error.message.replace(" at line 1 column ", " at column ")
+        return VerificationFailed(f"{self.place}: {cause}", error.hint)
 
     @staticmethod
     def _warn_if(respelled: str) -> None:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from opledger.audit.copies import copy_to_new_file, require_free
-from opledger.audit.files import File, is_database, name_of, numbered_lines
+from opledger.audit.files import File, name_of, numbered_lines
 from opledger.audit.reader import ExportReader
 from opledger.audit.seals import trusted_seal
-from opledger.domain.errors import InvalidInput, StorageError, WriteRefused
+from opledger.domain.errors import StorageError, WriteRefused
 from opledger.ledger import Ledger, journal_of
 from opledger.ledger.journal import Journal
 from opledger.ledger.location import is_url, open_journal
@@ -50,11 +50,6 @@ def restore(
     A path or URL is created if need be. An existing ledger must hold a prefix of the export.
     """
     seal = trusted_seal(against, key)
-    if isinstance(file, str | os.PathLike) and is_database(file):
-        raise InvalidInput(
-            f"{file} is a database, not an export",
-            "A backup is a ledger already: open it with --ledger.",
-        )
     with closing(numbered_lines(file)) as lines:
         export = ExportReader(name_of(file), lines, seal, progress)
         if isinstance(ledger, Ledger):

@@ -34,24 +34,18 @@ class Row:
     steps: list[Step]
     rules: list[Rule]
     version: int
+    news: dict[int, str]
+    """By column, what changed there. A rule that names no column is at -1."""
 
     @property
     def gist(self) -> str:
-        """What a rule says, or else the names that changed, newest first."""
-        names = (name for step in reversed(self.steps) for name in step.names())
-        return (self.rules[-1].summary if self.rules else ", ".join(dict.fromkeys(names)))[:200]
-
-    @property
-    def weight(self) -> int:
-        """In how many releases it changed. A rule counts, whichever release it names."""
-        changed = (cell.partition(" ")[0] in _CHANGES or "rule" in cell for cell in self.cells)
-        return sum(changed) or len(self.rules[:1])
+        return "; ".join(self.news[column] for column in sorted(self.news, reverse=True))[:200]
 
 
 @dataclass(frozen=True)
 class Overview:
     changed: list[str]
-    """The busiest first."""
+    """Those that changed in the most releases first, then the most recent."""
     quiet: list[str]
     """Those that were at most added or removed."""
     totals: list[Counter[str]]
@@ -95,16 +89,17 @@ class Registry:
     def overview(self) -> Overview:
         known = set(self._rules).union(*(column.operators() for column in self.columns))
         totals: list[Counter[str]] = [Counter() for _ in self.columns]
-        weights, undeclared = {}, 0
+        ranks, quiet, undeclared = {}, [], 0
         for op in sorted(known & {self._only.op} if self._only.op else known):
             row = self.row(op)
-            if row.steps or row.rules:
-                weights[op] = row.weight
+            if row.news:
+                ranks[op] = -len(row.news), -max(row.news)
+            elif row.steps or row.rules:
+                quiet.append(op)
             undeclared += any(step.mark in ("undeclared", "both") for step in row.steps)
             for step in row.steps:
                 totals[step.column][step.mark] += 1
-        changed = sorted(filter(weights.get, weights), key=lambda op: -weights[op])
-        return Overview(changed, [op for op in weights if not weights[op]], totals, undeclared)
+        return Overview(sorted(ranks, key=ranks.__getitem__), quiet, totals, undeclared)
 
     def row(self, op: str) -> Row:
         steps = list(steps_of(self._journal, op, self.columns))
@@ -121,11 +116,14 @@ class Registry:
             cells.append("unseen" if is_unseen else "held" if column.holds(op) else "")
         for step in steps:
             cells[step.column] = step.mark or cells[step.column]
-        measured = {name for rule in rules for name in (rule.since, rule.until)}
-        for index, column in enumerate(self.columns):
-            if column.label in measured:
-                cells[index] += " rule"
-        return Row(op, cells, steps, rules, version)
+        news = {step.column: step.gist for step in steps if step.mark in _CHANGES}
+        labels = [column.label for column in self.columns]
+        for rule in (rule for rule in rules if rule.effect != "same"):
+            named = [n for n, label in enumerate(labels) if label in (rule.since, rule.until)]
+            news[named[0] if named else -1] = rule.summary
+            for index in named:
+                cells[index] = f"{cells[index].partition(' ')[0]} rule"
+        return Row(op, cells, steps, rules, version, news)
 
 
 def registries(journal: Journal, upto: int, only: EventFilter) -> list[Registry]:

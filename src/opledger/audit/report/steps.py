@@ -58,10 +58,15 @@ class Step:
             return "removed"
         return "added" if self.column and (self.first or self.is_back) else ""
 
-    def names(self) -> Iterator[str]:
-        for checkpoint in reversed(self.checkpoints):
-            yield from (change.name or "bug fix" for change in checkpoint.changes)
-        yield from (change.name for _, change in self.changes)
+    @property
+    def gist(self) -> str:
+        """The names that changed."""
+        declared = (change for step in reversed(self.checkpoints) for change in step.changes)
+        names = [change.name or "behaviour" for change in declared]
+        names += [change.name for _, change in self.changes]
+        return ", ".join(dict.fromkeys(names)) or (
+            "checkpoint dropped" if self.dropped else self.checkpoints[-1].note
+        )
 
     def only(self, shown: Callable[[int], bool]) -> "Step":
         """Without what rests on events that are filtered out."""
