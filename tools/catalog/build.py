@@ -34,6 +34,8 @@ def rebuild(path: Path, parts: Collection[str]) -> int:
         rules = list(read_rules())  # first, since a mistake in them is the likeliest
         bodies = _before_rules(path.read_bytes().splitlines() if path.exists() else [])
         first = next((n for n, part in enumerate(PARTS) if part in parts), len(PARTS))
+        if "paddle_source" in parts:
+            first = 0  # it adds the passes to a release of the paddle part
         untouched, held = _split(bodies, PARTS[:first]) if first < len(PARTS) else (bodies, {})
         releases: dict[str, Snapshot] = {}
         for part in PARTS[first:]:

@@ -16,5 +16,7 @@ def snapshots(kept: Mapping[str, Snapshot]) -> dict[str, Snapshot]:
     for release in envs.PADDLE_RELEASES:
         _, snapshot = read_paddle(envs.python_of(f"paddle-{release}"))
         facts = {**snapshot.facts, "measured_on": ENGINE}
-        releases[f"paddle@{release}"] = replace(in_our_words(snapshot), facts=facts)
+        ref = f"paddle@{release}"
+        passes = kept[ref].passes if ref in kept else {}  # only the sources have them
+        releases[ref] = replace(in_our_words(snapshot), facts=facts, passes=passes)
     return releases

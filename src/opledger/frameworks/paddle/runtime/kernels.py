@@ -1,7 +1,7 @@
 """Which kernels a release has for the CPU without oneDNN, and for which element types."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 Traits = dict[str, bool | int | str]
 
@@ -21,24 +21,17 @@ class Kernels:
     def __init__(self, libraries: Mapping[str, Mapping[str, Sequence[str]]]) -> None:
         self._libraries = libraries
 
-    def traits(self, names: Iterable[str]) -> Traits:
-        """`cpu_kernel` and `cpu_dtypes` of an operator that may use any of these kernels."""
+    def traits(self, kernel: str, op: str | None = None) -> Traits:
+        """`cpu_kernel` and `cpu_dtypes`, from the shared `kernel` and those registered for `op`."""
         if not self._libraries:
             return {}
-        keys = (
-            key
-            for name in names
-            for library in self._libraries.values()
-            for key in library.get(name, ())
-        )
+        keys = [*self._libraries.get("function", {}).get(kernel, ())]
+        keys += self._libraries.get("structure", {}).get(kernel, ())
+        for library in ("structure", "fluid", "by_operator"):
+            keys += self._libraries.get(library, {}).get(op or kernel, ())
         matches = (_PHI_KEY.fullmatch(key) or _FLUID_KEY.search(key) for key in keys)
         found = {match["dtype"] for match in matches if match}
+        if not found:
+            return {"cpu_kernel": False}
         dtypes = sorted({_CPP_TYPES.get(name, name.removesuffix("_t")) for name in found})
-        return {"cpu_kernel": True, "cpu_dtypes": ",".join(dtypes)} if dtypes else _NONE.copy()
-
-    def has_own_kernel(self, op: str) -> bool:
-        """Whether a kernel is registered for the operator itself, not as a shared function."""
-        return any(op in kernels for name, kernels in self._libraries.items() if name != "function")
-
-
-_NONE: Traits = {"cpu_kernel": False}
+        return {"cpu_kernel": True, "cpu_dtypes": ",".join(dtypes)}

@@ -13,6 +13,8 @@ _FIRST_PATCHED_VERSION = 2
 def pir_patches(documents: Sequence[str], pir_version: int) -> dict[str, list[dict[str, Any]]]:
     """By the PIR version that each document leads to.
 
+    Paddle applies number N to a file of version N too, unless that is its own version.
+
     The library holds the documents in the order of their numbers, without the numbers. One more
     than there are versions is number 0: work towards the next version, which is not applied.
     """

@@ -32,6 +32,15 @@ _STRUCTURAL: dict[str, dict[str, str]] = {
     "cf.yield": {}, "cf.has_elements": {}, "cf.stack_create": {},
     "cf.tuple_push": {}, "cf.tuple_pop": {},
 }  # fmt: skip
+# A header gives these attributes the C++ type of their content, not the type that is saved.
+_HIDDEN_SCALARS = re.compile(
+    r"(full|index_elementwise_put).*\.value|pow_?\.y|scale.*\.bias|fused_dropout_add\.p"
+    r"|fused_adam_\.(beta.|epsilon)|m.._with_index\.dim"
+)
+_HIDDEN_INT_ARRAYS = re.compile(
+    r"(data|full_?|ones|zeros)\.shape|(nan)?(median|sum)\.axis|lp_pool2d\.kernel_size"
+    r"|slice_c.._sp\.axes|.*\.tokens_per_expert|conv2d_transpose_xpu\.output_size"
+)
 _KERNEL_FREE = {"feed", "fetch", "data", "assert"}
 _NEVER_SAVED = {"builtin.module"}
 
@@ -60,8 +69,12 @@ def pir_signatures(report: Mapping[str, Any], kernels: Kernels) -> dict[str, Sig
         elif "GetOpInfo" in declaration["text"]:
             signatures[op] = _declared(op, declaration["text"], kernels)
         else:
-            signatures[op] = Signature(op=op, dialect=DIALECT, traits={"any_arity": True})
+            signatures[op] = _undescribed(op)
     return dict(sorted(signatures.items()))
+
+
+def _undescribed(op: str) -> Signature:
+    return Signature(op=op, dialect=DIALECT, traits={"any_arity": True})
 
 
 def _structural(op: str) -> Signature:
@@ -83,7 +96,7 @@ def _described(op: str, info: Mapping[str, Any], kernels: Kernels) -> Signature:
     if op in _KERNEL_FREE:
         traits = {"cpu_kernel": True}
     elif info["kernel"]:
-        traits = kernels.traits([info["kernel"]])
+        traits = kernels.traits(info["kernel"])
         if info["dtype_from"] and "cpu_dtypes" in traits:
             traits["dtype_from"] = ",".join(info["dtype_from"])
     return Signature(
@@ -108,13 +121,16 @@ def _declared(op: str, text: str, kernels: Kernels) -> Signature:
     builders = re.findall(r"\bBuild\((.*?)\);", re.sub(r"//.*", "", text), re.DOTALL)
     arguments = next((found for found in builders if "AttributeMap" not in found), "")
     attrs = tuple(
-        Attribute(name=name, type=_BUILD_TYPES[item] + "[]" * bool(vector))
+        Attribute(name=name, type=_unhidden(op, name) or _BUILD_TYPES[item] + "[]" * bool(vector))
         for vector, item, name in re.findall(
             r",\s*(?:const\s+)?(std::vector<)?([\w:]+)>?[\s&]+(\w+)", arguments
         )
         if item in _BUILD_TYPES and name not in {port.name for port in inputs}
     )
-    traits = {"cpu_kernel": True} if op in _KERNEL_FREE else kernels.traits([op.removesuffix("_")])
+    stated = re.search(r"attributes_num = (\d+)", text)
+    if op.startswith("slice_array") or (stated and int(stated[1]) > len(attrs)):
+        return _undescribed(op)  # its header leaves out operands or attributes
+    traits = {"cpu_kernel": True} if op in _KERNEL_FREE else kernels.traits(op.removesuffix("_"))
     return Signature(
         op=op,
         dialect=DIALECT,
@@ -123,3 +139,9 @@ def _declared(op: str, text: str, kernels: Kernels) -> Signature:
         attrs=attrs,
         traits={"cpu_kernel": True} if traits.get("cpu_kernel") else {},
     )
+
+
+def _unhidden(op: str, name: str) -> str | None:
+    if _HIDDEN_SCALARS.fullmatch(f"{op}.{name}"):
+        return "scalar"
+    return "int_array" if _HIDDEN_INT_ARRAYS.fullmatch(f"{op}.{name}") else None

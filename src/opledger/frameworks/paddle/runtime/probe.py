@@ -34,7 +34,7 @@ _OP_NAME = re.compile(r'\bname\(\)\s*\{\s*return\s+"([\w.]+)"')
 
 def plain(value: Any) -> Any:
     """A default as JSON. What JSON cannot hold becomes an object that says so."""
-    if isinstance(value, (list, tuple)):  # noqa: UP038
+    if isinstance(value, (list, tuple)):
         return [plain(item) for item in value]
     if value is None or type(value) in (bool, int, float, str):
         return value
@@ -223,6 +223,8 @@ def main(path: str) -> None:
     except ModuleNotFoundError as error:
         save({"missing": error.name}, path)
         return
+    if not (hasattr(paddle, "base") or hasattr(paddle, "fluid")):
+        sys.exit("it imports another package named paddle; PaddlePaddle's is paddlepaddle")
     base = "paddle.base" if hasattr(paddle, "base") else "paddle.fluid"
     core, framework = (importlib.import_module(base + name) for name in (".core", ".framework"))
     version = importlib.import_module("paddle.version")

@@ -56,7 +56,8 @@ def program_signatures(protos: Mapping[str, Any], kernels: Kernels) -> dict[str,
 
 def typed(value: Any, declared: str | None = None) -> Value:
     """A default that lost its width in Python: of the declared type if it is exactly one."""
-    if value is None or isinstance(value, dict):
+    items = value if isinstance(value, list) else [value]
+    if any(item is None or isinstance(item, dict) for item in items):
         return UNKNOWN
     if value == []:
         return Value.of([], declared) if declared and declared.endswith("[]") else UNKNOWN
@@ -107,11 +108,11 @@ def _attributes(proto: Mapping[str, Any]) -> tuple[Attribute, ...]:
 
 
 def _traits(op: str, proto: Mapping[str, Any], kernels: Kernels) -> Traits:
-    # A shared kernel of the operator's own name may belong to its successor: matmul, sum, mean.
-    names = [proto.get("kernel", op), *([op] if kernels.has_own_kernel(op) else [])]
-    traits = kernels.traits(names)
-    if traits.get("cpu_kernel") is False and names[0] != "deprecated":
-        traits = kernels.traits([op])
+    # A shared kernel of the operator's own name may belong to another: matmul, sum, mean.
+    shared = proto.get("kernel", op)
+    traits = kernels.traits(shared, op)
+    if traits.get("cpu_kernel") is False and shared != "deprecated":
+        traits = kernels.traits(op)
     if op in _KERNEL_FREE:
         traits = {"cpu_kernel": True}
     elif traits.get("cpu_kernel") is False and _KERNEL_UNKNOWN.match(op):
