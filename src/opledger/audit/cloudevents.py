@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterable, Iterator
 
-from opledger.audit.subjects import operators_of
+from opledger.domain.codec import read_fields
 from opledger.domain.envelope import Record
+from opledger.ledger.events import operators_of
 from opledger.ledger.journal import Journal
 from opledger.store.merkle import leaf_hash
 
@@ -15,7 +16,7 @@ def cloudevent_lines(journal: Journal, rows: Iterable[tuple[int, bytes]]) -> Ite
         # A log is known by its first event, so its copies agree and no path or URL gets out.
         source = source or f"/opledger/{leaf_hash(journal.store.bodies(1, 1)[0]).hex()[:32]}"
         event = journal.decode(seq, body)
-        subjects = [event.name] if isinstance(event, Record) else operators_of(event)
+        subjects = [event.name] if isinstance(event, Record) else operators_of(read_fields(body))
         envelope = {
             "specversion": "1.0",
             "id": leaf_hash(body).hex(),

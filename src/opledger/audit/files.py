@@ -20,6 +20,7 @@ PRIVATE_KEY_PREFIX = "PRIVATE+KEY+"
 MAX_NOTE_CHARACTERS = 2**20
 _MAX_LINE = 2 * MAX_EVENT_BYTES + 2**16  # a proof quotes its event, which can double it
 _SQLITE_HEADER_SIZE = 100
+_DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/")
 _SQLITE_COMPANIONS = ("-wal", "-shm", "-journal", "-lock")
 
 
@@ -146,9 +147,10 @@ def writing(file: File) -> Iterator[BinaryIO]:
         raise InvalidInput(f"will not write over {file}: it is a ledger or another database")
     if _is_private_key(file):
         raise InvalidInput(f"will not write over {file}: it is a private key")
-    if os.path.exists(file) and not (os.path.isfile(file) or os.path.isdir(file)):
+    is_special = os.path.exists(file) and not (os.path.isfile(file) or os.path.isdir(file))
+    if is_special or os.fspath(file).startswith(_DESCRIPTORS):
         try:
-            with open(file, "wb") as device:  # a rename would replace the pipe or device itself
+            with open(file, "ab") as device:  # a rename would replace the pipe or device itself
                 yield device
         except OSError as error:
             raise StorageError(f"cannot write {file}: {error.strerror}") from None

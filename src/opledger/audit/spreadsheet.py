@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from opledger.audit.subjects import operators_of
 from opledger.domain import events
-from opledger.domain.envelope import Event
+from opledger.domain.codec import read_fields
 from opledger.domain.summaries import summarise
+from opledger.ledger.events import operators_of
 from opledger.ledger.journal import Journal
 
 COLUMNS = (
@@ -30,14 +30,15 @@ def csv_lines(journal: Journal, rows: Iterable[tuple[int, bytes]]) -> Iterator[b
     yield codecs.BOM_UTF8
     buffer = io.StringIO(newline="")
     writer = csv.writer(buffer)
-    for cells in chain([COLUMNS], (_cells(journal.decode(*row)) for row in rows)):
+    for cells in chain([COLUMNS], (_cells(journal, *row) for row in rows)):
         writer.writerow(cells)
         yield buffer.getvalue().encode()
         buffer.seek(0)
         buffer.truncate()
 
 
-def _cells(event: Event) -> tuple[object, ...]:
+def _cells(journal: Journal, seq: int, body: bytes) -> tuple[object, ...]:
+    event, operators = journal.decode(seq, body), operators_of(read_fields(body))
     name, version, default, text = getattr(event, "name", None) or "", "", "", ""
     match event:
         case events.CheckpointAdded():
@@ -54,7 +55,7 @@ def _cells(event: Event) -> tuple[object, ...]:
             text = event.reason
     summary = name if isinstance(event, events.ReleaseRecorded) else summarise(event)
     texts = (
-        event.actor, event.registry, event.type, ", ".join(operators_of(event)), version, name,
+        event.actor, event.registry, event.type, ", ".join(operators), version, name,
         default, text, summary, str(event.provenance or ""),
     )  # fmt: skip
     return event.seq, event.commit, event.time, *map(_inert, texts)

@@ -10,7 +10,6 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from opledger import __version__
 from opledger.audit.report.registry import MARKS, registries
 from opledger.domain.summaries import summarise
 from opledger.ledger.events import EventFilter
@@ -54,7 +53,6 @@ def page(
         events=map(journal.event, reversed(latest)),
         registries=registries(journal, head.size, only),
         marks=MARKS,
-        version=__version__,
         script=Markup(script),
         script_hash=base64.b64encode(sha256(script.encode()).digest()).decode(),
     )
