@@ -15,8 +15,7 @@ from opledger import Ledger
 from opledger.analysis.gate.widths import with_defaults_of
 from opledger.domain.compare import compare, compare_signatures
 from opledger.frameworks.paddle.reader import read_program
-from opledger.frameworks.sources import import_source, read_source
-from tools import envs
+from opledger.frameworks.sources import gate, import_source, read_source
 
 TAGS = ("2.0.0", "2.1.3", "2.2.2", "2.3.2", "2.4.2", "2.5.2", "2.6.2")
 CLONE = os.environ.get("PADDLE_SRC")
@@ -32,11 +31,9 @@ def source(release):
 
 
 @pytest.fixture(scope="module")
-def runtime():
+def runtime(run_in):
     script = Path(__file__).with_name("runtime_registry.py")
-    command = [envs.python_of("paddle-2.6.2"), script, *source("2.6.2").passes]
-    done = subprocess.run(command, env=envs.environment(), capture_output=True, check=True)
-    return json.loads(done.stdout)
+    return json.loads(run_in("paddle-2.6.2", script, *source("2.6.2").passes))
 
 
 def cpu_seconds():
@@ -79,9 +76,8 @@ def test_every_history_of_the_2_6_2_runtime_is_found(runtime):
     assert ours.keys() - runtime["histories"].keys() == not_built | gpu_only
 
 
-def test_signatures_from_yaml_are_those_of_the_2_6_2_runtime():
-    with Ledger.catalog() as catalog:
-        built = catalog.at("paddle@2.6.2").snapshot().signatures["program"]
+def test_signatures_from_yaml_are_those_of_the_2_6_2_runtime(catalog):
+    built = catalog.at("paddle@2.6.2").snapshot().signatures["program"]
     read = source("2.6.2").signatures["yaml"]
     assert len(read) == 392
     assert not [
@@ -90,6 +86,11 @@ def test_signatures_from_yaml_are_those_of_the_2_6_2_runtime():
         for change in compare_signatures(built[op], signature)
         if not change.extra
     ]
+
+
+def test_the_2_6_2_runtime_passes_the_gate_against_its_own_source(catalog):
+    report = gate("paddle@2.6.2", "git:v2.6.2", repo=CLONE, ledger=catalog)
+    assert (report.findings, report.exit_status()) == ((), 0)
 
 
 def test_passes_get_the_verdicts_of_the_2_6_2_runtime(runtime):

@@ -193,3 +193,16 @@ def test_signatures_that_cannot_be_compared_are_never_a_pass(cli):
         write(f"{folder}/a.cc", registration("blur"))
     result = cli("gate", "old", "new")
     assert (result.exit_code, "cannot tell" in result.stdout) == (3, True)
+
+
+def test_a_runtime_is_compared_with_the_operators_that_a_tree_generates(cli):
+    write("tree/op_compat.yaml", "- {op: relu, inputs: {x: X}, outputs: {out: Out}}")
+    write(
+        "tree/op_version.yaml",
+        "- {op: gone, version: [{checkpoint: n, action: [{delete_input: X}]}]}",
+    )
+    write("tree/ops.yaml", "- {op: relu, args: '(Tensor x, float leak = 0)', output: Tensor}")
+    findings = cli("gate", "paddle@2.6.2", "tree", "--format", "json").json["findings"]
+    assert [(f["rule"], f["name"]) for f in findings if f["rule"] != "history-dropped"] == [
+        ("undeclared-change", "leak")
+    ]

@@ -103,3 +103,12 @@ def test_rules_alone_can_be_added_to_a_catalogue_registry(run, ledger):
 def test_a_rule_about_an_unknown_operator_draws_a_warning(run):
     result = run("import", "rules", write("rules.yaml", RULES))
     assert "relu6, which no release of local has" in result.stderr
+
+
+def test_the_catalogue_holds_the_releases_between_the_wheels_as_source(catalog):
+    read = [release for release in catalog.releases("paddle") if release.evidence == "source"]
+    assert [each.name for each in read] == ["2.0.0", "2.1.3", "2.2.2", "2.3.2", "2.4.2", "2.5.2"]
+    assert not [release for release in read if catalog.at(release.ref).dialects()]
+    assert [catalog.at(f"paddle@{n}").version("roi_align") for n in ("2.0.0", "2.5.2")] == [2, 3]
+    statuses = {each.history for each in catalog.diff("paddle@2.5.2", "paddle@2.6.2").operators}
+    assert statuses == {"extended", "dropped"}

@@ -30,6 +30,7 @@ ReadDefault = Callable[[Node, str | None], Value]
 _LOOKS_LIKE_CPP = re.compile(
     r"(std|paddle|boost)::|static_cast<|[-+]?(\d+\.\d*|\.\d+|\d+(?=e))(e[-+]?\d+)?f$"
 )
+_NON_FINITE_WORD = re.compile(r"[-+]?(inf|infinity|nan)", re.IGNORECASE | re.ASCII)
 _BOOL_WORDS = {"yes": True, "on": True, "no": False, "off": False}
 
 
@@ -179,6 +180,13 @@ def _plain_item(node: Node, type: str | None) -> Any:
         return node.written
     if type == "bool":
         return _BOOL_WORDS.get(node.written.lower(), node.value)
+    if _NON_FINITE_WORD.fullmatch(node.written):
+        if type is None:
+            raise node.error(
+                f"{node.written} could be a number or text",
+                "Write .inf or .nan for the number, or add `type:`, or quote the text.",
+            )
+        return float(node.written)
     if _LOOKS_LIKE_CPP.match(node.written):
         raise node.error(
             f"{abridged(node.written)} looks like C++, and this file's values are plain YAML",

@@ -68,6 +68,8 @@ def gate(
         sources |= {side: reader.read(side) for side in earlier}
     snapshot = sources[new].snapshot
     bases = {str(side): _comparable(sources[side].snapshot, snapshot) for side in (old, *earlier)}
+    if snapshot.evidence == "runtime" or sources[old].snapshot.evidence == "runtime":
+        snapshot, bases = _as_built(snapshot), {name: _as_built(bases[name]) for name in bases}
     report = judge(
         bases,
         snapshot,
@@ -115,6 +117,13 @@ def read_waivers(path: StrPath) -> list[Waiver]:
             raise entry.error("a waiver needs a reason", "Say why this break is acceptable.")
         waivers.append(entry.validate(Waiver).model_copy(update={"provenance": entry.provenance}))
     return waivers
+
+
+def _as_built(snapshot: Snapshot) -> Snapshot:
+    """Without the histories that Paddle's generator drops, which no runtime can show."""
+    dropped = snapshot.facts.get("not_built", ())
+    histories = {op: steps for op, steps in snapshot.histories.items() if op not in dropped}
+    return replace(snapshot, histories=histories)
 
 
 def _comparable(base: Snapshot, head: Snapshot) -> Snapshot:

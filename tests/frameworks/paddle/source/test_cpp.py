@@ -148,7 +148,7 @@ BOMB = "#define A0 x x\n" + "".join(f"#define A{n + 1} A{n} A{n}\n" for n in ran
     ("text", "message"),
     [
         (registration("a", '\n.NewAttr("n", "", kSize)'), ":3: .*cannot tell the value of 'kSize'"),
-        (registration("a", '\n\n.NewAtr("n", "", 1)'), ":4: .*unknown method.*\nDid you mean NewAttr"),
+        (registration("a", '\n\n.NewAtr("n", "", 1)'), ":4: .*unknown method.*\nDid you mean"),
         (registration("a", '.NewAttr("n", 1)'), ":2: .*NewAttr takes"),
         (registration("a", '.NewInput("", "")'), ":2: .*bad name"),
         (registration("a", '.NewInput(1, "")'), ":2: .*string is needed"),

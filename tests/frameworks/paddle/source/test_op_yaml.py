@@ -36,7 +36,8 @@ OPS = """
       args : (Tensor x, Tensor[] masks, int radius, Scalar gain = 1, IntArray size = {1, 2},
         Scalar(int) fill_value = -1, str edge = "a,b", DataType dtype = DataType::FLOAT32)
       output : Tensor, Tensor[](levels){masks.size()}
-      optional : masks, levels
+      optional : masks
+      intermediate : levels
       kernel : {func : blur}
     - op : blur_twice
       args : (Tensor x)
@@ -99,6 +100,11 @@ def test_without_op_compat_the_reading_is_stated_and_can_be_overridden():
     assert read("other.yaml", text, values="cpp").snapshot == source.snapshot
 
 
+def test_the_default_of_a_deleted_attribute_is_ignored_as_the_generator_does():
+    source = read("op_version.yaml", VERSIONS.replace("add_attr : wrap", "delete_attr : wrap"))
+    assert changes(source, "blur")[0][0] == "DeleteAttr wrap"
+
+
 def test_an_entry_that_the_build_ignores_is_named():
     paddle_tree(VERSIONS.replace("op : blur", "op : sharpen"))
     source = read_source("tree")
@@ -127,7 +133,7 @@ def test_an_operator_registered_in_both_forms_is_an_error():
         ("ops", OPS.replace("int radius", "Matrix radius"), ":2: radius has the unknown type"),
         ("ops", OPS.replace("int radius", "radius"), ":2: expected TYPE NAME"),
         ("ops", OPS.replace("= -1", "= kFill"), ":2: cannot tell the value"),
-        ("ops", OPS.replace("blur_twice", "blur"), ":7: operator blur is already defined"),
+        ("ops", OPS.replace("blur_twice", "blur"), ":8: operator blur is already defined"),
         ("op_compat", COMPAT.replace("(blur_v2)", "(blur_v2"), ":1: expected NAME"),
     ],
     ids=range(7),

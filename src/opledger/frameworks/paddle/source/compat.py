@@ -15,6 +15,8 @@ class SavedForm:
     sections: dict[str, dict[str, Node]] = field(default_factory=dict)
     """Under `inputs`, `outputs`, `attrs`, `scalar` and `int_array`: by the name in ops.yaml."""
 
+    extra_ports: set[str] = field(default_factory=set)
+
     def entry(self, section: str, name: str) -> Node | None:
         return self.sections.get(section, {}).get(name)
 
@@ -46,4 +48,8 @@ def read_compat(document: Node) -> Compat:
             form.op = base_name(match[2])
         for section in ("inputs", "outputs", "attrs", "scalar", "int_array"):
             form.sections.setdefault(section, {}).update(entry.get(section).fields())
+        extra = entry.get("extra")
+        # Upstream has an `extra` that is no mapping, which its generator passes over.
+        for section in ("inputs", "outputs") if isinstance(extra.value, dict) else ():
+            form.extra_ports.update(port.text() for port in extra.get(section).items())
     return compat

@@ -75,6 +75,11 @@ def _read_versions(
     entry.only("op", "version")
     written = read_name(entry)
     op = compat.of(base_name(written)).op
+    for step in entry["version"].items():
+        for action in step.get("action").items():
+            # The generator reads no default for a deletion, and upstream sometimes writes one.
+            if "delete_attr" in action.fields():
+                action.fields().pop("default", None)
     history = read_history(entry["version"], _cpp_default)
     # The generator looks the entry up by its exact name, and drops it if nothing is found.
     if generated is not None and written not in generated:

@@ -31,7 +31,9 @@ _ENUM_VALUES = {
 
 
 def read_signature(entry: Node, saved: SavedForm) -> Signature:
-    optional = set(_split(entry.get("optional").text()))
+    # An exported model leaves out the intermediate and the extra ones too.
+    listed = (_split(entry.get(key).text()) for key in ("optional", "intermediate"))
+    optional = saved.extra_ports.union(*listed)
     inputs: list[Port] = []
     tensor_forms: list[Port] = []
     attrs = []
