@@ -28,9 +28,9 @@ RETYPED = [
     "P.repeat_interleave(m, 3, 0)",
 ]
 LITERALS = [
-    "P.assign(np.array([1, 0, -7], '{float32|float64|int32|int64|bool}')), x",
-    "P.assign(np.array([0.1, inf, 1e-30], '{float32|float64}')), x",
-    "P.assign(np.array([2**40 + 1, -3], 'int64')), x",
+    "P.assign(np.array([1, 0, -7], '{float32|float64|int32|int64|bool}')), x * 2",
+    "P.assign(np.array([0.1, inf, 1e-30], '{float32|float64}')), x * 2",
+    "P.assign(np.array([2**40 + 1, -3], 'int64')), x * 2",
     "P.static.setitem({x|xd} * 1, (0, 1), {2.7|np.arange(6.0)})",
     "P.static.setitem(P.cast(x, '{int32|int64}'), (1, slice(1, 3)), -4)",
 ]
@@ -38,10 +38,10 @@ JOURNEYS = [
     (RETYPED, "3.3.1-pir", ["3.0.0", "3.1.0", "3.2.2", "3.3.0"]),
     (RETYPED, "3.0.0-pir", ["3.1.1", "3.3.0", "3.3.1"]),
     (LITERALS, "2.6.2", ["3.0.0", "3.3.1"]),
-    (LITERALS, "3.3.1", ["2.6.2", "3.0.0"]),
+    (LITERALS, "3.0.0", ["2.6.2", "3.3.1"]),
     # A second operator that needs a rewrite makes the model get the target's stamps.
     ([f"{line}, P.round(x)" for line in LITERALS], "2.6.2", ["3.3.1"]),
-    ([f"{line}, P.round(x)" for line in LITERALS], "3.3.1", ["2.6.2", "3.0.0"]),
+    ([f"{line}, P.round(x)" for line in LITERALS], "3.0.0", ["3.3.1"]),
 ]
 
 

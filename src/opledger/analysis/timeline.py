@@ -43,7 +43,7 @@ class Point:
             return self.facts.get("measured_on")
         # Importing a release again does not undo what the catalogue measured.
         with Ledger.catalog() as catalog:
-            if release not in catalog.releases(release.registry):
+            if release not in catalog.releases():
                 return None
             return catalog.at(release.ref).facts.get("measured_on")
 
