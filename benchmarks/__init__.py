@@ -1,0 +1,1 @@
+"""opledger against its peers. Run `python -m benchmarks --help`."""

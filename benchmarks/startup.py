@@ -1,0 +1,75 @@
+"""Whole processes: opledger's commands against importing Paddle."""
+
+import subprocess
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+from benchmarks.measure import Row, Settings, at_least, at_most, expect, run
+from tools.envs import python_of
+
+PADDLE = "3.3.1"
+TARGET = "paddle@3.0.0"
+RUNS_A_ROUND = 3
+VERDICTS = (0, 1, 3)
+
+_ASK_PADDLE = """
+from paddle.utils.op_version import OpLastCheckpointChecker
+print([update.name() for update in OpLastCheckpointChecker().filter_updates("roi_align")])
+"""
+
+
+def measure(settings: Settings) -> Iterator[Row]:
+    paddle = python_of(f"paddle-{PADDLE}")
+    plain, crowded = _install(settings, "plain"), _install(settings, "crowded", "numpy", "pandas")
+    models = [model for model in settings.models if model.exists()]
+    commands = {
+        "ask": [paddle, "-c", _ASK_PADDLE],
+        "import": [paddle, "-c", "import paddle"],
+        "plain": [plain, "last", "roi_align"],
+        "crowded": [crowded, "last", "roi_align"],
+        **{model: [plain, "check", model.resolve(), "--target", TARGET] for model in models},
+    }
+    runs = defaultdict(list)
+    for _ in range(1 + RUNS_A_ROUND * settings.rounds):
+        for name, command in commands.items():
+            runs[name].append(run(settings, command, VERDICTS if name in models else (0,)))
+    for name in ("ask", "plain", "crowded"):
+        expect(
+            "aligned" in runs[name][-1].output, True, f"whether `{name}` names the new attribute"
+        )
+    for model in models:
+        expect(TARGET.partition("@")[2] in runs[model][-1].output, True, f"a verdict on {model}")
+    # The first run compiles bytecode and indexes the catalogue.
+    seconds = {name: median(done.seconds for done in all[1:]) for name, all in runs.items()}
+    peaks = {name: median(done.peak_megabytes for done in all[1:]) for name, all in runs.items()}
+
+    def speed(title: str, ours: object, theirs: str, label: str, target: float) -> Row:
+        shown = f"{seconds[ours] * 1000:,.0f} ms", f"{seconds[theirs] * 1000:,.0f} ms ({label})"
+        return at_least(title, *shown, seconds[theirs] / seconds[ours], target)
+
+    for name, where in (("plain", ""), ("crowded", ", beside numpy and pandas")):
+        title = f"`opledger last roi_align`{where}"
+        yield speed(title, name, "ask", "asking Paddle", 3.5)
+        shown = f"{peaks[name]:.0f} MB", f"{peaks['ask']:.0f} MB (asking Paddle)"
+        yield at_most(f"{title}: memory", *shown, peaks[name] / peaks["ask"], 0.33, "memory")
+    first = f"{runs['plain'][0].seconds * 1000:,.0f} ms"
+    yield Row("`opledger last roi_align`, the first time", first, "", "")
+    for model in settings.models:
+        title = f"`opledger check` of {model.stem}"
+        if model in models:
+            yield speed(title, model, "import", "`import paddle`", 2)
+        else:
+            yield Row(title, "not measured: no such file; see --model", "", "")
+
+
+def _install(settings: Settings, name: str, *packages: str) -> Path:
+    """opledger as a user has it: from a wheel, and without the development tools."""
+    folder, project = settings.folder / name, Path(__file__).parent.parent
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    install = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--compile-bytecode"]
+    fresh = ["--reinstall-package", "opledger", "--python", folder / "bin" / "python"]
+    subprocess.run([*install, *fresh, project, *packages], check=True)
+    return folder / "bin" / "opledger"
