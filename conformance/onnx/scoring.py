@@ -158,7 +158,7 @@ class Refused(Exception):
 
 
 class Opledger:
-    """The passes of `opledger migrate`, without its search for the nearest release or its receipt."""
+    """The passes of `opledger migrate`, without the receipt or the search for a nearer release."""
 
     def __init__(self, ledger, folder):
         self.timelines, self.path = Timelines(ledger), Path(folder, "model.onnx")

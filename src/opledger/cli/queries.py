@@ -17,9 +17,11 @@ from opledger.cli.options import (
 )
 from opledger.cli.output import echo, print_json, print_table, say, styled
 from opledger.domain.changes import Checkpoint
+from opledger.domain.refs import parse_ref
 from opledger.domain.signatures import Signature
 
 if TYPE_CHECKING:
+    from opledger.domain.rules import Rule
     from opledger.ledger.timeline import Timeline
 
 app = typer.Typer()
@@ -73,18 +75,22 @@ def history(
     """
     with open_ledger(ledger) as opened:
         story = opened.timeline(op, at, dialect=dialect)
+        rules = opened.rules(parse_ref(story.ref).registry) if format is Format.text else []
     if format is Format.json:
         print_json(story.as_json())
     else:
-        _print_timeline(story)
+        _print_timeline(story, [rule for rule in rules if story.op in rule.ops.values()])
 
 
-def _print_timeline(story: "Timeline") -> None:
+def _print_timeline(story: "Timeline", rules: "list[Rule]") -> None:
     echo(styled(story.op, "bold"), f" is at version {len(story.checkpoints)} in {story.ref}")
     if story.checkpoints:
         echo()
     for entry in story.checkpoints:
         print_checkpoint(entry.checkpoint, f"since {entry.since}" if entry.since else "unreleased")
+        for rule in rules:
+            if rule.version == entry.checkpoint.version and rule.effect != "same":
+                echo("    ", styled(f"rule {rule.name}", "yellow"), f"  {rule.summary}")
     if story.dropped:
         echo()
         echo(styled("Dropped or rewritten:", "yellow"))

@@ -19,6 +19,11 @@ def test_history_shows_opset_numbers(cli):
     ]
 
 
+def test_history_says_what_a_step_means(cli):
+    shown = cli("history", "Pad", "--at", "onnx").stdout
+    assert "rule Pad-19  before opset 19, there is no mode wrap" in shown
+
+
 def test_diff_shows_an_attribute_that_became_an_input(catalog):
     (squeeze,) = (op for op in catalog.diff("onnx@11", "onnx@13").operators if op.op == "Squeeze")
     moves = {(change.slot, change.action) for change in squeeze.changes if change.name == "axes"}

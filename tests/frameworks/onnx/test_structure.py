@@ -27,7 +27,8 @@ def test_local_functions_are_converted_for_each_call(convert, target):
 
 
 def test_a_function_that_calls_itself_is_bad_input():
-    text = '{y = local.F(x)} <domain: "local", opset_import: ["local": 1]> F (x) => (y) {y = local.F(x)}'
+    text = '{y = local.F(x)} <domain: "local", opset_import: ["local": 1]>'
+    text += "F (x) => (y) {y = local.F(x)}"
     with pytest.raises(InvalidInput, match="call themselves"):
         opledger.inspect(saved(SAME3 + text, 18, imports=LOCAL))
 
@@ -120,7 +121,21 @@ def test_a_constant_that_became_an_attribute_is_removed(convert):
 
 
 def test_another_domain_is_lowered_with_the_default_one(convert):
-    text = "(int64[a] x) => (float[?] y) {y = ai.onnx.ml.LabelEncoder<%s, values_floats=[1.0, 2.0]>(x)}"
+    text = "(int64[a] x) => (float[?] y)"
+    text += "{y = ai.onnx.ml.LabelEncoder<%s, values_floats=[1.0, 2.0]>(x)}"
     model = model_of(text % "keys_int64s=[1, 2]", 20, imports=', "ai.onnx.ml": 4')
     assert converted(convert, model, 13)[0].opset_import[1].version == 2
     assert convert(model_of(text % "keys_int64s=[1, 1]", 20, imports=', "ai.onnx.ml": 4'), 13)[2]
+
+
+def test_a_scan_declares_the_ranks_that_an_older_opset_cannot_infer(convert):
+    text = """(float[b] start, float[a,b] x) => (float[?] y) {
+        y = Scan(start, x) <num_scan_inputs = 1,
+                body = step (float[] s, float[] row) => (float[] t) {
+            u = Add(s, row)
+            shape = Shape(u)
+            t = Reshape(u, shape)
+        }>
+    }"""
+    model = model_of(text, 21)
+    assert_same(model, converted(convert, model, 11)[0], inputs_for(model))

@@ -11,7 +11,7 @@ from opledger.frameworks.onnx.converter import Conversion
 from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, dialect_of, domain_of, opset_name
 from opledger.frameworks.onnx.program import OnnxProgram
 from opledger.frameworks.onnx.protos import all_nodes, reads, replace_all, subgraphs, walk
-from opledger.frameworks.onnx.reader import opsets
+from opledger.frameworks.onnx.reader import importers, opsets
 
 
 def assemble(conversion: Conversion) -> tuple[OnnxProgram, list[Rewrite]]:
@@ -20,7 +20,7 @@ def assemble(conversion: Conversion) -> tuple[OnnxProgram, list[Rewrite]]:
     source = program.model.proto
     moved = {
         dialect: version
-        for owner in (*source.functions, source)
+        for owner in reversed(importers(source))
         for dialect, version in opsets(owner).items()
         if conversion.goals[dialect] != version
     }
@@ -100,7 +100,7 @@ def _rewrites(conversion: Conversion, moved: dict[str, int]) -> list[Rewrite]:
         Rewrite(
             op=op,
             action=edit.action,
-            rule=edit.rule and edit.rule.name,
+            rule=edit.rule.name if edit.rule else None,
             lossy=bool(edit.rule and edit.rule.lossy),
         )
         for _, op, edit in conversion.edits

@@ -15,6 +15,7 @@ from opledger.frameworks.onnx.history import History, Opset, Revision
 from opledger.frameworks.onnx.journey import Edited, Journey, Obstacle, schema_of
 from opledger.frameworks.onnx.program import OnnxProgram, labelled_subgraphs
 from opledger.frameworks.onnx.protos import all_graphs, all_nodes, replace_all, subgraphs
+from opledger.frameworks.onnx.reader import importers
 from opledger.frameworks.onnx.reader import opsets as declared_opsets
 from opledger.frameworks.onnx.scope import Scope
 
@@ -59,7 +60,7 @@ class Conversion:
 
     def _goals(self, source: ModelProto) -> dict[str, int]:
         goals: dict[str, int] = {}
-        for owner in (source, *source.functions):
+        for owner in importers(source):
             for dialect, version in declared_opsets(owner).items():
                 if dialect in self.history.newest.domains:
                     version = min(version, self.target.domains.get(dialect, 0))

@@ -112,10 +112,11 @@ def type_binding(node: Node, scope: Scope, schema: defs.OpSchema) -> dict[str, s
     binding: dict[str, str] = {}
     for side, index, type in typed_ports(node, scope):
         formals = getattr(schema, side)
-        formal = formals[min(index, len(formals) - 1)] if formals else None
-        if type and formal and formal.is_homogeneous:
-            if binding.setdefault(formal.type_str, type) != type:
-                return None
+        if type is None or not formals:
+            continue
+        formal = formals[min(index, len(formals) - 1)]
+        if formal.is_homogeneous and binding.setdefault(formal.type_str, type) != type:
+            return None
     return binding
 
 

@@ -192,7 +192,7 @@ def _attribute(name: str, attr: Attr, saved: Mapping[str, AttributeProto]) -> At
         return saved[name]
     if attr.value is None or attr.type not in _ATTRIBUTE_CODES:
         raise CannotRewrite(f"attribute {name} cannot be written as {attr.type}")
-    return helper.make_attribute(name, attr.value, attr_type=_ATTRIBUTE_CODES[attr.type])  # type: ignore[arg-type]
+    return helper.make_attribute(name, attr.value, attr_type=_ATTRIBUTE_CODES[attr.type])
 
 
 Rewrite = Callable[[Edit], None]

@@ -7,6 +7,7 @@ from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProt
 from opledger.analysis.program import MAX_NESTING
 from opledger.domain.errors import InvalidInput
 from opledger.frameworks.onnx.protos import (
+    Schema,
     all_graphs,
     all_nodes,
     defined_names,
@@ -71,7 +72,7 @@ class LocalFunctions:
 
 
 def definition(
-    schema: defs.OpSchema, call: NodeProto, types: Iterable[TypeProto | None]
+    schema: Schema, call: NodeProto, types: Iterable[TypeProto | None]
 ) -> FunctionProto | None:
     """The function that defines a standard operator, for this node and these input types."""
     try:
@@ -144,5 +145,7 @@ def _bind(
             elif attribute.ref_attr_name:
                 node.attribute.remove(attribute)
     sparse = (tensor.values for tensor in graph.sparse_initializer)
-    for value in (*graph.input, *graph.output, *graph.value_info, *graph.initializer, *sparse):
+    for value in (*graph.input, *graph.output, *graph.value_info):
         value.name = names.get(value.name, value.name)
+    for tensor in (*graph.initializer, *sparse):
+        tensor.name = names.get(tensor.name, tensor.name)

@@ -6,6 +6,7 @@ Only facts are taken. Every note is composed here, from the difference between t
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import Any
 
 import onnx
 from onnx import defs, helper
@@ -23,6 +24,7 @@ _KINDS: dict[tuple[str, str], ChangeKind] = {
     effect: kind  # type: ignore[misc]
     for kind, effect in EFFECTS.items()
 }
+_ARITY = defs.OpSchema.FormalParameterOption
 _PREVIEW = "ai.onnx.preview"
 _FIRST_OPSET_WITH_PREVIEW = 26
 """onnx's table of releases omits this domain. Its first operator is defined in terms of 26."""
@@ -86,14 +88,15 @@ def _port(schema: defs.OpSchema, parameter: defs.OpSchema.FormalParameter) -> Po
     types = allowed.get(parameter.type_str, [parameter.type_str])
     return Port(
         name=parameter.name,
-        optional=parameter.option.name == "Optional",
-        variadic=parameter.option.name == "Variadic",
+        optional=parameter.option == _ARITY.Optional,
+        variadic=parameter.option == _ARITY.Variadic,
         types=tuple(sorted(set(types))),
     )
 
 
 def _attribute(attribute: defs.OpSchema.Attribute) -> Attribute:
-    type = ATTRIBUTE_TYPES.get(int(attribute.type.value), attribute.type.name.lower())
+    kind: Any = attribute.type
+    type = ATTRIBUTE_TYPES.get(kind.value) or str(kind.name).lower()
     default = None
     if attribute.default_value.type:
         value = plain(attribute.default_value)

@@ -85,7 +85,12 @@ class Journey:
                            f"It was last defined in {where}.")  # fmt: skip
         end = self.start
         for at, to in self._steps():
-            self._cross(at, to)
+            try:
+                self._cross(at, to)
+            except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+                # Rewrites take a node to be valid, and an axis out of range ends up here.
+                message = "its attributes and inputs do not fit together"
+                raise Obstacle("unknown", "invalid-node", message, repr(error)) from None
             if not self.node.block.nodes or to is None:
                 return None
             end = to
@@ -94,7 +99,7 @@ class Journey:
         return end
 
     def lower(self, at: Revision) -> bool:
-        """Write the node with other operators, as for an opset that lacks its own, if a rule can."""
+        """Inline the node, if a rule would do that for an opset that lacks its operator."""
         first = self.history.revisions(self.dialect, self.proto.op_type)[0]
         edit = self._edit(at, at, "down", at.since)
         for rule in self.history.rules_at(first, "down"):

@@ -8,6 +8,7 @@ from typing import Any
 from onnx import FunctionProto, defs
 
 from opledger.frameworks.onnx.extra import require
+from opledger.frameworks.onnx.protos import Schema
 
 
 @cache
@@ -48,7 +49,7 @@ def has_kernel(schema: defs.OpSchema, types: Mapping[str, str]) -> bool:
 @cache
 def expands(domain: str, op: str, opset: int) -> bool:
     """Whether the runtime needs no kernel, because it can inline the operator's definition."""
-    schema = defs.get_schema(op, opset, domain)
+    schema: Schema = defs.get_schema(op, opset, domain)
     if op == "Constant" or (domain and schema.has_context_dependent_function):
         return True
     if any(version <= opset for version in schema.context_dependent_function_opset_versions):

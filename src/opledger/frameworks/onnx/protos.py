@@ -26,6 +26,9 @@ ATTRIBUTE_TYPES: dict[int, str] = {
 
 _ELEMENT_NAMES = {code: name.lower() for name, code in TensorProto.DataType.items() if code}
 
+Schema = Any
+"""An onnx.defs.OpSchema, whose type stubs omit its functions and its enums' members."""
+
 Dims = tuple[int | None, ...]
 """A shape of known rank. None stands for a size that is only known at run time."""
 
@@ -64,8 +67,10 @@ def graphs_within(nodes: Iterable[NodeProto]) -> Iterator[GraphProto]:
 
 
 def all_nodes(model: ModelProto) -> Iterator[NodeProto]:
-    for owner in (*_top_graphs(model), *model.functions):
-        yield from walk(owner.node)
+    for graph in _top_graphs(model):
+        yield from walk(graph.node)
+    for function in model.functions:
+        yield from walk(function.node)
 
 
 def all_graphs(model: ModelProto) -> Iterator[GraphProto]:
@@ -99,7 +104,8 @@ def all_tensors(model: ModelProto) -> Iterator[TensorProto]:
 
 def defined_names(graph: GraphProto) -> Iterator[str]:
     """The values that a graph has before its first node runs."""
-    yield from (value.name for value in (*graph.input, *graph.initializer))
+    yield from (value.name for value in graph.input)
+    yield from (tensor.name for tensor in graph.initializer)
     yield from (sparse.values.name for sparse in graph.sparse_initializer)
 
 

@@ -68,11 +68,16 @@ def parse(data: bytes, path: Path) -> OnnxModel:
     proto = ModelProto.FromString(proto.SerializeToString())
     if not _text_is_sound(proto):
         raise InvalidInput(f"{path} is damaged: a name in it is not UTF-8")
-    for owner in (proto, *proto.functions):
+    for owner in importers(proto):
         declared = opsets(owner)
         if any(declared[dialect_of(each.domain)] != each.version for each in owner.opset_import):
             raise InvalidInput(f"{path} declares two different opsets for one domain")
     return OnnxModel(path, proto, weights)
+
+
+def importers(model: ModelProto) -> list[ModelProto | FunctionProto]:
+    """Whatever declares opsets: the model, and then each of its functions."""
+    return [model, *model.functions]
 
 
 def opsets(owner: ModelProto | FunctionProto) -> dict[str, int]:
@@ -88,6 +93,7 @@ def _text_is_sound(message: Message) -> bool:
             if not all(isinstance(item, str) for item in items):
                 return False
         elif field.type == field.TYPE_MESSAGE and field.name != "metadata_props":
-            if not all(map(_text_is_sound, [value] if isinstance(value, Message) else value)):
+            parts = [value] if isinstance(value, Message) else value
+            if not all(map(_text_is_sound, parts)):
                 return False
     return True

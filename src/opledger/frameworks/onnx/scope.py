@@ -175,7 +175,7 @@ def literal(node: NodeProto) -> TensorProto | None:
             return attribute.t
         kind = attribute.name.removeprefix("value_").removesuffix("s")
         if kind in _LITERALS:
-            value = np.array(helper.get_attribute_value(attribute), _LITERALS[kind])
+            value: Array = np.array(helper.get_attribute_value(attribute), _LITERALS[kind])
             return numpy_helper.from_array(value)
     return None
 

@@ -140,7 +140,7 @@ def _edits_as_findings(conversion: Conversion) -> Iterator[Finding]:
                 edit.cause,
                 op=op,
                 basis="rule" if edit.rule else "signature",
-                rule=edit.rule and edit.rule.name,
+                rule=edit.rule.name if edit.rule else None,
                 fix="lossless",
                 nodes=(id,),
             )

@@ -63,8 +63,9 @@ def resize_with_empty_inputs(edit: Edit) -> None:
 
 
 def resize_without_empty_inputs(edit: Edit) -> None:
-    if edit.name(_SIZES) and edit.dims(_SIZES) != (0,):
-        edit.set_input(_SCALES, "")
+    for port in (_SCALES, _SIZES):
+        if edit.dims(port) == (0,):
+            edit.set_input(port, "")
 
 
 def resize_every_axis(edit: Edit) -> None:
