@@ -119,9 +119,9 @@ def export(cases: list[Case]) -> list[Case]:
     return [case for case in saved if runs[case.folder, case.release].outputs("finite")]
 
 
-def run(pairs: list[tuple[Path, str]]) -> dict[tuple[Path, str], Run]:
+def run(pairs: list[tuple[Path, str]], onednn: bool = False) -> dict[tuple[Path, str], Run]:
     """Run each model folder on a release. Equal files share one run."""
-    inputs = (HERE / "tensors.py").read_bytes()
+    inputs = (HERE / "tensors.py").read_bytes() + b"oneDNN" * onednn
     names = {
         folder: _digest(inputs, *(file.read_bytes() for file in _model_files(folder)))
         for folder in {folder for folder, _ in pairs}
@@ -130,7 +130,8 @@ def run(pairs: list[tuple[Path, str]]) -> dict[tuple[Path, str], Run]:
     jobs = defaultdict(dict)
     for (folder, release), one in runs.items():
         seconds = 2 + sum(file.stat().st_size for file in _model_files(folder)) / 20_000
-        jobs[release][one] = {"folder": str(folder), "done": str(one.done), "seconds": seconds}
+        job = {"folder": str(folder), "done": str(one.done), "seconds": seconds}
+        jobs[release][one] = {**job, "onednn": onednn}
     for release, listed in jobs.items():
         _work(release, list(listed.values()), {})
     return runs

@@ -10,6 +10,7 @@ import opledger
 from conformance.paddle.sweep import lab
 from conformance.paddle.sweep.lab import RELEASES, Case
 from opledger.analysis import Report
+from opledger.frameworks import check_all, migrate
 
 # Every case of a source runs on these; only a case that breaks there runs on the releases between.
 ANCHORS = {
@@ -20,6 +21,12 @@ ANCHORS = {
     "3.3.1-pir": ("3.0.0",),
 }
 BETWEEN = RELEASES[3:-1]
+# Its own release answers with stray memory, so there is nothing to compare with.
+UNDEFINED = {Case("2.6.2", "P.take_along_axis(m, along - 2, 0)")}
+# Rules about a model's own inputs and outputs, or about a pass that only sees the outermost block.
+ONLY_AT_TOP_LEVEL = {
+    "feed-dtypes", "fetch-dtypes", "fetch-of-an-input", "batch_norm-after-computed-bias",
+}  # fmt: skip
 
 
 @dataclass
@@ -49,7 +56,8 @@ class Pair:
 
 def cases_of(source: str, listing: str | None = None) -> list[Case]:
     listing = listing or ("fluid" if source == "1.8.5" else "operators")
-    return lab.export([Case(source, expression) for expression in lab.expressions(listing)])
+    cases = [Case(source, expression) for expression in lab.expressions(listing)]
+    return lab.export([case for case in cases if case not in UNDEFINED])
 
 
 def sweep(source: str, listing: str | None = None) -> list[Pair]:
@@ -87,7 +95,7 @@ def judge(pairs: list[Pair], ledger: opledger.Ledger) -> list[Pair]:
     for target in {pair.target for pair in pairs}:
         aimed = [pair for pair in pairs if pair.target == target]
         folders = [pair.case.folder for pair in aimed]
-        reports = opledger.check_all(folders, f"paddle@{target}", ledger=ledger)
+        reports = check_all(folders, f"paddle@{target}", ledger=ledger)
         for pair, report in zip(aimed, reports, strict=True):
             pair.report = report
     scratch = Path(tempfile.mkdtemp())
@@ -108,7 +116,7 @@ def _migrate(pair: Pair, output: Path, ledger: opledger.Ledger) -> Path | None:
     source = f"paddle@{pair.case.release}" if pair.report.verdict == "unknown" else None
     try:
         target = f"paddle@{pair.target}"
-        opledger.migrate(pair.case.folder, target, output, source=source, ledger=ledger)
+        migrate(pair.case.folder, target, output, source=source, ledger=ledger)
     except opledger.MigrationRefused:
         pair.refused = True
         return None
@@ -124,6 +132,8 @@ def faults(pairs: list[Pair]) -> list[str]:
     for pair in pairs:
         warned = any(f.rule and not f.blocks for f in pair.report.findings)
         if pair.report.verdict == "ok":
+            if "rsqrt-of-smallest" in pair.rules:  # the one warning about a finite number
+                continue
             if missed := pair.broken or (not warned and pair.broken_by_non_finite):
                 found.append(f"called ok: {pair}: {missed}")
         elif wrong := pair.migrated_wrong or (not warned and pair.migrated_wrong_by_non_finite):

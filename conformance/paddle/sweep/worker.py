@@ -101,7 +101,7 @@ def export(job):
             static.save_inference_model(prefix, list(feeds.values()), results, executor)
 
 
-def predictor_of(folder):
+def predictor_of(folder, onednn):
     program = os.path.join(folder, "model.json")
     if not os.path.exists(program):
         program = os.path.join(folder, "model.pdmodel")
@@ -113,7 +113,8 @@ def predictor_of(folder):
     if FLUID:
         config.switch_use_feed_fetch_ops(False)
         return fluid.core.create_paddle_predictor(config)
-    config.disable_mkldnn()
+    if not onednn:
+        config.disable_mkldnn()
     return inference.create_predictor(config)
 
 
@@ -127,7 +128,7 @@ def predict(predictor, values_of):
 
 
 def run(job):
-    predictor = predictor_of(job["folder"])
+    predictor = predictor_of(job["folder"], job.get("onednn"))
     np.savez(job["done"] + ".finite.npz", *predict(predictor, TENSORS.get))
     np.savez(job["done"] + ".non-finite.npz", *predict(predictor, with_non_finite))
 

@@ -111,6 +111,17 @@ rules:
     up: &round [{do: rewrite, name: round_as_saved}]
     down: *round
 
+  - name: round-ties-at-the-end
+    ops: {program: round}
+    effect: differs
+    summary: >-
+      Paddle 1.8 rounds ties to the even number, except in the last few elements of a tensor
+      whose size is no multiple of 8 (4 for float64)
+    after: 1.8.5
+    since: 2.6.2
+    unless: [{test: fills_whole_registers}]
+    down: *round
+
   - name: round-decimals
     ops: {program: round}
     effect: differs
@@ -124,8 +135,8 @@ rules:
   - name: digamma-of-zero
     ops: {program: digamma, pir: digamma}
     effect: differs
-    summary: the digamma of 0 was NaN, and became an infinity
-    since: 3.2.0
+    summary: the digamma of 0 is NaN before 3.1.0, and an infinity from then on
+    since: 3.1.0
 
   - name: float16-rounding
     ops: {program: cast, pir: cast}
@@ -135,3 +146,13 @@ rules:
     when:
       - {output: 0, of: dtype, eq: float16}
       - {input: 0, of: dtype, none_of: [float16, bool, int8, uint8]}
+
+  - name: bfloat16-rounding
+    ops: {program: cast}
+    effect: differs
+    summary: a cast to bfloat16 drops the surplus digits before 3.0.0, and rounds from then on
+    after: 2.6.2
+    since: 3.0.0
+    when:
+      - {output: 0, of: dtype, eq: bfloat16}
+      - {input: 0, of: dtype, none_of: [bfloat16, bool, int8, uint8]}

@@ -17,7 +17,7 @@ rules:
   - name: mod-of-tiny-negatives
     ops: {program: elementwise_mod}
     effect: differs
-    summary: a remainder that rounds up to the divisor is 0 in Paddle 1.8, and the divisor later
+    summary: a vanishingly small number of the opposite sign leaves 0 in Paddle 1.8, later the divisor
     after: 1.8.5
     since: 2.6.2
     when: [{input: X, of: dtype, one_of: [float32, float64]}]
@@ -85,8 +85,8 @@ rules:
     ops: {program: matrix_rank, pir: matrix_rank}
     also: {pir: [matrix_rank_tol, matrix_rank_atol_rtol]}
     effect: differs
-    summary: the rank was int32, and became int64
-    since: 3.2.0
+    summary: the rank is int32 before 3.1.0, and int64 from then on
+    since: 3.1.0
 
   - name: pow-of-negative-zero
     ops: {program: pow}

@@ -75,6 +75,12 @@ rules:
     effect: differs
     when: [{input: X, of: rank, eq: 2}]
 
+  - name: squeeze-of-a-wider-axis
+    ops: {program: squeeze2}
+    summary: Paddle 1.8 rejects an axis whose size is not 1, where later releases skip it
+    <<: *down-to-1
+    when: [{test: squeezes_a_wider_axis}]
+
   - name: p_norm-orders
     ops: {program: p_norm}
     summary: Paddle 1.8 only has norms of a positive, finite order

@@ -31,7 +31,7 @@ rules:
   - name: grid_sample-nearest-ties
     ops: {program: grid_sampler, pir: grid_sample}
     effect: differs
-    summary: a point halfway between two pixels took the later one, and now takes the even one
+    summary: a point halfway between two pixels may take the other one from 3.2.0 on
     since: 3.2.0
     when: [{attr: mode, eq: nearest}]
 
@@ -43,6 +43,7 @@ rules:
     summary: the Predictor throws on this interpolation; call config.disable_mkldnn()
     since: 3.3.0
     direction: always
+    when: [{input: 0, of: dtype, ne: float64}]
 
   # In PIR the attribute's own type changes, so the signatures show this.
   - name: interpolation-size-precision

@@ -37,8 +37,8 @@ rules:
     ops: {program: relu}
     also:
       program: [
-        sigmoid, logsigmoid, tanh, stanh, exp, log, log1p, soft_relu, argsort, reduce_max,
-        reduce_min, elementwise_mod,
+        sigmoid, logsigmoid, tanh, stanh, exp, log, log1p, softplus, soft_relu, argsort,
+        reduce_max, reduce_min, elementwise_mod,
       ]
     summary: Paddle 1.8 treats NaN and infinities otherwise than later releases
     <<: *warning

@@ -108,9 +108,11 @@ rules:
 
   - name: negative-indices
     ops: {program: gather}
-    also: {program: [gather_nd, index_select, scatter, scatter_nd_add]}
+    also: {program: [gather_nd, index_select, scatter, scatter_nd_add, take_along_axis]}
     effect: fails
-    summary: the index may be negative, which counts from the end from 3.0.0 on and is an error before
+    summary: >-
+      the index may be negative, which counts from the end from 3.0.0 on, and before that is an
+      error or reads stray memory
     after: 2.6.2
     since: 3.0.0
     direction: down
@@ -126,3 +128,13 @@ rules:
     direction: up
     when: [{test: equation_has_ellipsis}]
     up: [{do: rewrite, name: spell_out_ellipsis}]
+
+  - name: fetch-of-an-input
+    ops: {pir: fetch}
+    effect: fails
+    summary: from 3.1.0 on, an input cannot also be an output
+    says: More than one shadow output named with ... found
+    since: 3.1.0
+    direction: always
+    when: [{test: reads_a_model_input}]
+    up: [{do: rewrite, name: copy_input}]

@@ -63,11 +63,11 @@ def integer_division_as_saved(edit: Edit) -> None:
 
 @rewrite
 def remainder_taken_twice(edit: Edit) -> None:
-    """Paddle 1.8 computes fmod(y + fmod(x, y), y)."""
-    x, y = _operands(edit)
+    """Paddle 1.8 computes fmod(y + fmod(x, y), y), in float64."""
+    x, y = (edit.cast(tensor, "float64") for tensor in _operands(edit))
     rest = edit.call("remainder", x, y)
     shifted = edit.where(_signs_differ(edit, x, y), rest, edit.call("add", rest, y))
-    edit.replace_output(edit.call("remainder", shifted, y))
+    edit.replace_output(edit.cast(edit.call("remainder", shifted, y), dtype_of(result(edit))))
 
 
 @rewrite

@@ -6,7 +6,6 @@ from opledger.frameworks.paddle.edit import Edit
 from opledger.frameworks.paddle.precision import rescale
 from opledger.frameworks.paddle.rewrites.common import (
     condition,
-    operand,
     result,
     rewrite,
     setting,
@@ -83,25 +82,6 @@ def grid_resizes(site: Site) -> Answer:
     if min(*image.shape[2:], *grid.shape[1:-1]) < 0:
         return None
     return image.shape[2:] != grid.shape[1:-1]
-
-
-@condition
-def follows_convolution_with_computed_bias(site: Site) -> Answer:
-    x = site.input("X")
-    added = site.producer(x) if x else None
-    if added is None or added.op != "elementwise_add":
-        return False
-    addition = site.at(added)
-    image, bias = addition.input("X"), addition.input("Y")
-    convolution = addition.producer(image) if image else None
-    return bool(convolution and "conv2d" in convolution.op and bias and addition.producer(bias))
-
-
-@rewrite
-def copy_input(edit: Edit) -> None:
-    """A node in between keeps the target from matching a pattern that it mishandles."""
-    x = operand(edit)
-    edit.connect("inputs", 0, edit.emit("assign", [x], x))
 
 
 @condition

@@ -55,7 +55,8 @@ def _indexed_sizes(edit: Edit, index: Tensor) -> tuple[int, ...]:
     if edit.node.op in ("gather_nd", "scatter_nd_add"):
         depth = shape_of(index)[-1]
         return shape[:depth] if depth > 0 else (-1,)
-    axis = 0 if edit.node.op == "scatter" else edit.attr("dim", setting(edit, "axis", "Axis"))
+    named = edit.attr("dim", edit.attr("Axis", setting(edit, "axis", "Axis")))
+    axis = 0 if edit.node.op == "scatter" else named
     return (shape[axis],) if isinstance(axis, int) else (-1,)
 
 

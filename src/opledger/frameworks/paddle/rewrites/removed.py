@@ -118,4 +118,7 @@ def successor(edit: Edit) -> None:
         raise CannotRewrite(f"the ledger lacks the signature of {op if old else edit.node.op}")
     inputs = [edit.tensors("inputs", port.name) for port in old.inputs]
     attrs = {attr.name: edit.attr(attr.name) for attr in old.attrs if new.attr(attr.name)}
-    edit.replace_output(edit.emit(op, inputs, result(edit), **attrs))
+    made = edit.emit(op, inputs, result(edit), **attrs)
+    if any(port.name == "XShape" for port in new.outputs):  # Paddle 3 crashes without flatten2's
+        edit.before[-1].outputs["XShape"] = [edit.tensor(made.dtype, None).name]
+    edit.replace_output(made)

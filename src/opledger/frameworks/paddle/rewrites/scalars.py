@@ -99,3 +99,11 @@ def restore_dimension(edit: Edit) -> None:
     declared = result(edit, port).shape or (1,)
     raw = edit.take_output(port, declared[:-1])
     edit.replace_output(edit.reshape(raw, (-1, 1) if len(declared) == 2 else (1,)), port)
+
+
+@condition
+def squeezes_a_wider_axis(site: Site) -> Answer:
+    x, out, axes = site.input(), site.output(), site.attr("axes", ())
+    if x is None or out is None or x.rank is None or out.rank is None or axes is None:
+        return None
+    return x.rank - out.rank < len(axes)

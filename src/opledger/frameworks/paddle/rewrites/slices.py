@@ -34,7 +34,7 @@ class _Axis(NamedTuple):
         if not is_before(release, "3.0.0"):
             return range(size)[start:end:step]
         clamps = not is_before(release, "2.0.0")
-        if not clamps and step < 0 and start >= _INT32_MAX:
+        if not clamps and step < 0 and not -size <= start < _INT32_MAX:
             return None
         if start < 0:
             start = max(start + size, 0) if clamps else start + size
