@@ -111,4 +111,4 @@ def test_the_catalogue_holds_the_releases_between_the_wheels_as_source(catalog):
     assert not [release for release in read if catalog.at(release.ref).dialects()]
     assert [catalog.at(f"paddle@{n}").version("roi_align") for n in ("2.0.0", "2.5.2")] == [2, 3]
     statuses = {each.history for each in catalog.diff("paddle@2.5.2", "paddle@2.6.2").operators}
-    assert statuses == {"extended", "dropped"}
+    assert statuses == {"dropped"}

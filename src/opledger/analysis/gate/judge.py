@@ -106,7 +106,11 @@ def _operator_findings(diff: OperatorDiff, base: Snapshot, head: Snapshot) -> It
     if after:
         yield from checkpoint_findings(diff, before, after)
     is_new = op not in base.operators() and (_both_declared(base, head) or dialect in diff.added_to)
-    if not (before and after) and not is_new:
+    was_compared = any(
+        op in signatures and op in base.signatures.get(name, ())
+        for name, signatures in head.signatures.items()
+    )
+    if not was_compared and not is_new:
         yield from declared_findings(diff, head.histories.get(op, ()))
 
 

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from opledger.ledger import Ledger, RegistryState
 
 
-class CannotTell(NotFound):
+class NoCapabilities(NotFound):
+    """Without them, nobody can tell which passes are compatible."""
+
     exit_status = 3
 
 
@@ -34,7 +36,7 @@ def pass_report(
     state = ledger.at(at)
     declared, names = state.passes(), [names] if isinstance(names, str) else list(names)
     if not declared:
-        raise CannotTell(f"{state.ref} has no pass capabilities", _where_else(ledger, state))
+        raise NoCapabilities(f"{state.ref} has no pass capabilities", _where_else(ledger, state))
     notes = [
         f"{state.ref} declares no pass {name}. {nearest_names(name, declared)}".strip()
         for name in names
