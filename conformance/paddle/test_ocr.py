@@ -21,13 +21,17 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "rec"
 REEXPORT = """
 import sys, paddle
 paddle.enable_static()
-executor = paddle.static.Executor(paddle.CPUPlace())
 for old, new in zip(sys.argv[1::2], sys.argv[2::2]):
     with paddle.static.scope_guard(paddle.static.Scope()):
-        program, feeds, fetches = paddle.static.load_inference_model(old, executor)
+        with paddle.pir_utils.OldIrGuard():
+            executor = paddle.static.Executor(paddle.CPUPlace())
+            legacy = paddle.static.load_inference_model(old, executor)[0]
+        program = paddle.pir.translate_to_pir(legacy.desc)
         ops = program.global_block().ops
         inputs = [op.result(0) for op in ops if op.name() in ("pd_op.data", "pd_op.feed")]
-        paddle.static.save_inference_model(new, inputs, fetches, executor, program=program)
+        outputs = [op.operand_source(0) for op in ops if op.name() == "pd_op.fetch"]
+        executor = paddle.static.Executor(paddle.CPUPlace())
+        paddle.static.save_inference_model(new, inputs, outputs, executor, program=program)
 """
 
 
@@ -143,8 +147,20 @@ def test_verification_runs_both_releases(tmp_path):
     assert not (tmp_path / "none").exists()
 
 
-def test_verification_reads_a_model_of_1_8(tmp_path):
-    pythons = [envs.python_of(f"paddle-{release}") for release in ("1.8.5", "3.3.1")]
-    model = SHARED / "models" / "1.8.5" / "leaky_relu_alpha2"
-    done = migrate(model, "paddle@3.3.1", tmp_path / "out", verify_with=pythons)
+FLUID_EXPORT = """
+import sys
+from paddle import fluid
+x = fluid.data("x", [-1, 5], "float32")
+y = fluid.layers.leaky_relu(fluid.layers.fc(x, 4), alpha=3.0)
+executor = fluid.Executor(fluid.CPUPlace())
+executor.run(fluid.default_startup_program())
+fluid.io.save_inference_model(sys.argv[1], ["x"], [y], executor)
+"""
+
+
+@pytest.mark.parametrize("target", ["2.6.2", "3.3.1"])
+def test_verification_reads_a_model_with_a_file_for_each_weight(target, tmp_path, run_in):
+    run_in("paddle-1.8.5", "-c", FLUID_EXPORT, tmp_path / "old")
+    pythons = [envs.python_of(f"paddle-{release}") for release in ("1.8.5", target)]
+    done = migrate(tmp_path / "old" / "__model__", f"paddle@{target}", "out", verify_with=pythons)
     assert done.rewrites and done.receipt.verification.same

@@ -3,11 +3,10 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from opledger import __version__
 from opledger.analysis.checking import (
     CONNECT,
     EXAMINE,
@@ -72,7 +71,8 @@ def _recheck(context: Context) -> None:
         changed = context.transformed is not context.program
         result = retargeted(context, context.target, context.transformed if changed else None)
         run_passes([EXAMINE], result)
-        context.findings += result.findings
+        known = {replace(finding, nodes=()) for finding in context.findings}
+        context.findings += [new for new in result.findings if replace(new, nodes=()) not in known]
 
 
 TRANSFORM = Pass("transform", _transform, (Context.graph, Context.target), (Context.transformed,))
@@ -83,6 +83,7 @@ def migrate_model(
     context: Context,
     output: Path | None,
     *,
+    version: str,
     force: bool = False,
     dry_run: bool = False,
     verification: Verification | None = None,
@@ -108,7 +109,7 @@ def migrate_model(
         written = destination.fill(stage)
         staged_program = stage / destination.layout.name
         comparison = _verify(context, staged_program, verification) if verification else None
-        receipt = _receipt(context, list(sides), written, rewrites, comparison)
+        receipt = _receipt(context, version, list(sides), written, rewrites, comparison)
         digest(f"{receipt.model_dump_json(indent=2)}\n".encode(), stage / destination.receipt)
         with destination.published(stage, force):
             _record(ledger, context.target, receipt)
@@ -170,6 +171,7 @@ def _verify(context: Context, result: Path, request: Verification) -> Comparison
 
 def _receipt(
     context: Context,
+    version: str,
     side_files: Sequence[Path],
     written: Sequence[FileDigest],
     rewrites: tuple[Rewrite, ...],
@@ -180,7 +182,7 @@ def _receipt(
     names = [Path(os.path.relpath(path, program.parent)) for path in (program, *side_files)]
     catalog, own = ledger.catalog_head(), None if ledger.is_catalog else ledger.head()
     return Receipt(
-        opledger=__version__,
+        opledger=version,
         saved_by=tuple(context.get(FRAMEWORK).saved_by(context)),
         target=context.target.ref,
         inputs=tuple(

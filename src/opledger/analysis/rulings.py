@@ -20,6 +20,7 @@ class Ruling:
     direction: Direction
     doubt: str | None = None
     """Why it may not stand between them after all."""
+    source_in_doubt: bool = False
 
     @property
     def steps(self) -> tuple[Step, ...]:
@@ -44,7 +45,7 @@ def rulings_for(
         elif not all(crossing.certain for _, crossing in cases):
             unmeasured = [point.name for point in (*sources, target) if not point.measured_on]
             doubt = f"Nobody has measured which way {' or '.join(unmeasured) or 'it'} behaves."
-        rulings.append(Ruling(first.rule, first.direction, doubt))
+        rulings.append(Ruling(first.rule, first.direction, doubt, len(cases) < len(candidates)))
     return rulings
 
 
@@ -57,11 +58,11 @@ def finding_for(site: Site, ruling: Ruling, applies: Answer) -> Finding | None:
     why, hint = _when(rule), None
     fix: Fix | None = None
     if rule.engine:
-        severity, why = "warning", f"Only with {rule.engine}."
+        severity, why = "warning", f"Only with {rule.engine}. {ruling.doubt or ''}"
     elif ruling.doubt or applies is None:
         severity = "unknown"
         why = f"{why} {ruling.doubt or 'The file does not say whether these nodes are affected.'}"
-        if ruling.doubt:
+        if ruling.source_in_doubt:
             hint = f"Name the saving release with --from {site.target.timeline.registry}@RELEASE."
     elif ruling.steps:
         fix = "lossy" if rule.lossy else "lossless"

@@ -13,6 +13,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from opledger import __version__
 from opledger.analysis import checking
 from opledger.analysis.drawing import Drawing
 from opledger.analysis.findings import Report
@@ -20,7 +21,7 @@ from opledger.analysis.framework import Framework, Verification
 from opledger.analysis.locating import find_model, find_models
 from opledger.analysis.pipeline import Context, ModelPaths, Pass, run_passes
 from opledger.analysis.timeline import Point, Timelines
-from opledger.domain.errors import InvalidInput, MissingDependency
+from opledger.domain.errors import InvalidInput, MissingDependency, OpledgerError
 from opledger.ledger import Ledger
 from opledger.store.files import StrPath
 
@@ -149,6 +150,7 @@ def migrate(
         return migrate_model(
             context,
             Path(output) if output else None,
+            version=__version__,
             force=force,
             dry_run=dry_run,
             verification=verification,
@@ -203,13 +205,16 @@ def _worthwhile_workers(work: Sequence[ModelPaths]) -> int:
 def _in_processes(
     work: Sequence[ModelPaths], target: str, source: str | None, ledger: StrPath | None, count: int
 ) -> Iterator[Report]:
-    from concurrent.futures import ProcessPoolExecutor
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
     from multiprocessing import get_context
 
     # Spawned, since an open SQLite connection must not cross a fork.
     pool = ProcessPoolExecutor(count, mp_context=get_context("spawn"))
     try:
         yield from pool.map(partial(_check_in_worker, target, source, ledger), work)
+    except BrokenExecutor:
+        hint = "It may have run out of memory; try --jobs 1."
+        raise OpledgerError("a process died while checking the models", hint) from None
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -28,6 +28,9 @@ def test_paddles_own_patches_count_and_only_for_older_files():
     assert kinds(pir(leaky(tag="f32"), version=1), "3.3.1") == []
     mistyped = [("fails", "attribute-type", "negative_slope")]
     assert kinds(pir(leaky(tag="f32"), version=4), "3.3.1") == mistyped
+    attrs = {"k": ("i32", 2), "axis": ("i32", 1), "keepdim": ("bool", False)}
+    own_patch = pir(pir_op("kthvalue", [1], [2, 3], **attrs), version=3)
+    assert kinds(own_patch, "3.3.1") == [] != kinds(own_patch, "3.2.2")
     in_place = pir_op("leaky_relu_", [1], [2], negative_slope=("f32", 0.5))
     assert kinds(pir(in_place, version=1), "3.3.1") == mistyped
 

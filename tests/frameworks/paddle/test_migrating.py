@@ -267,6 +267,15 @@ def test_a_users_steps_edit_nodes_in_sub_blocks_and_unknown_fields_stay(ledger):
     assert result.persistables() == set()
 
 
+@pytest.mark.parametrize("direction", ["both", "always"])
+def test_a_warning_is_still_given_once_after_restamping(ledger, direction):
+    add_rule(ledger, "abs", engine="a GPU", direction=direction)
+    add_rule(ledger, "relu", {"do": "attr_to_input", "name": "k", "to": "K"})
+    model = desc(unary("relu", result="t", k=("int32", 1)), unary("abs", "t"))
+    (warning,) = migrate(model, OLD, "out", ledger=ledger).warnings
+    assert (warning.op, len(warning.nodes)) == ("abs", 1)
+
+
 def test_a_rule_can_only_name_a_rewrite_that_opledger_has(ledger):
     add_rule(ledger, "relu", {"do": "rewrite", "name": "os.system"})
     model = desc(unary("relu"))

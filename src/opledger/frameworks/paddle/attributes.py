@@ -58,8 +58,9 @@ class AttributeCheck:
         for point in reversed(origin.described_by):
             if known := point.signature(self.op, signature.dialect):
                 self.earlier.update({attr.name: attr for attr in known.attrs})
-        loaded_from = program.version if isinstance(program, Pir) else None
-        self.patches = _patches([target], self.op, loaded_from) if self.is_pir else {}
+        self.patches = (
+            _patches([target], self.op, program.version) if isinstance(program, Pir) else {}
+        )
         self.unreadable = {
             type
             for type, first in _FIRST_READER.items()
@@ -215,13 +216,17 @@ class AttributeCheck:
         return neutral
 
 
-def _patches(points: Sequence[Point], op: str, version: int | None) -> dict[str, dict[str, Any]]:
-    """By attribute, what these releases do to a PIR file of that version as they load it."""
+def _patches(points: Sequence[Point], op: str, version: int) -> dict[str, dict[str, Any]]:
+    """By attribute, what these releases do to a PIR file of that version as they load it.
+
+    A file of the release's own version is not patched. An older one gets every patch from its
+    own number on.
+    """
     return {
         patch["name"]: patch
         for point in points
         for number, patches in sorted(point.facts.get("pir_patches", {}).items())
-        if version is not None and version < int(number) <= point.facts["pir_version"]
+        if version <= int(number) <= point.facts["pir_version"] != version
         for patch in patches
         if patch["op"] == op and patch["action"] in ("modify_attr", "add_attr")
     }

@@ -67,8 +67,11 @@ class Paddle(Framework):
         if wrong := journey.wrong_format():
             context.findings.append(wrong)
             return context.program
-        if not any(finding.blocks for finding in journey.findings()):
+        found = list(journey.findings())
+        if not any(finding.blocks for finding in found):
             return context.program
+        # Once the result bears the target's stamp, checking it would no longer show these.
+        context.findings += [finding for finding in found if not finding.blocks]
         rewriter = self._rewrite(context, context.allow_lossy)
         context.findings += rewriter.blockers
         if rewriter.blockers:

@@ -6,6 +6,7 @@ from typing import Any
 
 from opledger.analysis.program import MAX_NESTING, Attr, Block, Node, Tensor
 from opledger.analysis.timeline import Point
+from opledger.domain.base import abridged
 from opledger.domain.errors import InvalidInput
 from opledger.frameworks.paddle.model import PIR, PaddleProgram, as_dtype, plain
 
@@ -31,8 +32,15 @@ _DTYPES = {
 }  # fmt: skip
 _DTYPE_TAGS = {dtype: tag for tag, dtype in _DTYPES.items()}
 _NON_FINITE = {"NaN": math.nan, "INF": math.inf, "-INF": -math.inf}
+_IN_WORDS = {
+    int: "an integer", float: "a number", str: "a string", bool: "true or false", list: "a list",
+}  # fmt: skip
 EMPTY_LIST = "[]"
 """The type of an empty array, which fits any list."""
+
+
+class _Malformed(TypeError):
+    pass
 
 
 class Pir(PaddleProgram):
@@ -59,6 +67,7 @@ class Pir(PaddleProgram):
             OverflowError,
         ) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else "a value is malformed"
+            cause = str(error) if isinstance(error, _Malformed) else cause
             place = f" near operator {self._count}" if self._count else ""
             raise InvalidInput(f"{what} is a damaged PIR program: {cause}{place}") from None
         if not self.root.nodes:
@@ -204,7 +213,8 @@ def _parse(data: bytes, what: str) -> Any:
             raise InvalidInput(f"{what} is cut off") from None
         raise InvalidInput(f"{what} is not UTF-8, the only encoding that Paddle reads") from None
     except json.JSONDecodeError as error:
-        cut = error.pos >= len(error.doc.rstrip()) - 8 or error.msg.startswith("Unterminated")
+        rest = error.doc[error.pos :].strip()
+        cut = "Unterminated" in error.msg or (len(rest) < 6 and set(rest).isdisjoint("]}"))
         problem = "is cut off" if cut else "is not valid JSON"
         place = f"line {error.lineno}, column {error.colno}"
         raise InvalidInput(f"{what} {problem}: {error.msg} at {place}") from None
@@ -218,7 +228,7 @@ def _parse(data: bytes, what: str) -> Any:
 
 def _expect(value: Any, *types: type) -> Any:
     if type(value) not in types:
-        raise TypeError
+        raise _Malformed(f"it has {abridged(value)} in place of {_IN_WORDS[types[0]]}")
     return value
 
 

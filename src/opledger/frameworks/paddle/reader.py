@@ -41,7 +41,7 @@ def read_program(path: Path) -> PaddleProgram:
                     f"{path} holds weights, not a program",
                     "Name its folder, or the .pdmodel, .json or __model__ file beside it.",
                 )
-            if not (is_program_desc(head) or _is_json(head)):
+            if not (is_program_desc(head) or _is_json(head) or b'"base_code"' in head):
                 cut = head[:1] == b"\x0a" and len(head) < 10
                 cause = "cut off" if cut else "neither a Paddle ProgramDesc nor PIR JSON"
                 raise InvalidInput(f"{path} is {cause}")
