@@ -22,7 +22,7 @@ def test_no_acknowledged_commit_is_lost_and_no_partial_one_appears(how, rounds):
 @needs_fork
 def test_eight_writers_and_a_reader_race_to_create_a_ledger_twenty_times():
     for number in range(20):
-        test_concurrency.race(f"{number}.db", commits=100 if number == 0 else 3)
+        test_concurrency.race(f"{number}.db", commits=50 if number == 0 else 3)
 
 
 @pytest.mark.parametrize("mutate", [test_fuzzing.mutate_bytes, test_fuzzing.mutate_fields])

@@ -12,6 +12,7 @@ import traceback
 from pathlib import Path
 
 import pytest
+from pydantic_core import PydanticSerializationError
 
 from opledger import EventFilter, Ledger, OpVersionDesc, audit
 from opledger.store.merkle import Frontier, TreeHead, leaf_hash
@@ -111,9 +112,10 @@ JOBS = (append, import_releases, replay, restore)
 
 def until_interrupted(acknowledge, job, path):
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises((KeyboardInterrupt, PydanticSerializationError)) as stopped:
         acknowledge(None)
         job(acknowledge, path)
+    assert "KeyboardInterrupt" in repr(stopped.value)  # pydantic wraps one that hits a serialiser
 
 
 def kill_rounds(rounds, how, seed=0):

@@ -4,12 +4,15 @@ import os
 import sqlite3
 import subprocess
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
 
 import pytest
 
 from opledger import Ledger, StorageError, audit
+from opledger.store import tree
 from tests.audit.processes import finish, needs_fork, start
 from tests.audit.samples import bodies_of, write
 
@@ -22,6 +25,7 @@ def write_checkpoints(send, path, gate, name, commits):
         # Reopening races with the others' closing, which checkpoints the WAL.
         with Ledger.open(path, create=True, actor=name) as ledger, ledger.batch():
             ledger.operator("shared", create=True).add_checkpoint(f"{name} {number}")
+        send(number)  # a sign of life
 
 
 def read_along(send, path, gate, final_size):
@@ -110,3 +114,21 @@ def test_naming_an_open_ledgers_file_does_not_drop_its_locks(sample, cli):
     code = "import sqlite3; db = sqlite3.connect('opledger.db'); db.execute('PRAGMA user_version')"
     subprocess.run([sys.executable, "-S", "-c", f"{code}; db.close()"], check=True)
     assert os.path.exists("opledger.db-wal")
+
+
+def test_a_reader_waits_for_a_creator_however_slow(monkeypatch):
+    begun, create_tables = threading.Event(), tree.create_tables
+
+    def slowly(connection):
+        os.utime("slow.db", (0, 0))
+        begun.set()
+        time.sleep(0.2)
+        create_tables(connection)
+
+    monkeypatch.setattr(tree, "create_tables", slowly)
+    with ThreadPoolExecutor(1) as pool:
+        creation = pool.submit(lambda: Ledger.open("slow.db", create=True).close())
+        assert begun.wait(60)
+        with Ledger.open("slow.db") as ledger:
+            assert ledger.head().size == 0
+        creation.result()

@@ -154,3 +154,15 @@ def test_an_export_is_of_one_moment_though_writers_go_on(sample, lines):
 
 def test_only_jsonl_carries_proofs(sample, cli):
     assert cli("export", "--format", "csv", "--proofs").exit_code == 2
+
+
+def test_a_url_in_a_files_place_is_refused_without_its_password(sample):
+    url = "postgresql://ann:secret@db.invalid/ops"
+    for job in (
+        audit.verify,
+        lambda u: audit.restore(u, "x.db"),
+        lambda u: audit.export(sample, u),
+    ):
+        with pytest.raises(InvalidInput, match="not a URL") as refusal:
+            job(url)
+        assert "secret" not in str(refusal.value)

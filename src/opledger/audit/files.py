@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 from opledger.domain.base import abridged
 from opledger.domain.codec import MAX_EVENT_BYTES
 from opledger.domain.errors import InvalidInput, StorageError
+from opledger.ledger.location import is_url
 from opledger.store.files import StrPath, atomic_write
 
 File = StrPath | BinaryIO
@@ -26,6 +27,8 @@ _SQLITE_COMPANIONS = ("-wal", "-shm", "-journal", "-lock")
 
 def name_of(file: File) -> str:
     if isinstance(file, str | os.PathLike):
+        if is_url(file):  # it may hold a password, which no message may repeat
+            raise InvalidInput("a file is needed here, not a URL", "Open a URL as a ledger.")
         return os.fspath(file)
     name = getattr(file, "name", None)
     return name if isinstance(name, str) else "the stream"
@@ -34,6 +37,7 @@ def name_of(file: File) -> str:
 @contextmanager
 def _text(file: File) -> Iterator[io.TextIOWrapper]:
     """Bad bytes are kept as surrogates, so that the reader can name their line."""
+    name = name_of(file)
     try:
         with ExitStack() as stack:
             if isinstance(file, str | os.PathLike):
@@ -51,7 +55,7 @@ def _text(file: File) -> Iterator[io.TextIOWrapper]:
                     text.detach()
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
-        raise InvalidInput(f"cannot read {name_of(file)}: {cause}") from None
+        raise InvalidInput(f"cannot read {name}: {cause}") from None
 
 
 def _utf8(text: str, where: str) -> bytes:
@@ -142,7 +146,7 @@ def writing(file: File) -> Iterator[BinaryIO]:
     if not isinstance(file, str | os.PathLike):
         yield file
         return
-    require_not_companion(file)
+    require_not_companion(name_of(file))
     if is_database(file):
         raise InvalidInput(f"will not write over {file}: it is a ledger or another database")
     if _is_private_key(file):

@@ -6,7 +6,7 @@ import sqlite3
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from operator import itemgetter
 from pathlib import Path
 
@@ -121,6 +121,13 @@ class SqliteStore:
         assert self.path
         while not (version := format.stored_format(self.connection)):
             if not 0 <= time.time() - self.path.stat().st_mtime < _CREATION_SECONDS:
+                if self.writable and os.path.exists(f"{self.path}-lock"):
+                    # On a busy machine creating takes longer, but the creator holds the lock.
+                    lock = WriteLock(self.path, self.connection.name, lock_timeout())
+                    with closing(lock):
+                        lock.acquire()
+                    if version := format.stored_format(self.connection):
+                        break
                 raise StorageError(
                     f"{self.connection.name} is not an opledger ledger: it is empty",
                     "Make it one with `opledger init`.",

@@ -104,7 +104,6 @@ def steps_of(journal: Journal, op: str, columns: Sequence[Column]) -> Iterator[S
             step.checkpoints, step.dropped = history[kept:], before[kept:]
         for dialect, held in column.signatures.items():
             (old, then), new = seen.get(dialect, (None, [])), held.get(op)
-            step.is_back |= bool(is_known and new and not old and dialect in seen)
             seen[dialect] = new, history
             if old and new and old != new:
                 pair = read_signature(journal, old), read_signature(journal, new)
@@ -114,6 +113,7 @@ def steps_of(journal: Journal, op: str, columns: Sequence[Column]) -> Iterator[S
                 step.removed_from.append(dialect)
             elif new and not old:
                 step.added_to.append((new, dialect))
+        step.is_back = is_known and bool(step.added_to) and not columns[index - 1].holds(op)
         if not is_known and column.holds(op):
             step.first, is_known = step.added_to[0][0] if step.added_to else tip, True
         if step:
