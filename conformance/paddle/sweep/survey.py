@@ -47,6 +47,12 @@ class Pair:
         return {finding.rule for finding in self.report.findings if finding.rule}
 
     @property
+    def needs_dating(self) -> bool:
+        """Whether it differs in a way that the signatures do not date."""
+        difference = self.broken or self.broken_by_non_finite
+        return bool(difference) and "Type of attribute" not in difference
+
+    @property
     def repaired(self) -> bool:
         return self.report.verdict != "ok" and not self.refused and not self.migrated_wrong
 
@@ -65,9 +71,7 @@ def sweep(source: str, listing: str | None = None) -> list[Pair]:
     pairs = measure(Pair(case, target) for target in ANCHORS[source] for case in cases)
     if source.endswith("-pir") or source == "3.0.0":
         far = ANCHORS[source][-1]
-        changed = [
-            p.case for p in pairs if p.target == far and (p.broken or p.broken_by_non_finite)
-        ]
+        changed = [pair.case for pair in pairs if pair.target == far and pair.needs_dating]
         pairs += measure(Pair(case, target) for target in BETWEEN for case in changed)
     return pairs
 

@@ -108,7 +108,7 @@ rules:
 
   - name: negative-indices
     ops: {program: gather}
-    also: {program: [gather_nd, index_select, scatter, scatter_nd_add, take_along_axis]}
+    also: {program: [gather_nd, index_select, scatter, scatter_nd_add, take_along_axis, index_add]}
     effect: fails
     summary: >-
       the index may be negative, which counts from the end from 3.0.0 on, and before that is an
@@ -128,6 +128,40 @@ rules:
     direction: up
     when: [{test: equation_has_ellipsis}]
     up: [{do: rewrite, name: spell_out_ellipsis}]
+
+  - name: einsum-broadcasts
+    ops: {program: einsum}
+    effect: fails
+    summary: before 3.0.0, a label must have the same size in every operand
+    after: 2.6.2
+    since: 3.0.0
+    direction: down
+    when: [{test: label_has_two_sizes}]
+
+  - name: sum-of-nothing
+    ops: {program: reduce_sum}
+    effect: fails
+    summary: before 3.0.0, an empty tensor cannot be summed
+    after: 2.6.2
+    since: 3.0.0
+    direction: down
+    when: [{test: input_is_empty}]
+
+  - name: mean-of-nothing
+    ops: {program: reduce_mean, pir: mean}
+    effect: fails
+    summary: before 3.1.0, an empty tensor has no mean
+    since: 3.1.0
+    direction: down
+    when: [{test: input_is_empty}]
+
+  - name: logsumexp-of-nothing
+    ops: {program: logsumexp, pir: logsumexp}
+    effect: fails
+    summary: before 3.1.1, an empty tensor has no logsumexp
+    since: 3.1.1
+    direction: down
+    when: [{test: input_is_empty}]
 
   - name: fetch-of-an-input
     ops: {pir: fetch}

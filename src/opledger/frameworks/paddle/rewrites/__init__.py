@@ -5,6 +5,7 @@ from opledger.frameworks.paddle.rewrites import (  # noqa: F401
     arithmetic,
     images,
     indices,
+    omitted,
     patterns,
     removed,
     scalars,

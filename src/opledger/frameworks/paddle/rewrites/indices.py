@@ -76,6 +76,18 @@ def equation_has_ellipsis(site: Site) -> Answer:
     return "..." in site.attr("equation", "")
 
 
+@condition
+def label_has_two_sizes(site: Site) -> Answer:
+    terms = site.attr("equation", "").partition("->")[0].split(",")
+    sized = {
+        (label, size)
+        for term, tensor in zip(terms, site.tensors("inputs", 0), strict=False)
+        for label, size in zip(term, tensor.shape or (), strict=False)
+        if "..." not in term
+    }
+    return any(size != 1 and (label, 1) in sized for label, size in sized)
+
+
 @rewrite
 def spell_out_ellipsis(edit: Edit) -> None:
     equation = edit.attr("equation")

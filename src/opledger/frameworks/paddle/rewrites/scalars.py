@@ -107,3 +107,9 @@ def squeezes_a_wider_axis(site: Site) -> Answer:
     if x is None or out is None or x.rank is None or out.rank is None or axes is None:
         return None
     return x.rank - out.rank < len(axes)
+
+
+@condition
+def input_is_empty(site: Site) -> Answer:
+    x = site.input()
+    return x is not None and 0 in (x.shape or ())
