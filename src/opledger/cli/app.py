@@ -93,7 +93,10 @@ class _Root(LazyGroup):
         except OpledgerError as error:
             report(styled("error:", "red"), str(error))
             raise typer.Exit(error.exit_status) from None
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, ValueError) as error:
+            # pydantic wraps a Ctrl-C that lands in a serialiser in a ValueError.
+            if "KeyboardInterrupt" not in repr(error):
+                raise
             say("interrupted; whatever was not committed is left out")
             raise typer.Exit(INTERRUPTED) from None
         except BrokenPipeError:
