@@ -1,11 +1,12 @@
 """What a consumer of Paddle's models was seen to handle, and whether a node stays within that.
 
 A node is described by its aspects, such as `strides` or `the type of X`. Each has an exact value
-and a kind: 0.2 is "a positive number". An operator's signature holds, as JSON in two traits, the
+and a kind: 0.2 is "between 0 and 1". An operator's signature holds, as JSON in two traits, the
 values and kinds that worked (`worked`) and the combinations that did not (`failed`).
 """
 
 import json
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -130,15 +131,26 @@ def _attribute(name: str, attr: Attr) -> Aspect:
     if name in _NUMBERS_AS_TEXT and value:
         return Aspect(exact, "any text")
     if type(value) in (int, float) and value and name not in _ENUMERATIONS:
-        size = "number" if abs(value) < float("inf") else "non-finite number"
-        return Aspect(exact, f"{prefix}a {'positive' if value > 0 else 'negative'} {size}")
+        return Aspect(exact, prefix + _number_kind(value))
     return _literal(exact)
 
 
 _FIRST_TYPES = {"bool", "int32", "float32", "string"}
 
 
+def _number_kind(number: float) -> str:
+    if not math.isfinite(number):
+        return "not finite"
+    if number < 0:
+        return "negative"
+    if isinstance(number, int):
+        return "positive"
+    return "1" if number == 1 else "above 1" if number > 1 else "between 0 and 1"
+
+
 def _list_kind(name: str, items: tuple[Any, ...]) -> str:
+    if name == "ksize" and set(items) == {1}:  # adaptive pooling to one value is a simpler job
+        return "all ones"
     length = f" of {len(items)}" if name == "paddings" else ""
     negative = any(isinstance(item, int | float) and item < 0 for item in items)
     return f"a list{length} {'with' if negative else 'without'} negative items"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from opledger.analysis.findings import Finding
+from opledger.analysis.findings import Finding, grouped
 from opledger.analysis.framework import Framework, Layout, Verification
 from opledger.analysis.pipeline import Context, Key
 from opledger.analysis.program import Program
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from opledger.frameworks.paddle.migration import Rewriter
 
 _ORIGIN = Key("paddle.origin", Origin)
+_REHEARSED = 200
+"""On how many nodes of each finding a check tries the rewrite."""
 
 
 class Paddle(Framework):
@@ -54,13 +56,17 @@ class Paddle(Framework):
 
     def refine(self, context: Context) -> None:
         """A rule's steps may give up on a node, so try them before promising a fix."""
-        if any(finding.rule and finding.fix for finding in context.findings):
-            blockers = self._rewrite(context, allow_lossy=True).blockers
-            stuck = {node for blocker in blockers for node in blocker.nodes}
-            context.findings[:] = [
-                replace(finding, fix=None) if finding.rule and stuck & {*finding.nodes} else finding
-                for finding in context.findings
-            ]
+        promised = grouped(found for found in context.findings if found.rule and found.fix)
+        if not promised:
+            return
+        sample = {node for finding in promised for node in finding.nodes[:_REHEARSED]}
+        rewriter = self._rewriter(context, allow_lossy=True)
+        rewriter.run(only=sample)
+        stuck = {node for blocker in rewriter.blockers for node in blocker.nodes}
+        context.findings[:] = [
+            replace(finding, fix=None) if finding.rule and stuck & {*finding.nodes} else finding
+            for finding in context.findings
+        ]
 
     def transform(self, context: Context) -> Program:
         journey = self._journey(context)
@@ -72,7 +78,8 @@ class Paddle(Framework):
             return context.program
         # Once the result bears the target's stamp, checking it would no longer show these.
         context.findings += [finding for finding in found if not finding.blocks]
-        rewriter = self._rewrite(context, context.allow_lossy)
+        rewriter = self._rewriter(context, context.allow_lossy)
+        rewriter.run()
         context.findings += rewriter.blockers
         if rewriter.blockers:
             return context.program
@@ -122,13 +129,11 @@ class Paddle(Framework):
             _paddle(context.program), context.graph, self._origin(context), context.target
         )
 
-    def _rewrite(self, context: Context, allow_lossy: bool) -> "Rewriter":
+    def _rewriter(self, context: Context, allow_lossy: bool) -> "Rewriter":
         from opledger.frameworks.paddle.migration import Rewriter
 
         program, origin = _paddle(context.program), self._origin(context)
-        rewriter = Rewriter(program, origin, context.target, allow_lossy)
-        rewriter.run()
-        return rewriter
+        return Rewriter(program, origin, context.target, allow_lossy)
 
 
 def _paddle(program: Program) -> PaddleProgram:

@@ -1,6 +1,6 @@
 """Rewriting a copy of a program: first by its rules, then to fit the target's signatures."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from opledger.analysis.edit import CannotRewrite, describe
@@ -32,17 +32,25 @@ class Rewriter:
         self.rewrites: list[Rewrite] = []
         self.blockers: list[Finding] = []
 
-    def run(self) -> None:
-        """Edit `program`. If that leaves any blockers, the program is of no further use."""
-        journey = self.journey
+    def run(self, only: Container[str] | None = None) -> None:
+        """Edit `program`. If that leaves any blockers, the program is of no further use.
+
+        `only` names the nodes of a rehearsal, which leaves out the others.
+        """
+        journey, blocks = self.journey, list(self.program.root.walk())
+        chosen = {
+            block: [node for node in block.nodes if only is None or node.id in only]
+            for block in blocks
+        }
         self.blockers += [finding for finding in journey.about_the_model() if finding.blocks]
         # Conditions look at neighbouring nodes, so all are asked before any node is edited.
-        matches = {node: journey.matches(journey.site(node)) for node in self.program.nodes()}
-        blocks = list(self.program.root.walk())
+        matches = {
+            node: journey.matches(journey.site(node)) for nodes in chosen.values() for node in nodes
+        }
         stuck: set[Node] = set()
         for block in blocks:
             edited = []
-            for node in block.nodes:
+            for node in chosen[block]:
                 count = len(self.blockers)
                 edited += self._follow_rules(node, matches[node])
                 if len(self.blockers) > count:
