@@ -102,6 +102,13 @@ def test_pir_ties_are_broken_as_the_saving_release_did(version, target, rounds):
     assert (ops.count("round"), ops[-1]) == (rounds, "where")
 
 
+@pytest.mark.parametrize("target", ["2.6.2", "3.3.1"])
+def test_paddle_1_rounding_is_refused_if_its_last_elements_round_otherwise(target):
+    folder = model(unary("round"), release=V1, shapes={"x": [3, 6], "y": [3, 6]})
+    with pytest.raises(MigrationRefused, match="last few elements"):
+        migrate(folder, f"paddle@{target}", "out")
+
+
 def test_an_operator_that_works_in_place_is_refused():
     folder = pir(pir_op("round_", [1], [2], decimals=("i32", 0)), version=1)
     with pytest.raises(MigrationRefused, match="in place"):

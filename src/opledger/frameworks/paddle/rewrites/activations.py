@@ -2,6 +2,7 @@
 
 import math
 
+from opledger.analysis.edit import CannotRewrite
 from opledger.analysis.program import Tensor
 from opledger.analysis.site import Answer, Site
 from opledger.frameworks.paddle.edit import Edit
@@ -111,6 +112,8 @@ def keep_nan(edit: Edit) -> None:
 @rewrite
 def round_as_saved(edit: Edit) -> None:
     """Round to `decimals` places and break ties as the saving release did, on any target."""
+    if saved_between(edit, "0", "2.0.0") and not fills_whole_registers(edit):
+        raise CannotRewrite("its last few elements break ties otherwise than the rest")
     x, decimals = operand(edit), edit.attr("decimals", 0)
     there, back = ("multiply", "divide") if decimals > 0 else ("divide", "multiply")
     if decimals:
