@@ -4,7 +4,17 @@ from opledger import NotFound, OpledgerWarning, OpVersionDesc, Rule, Snapshot
 from opledger.domain.changes import Checkpoint
 from opledger.domain.values import Value
 from opledger.frameworks import check, check_all, inspect, models
-from tests.frameworks.paddle.builders import EXAMPLE, desc, desc_op, leaky, pir, pir_op, unary
+from tests.frameworks.paddle.builders import (
+    EXAMPLE,
+    desc,
+    desc_message,
+    desc_op,
+    leaky,
+    pir,
+    pir_op,
+    save,
+    unary,
+)
 
 
 def kinds(model, release, **options):
@@ -110,6 +120,13 @@ def test_signature_findings(op, target, expected):
 
 def test_a_dtype_without_a_kernel_fails():
     assert kinds(pir(leaky(dtype="i16"), dtype="i16"), "3.3.1") == [("fails", "kernel-dtype", None)]
+
+
+def test_the_condition_of_where_does_not_choose_its_kernel():
+    where = desc_op("where", {"Condition": "c", "X": "x", "Y": "x"}, {"Out": "y"})
+    message = desc_message([where], release=3_000_000)
+    message.blocks[0].variables[0].type.dense.tensor.dtype = 0
+    assert kinds(save(message, "m/model.pdmodel"), "2.6.2") == []
 
 
 def test_a_pir_model_needs_paddle_3():

@@ -276,6 +276,14 @@ def test_a_warning_is_still_given_once_after_restamping(ledger, direction):
     assert (warning.op, len(warning.nodes)) == ("abs", 1)
 
 
+def test_replacing_a_node_does_not_hide_a_later_rule_without_steps(ledger):
+    model = desc(unary("round"))
+    assert migrate(model, "paddle@3.3.1", dry_run=True, ledger=ledger).rewrites
+    add_rule(ledger, "round", since="3.3.0")
+    with pytest.raises(MigrationRefused, match="round: It changed"):
+        migrate(model, "paddle@3.3.1", "out", ledger=ledger)
+
+
 def test_a_rule_can_only_name_a_rewrite_that_opledger_has(ledger):
     add_rule(ledger, "relu", {"do": "rewrite", "name": "os.system"})
     model = desc(unary("relu"))

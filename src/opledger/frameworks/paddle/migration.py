@@ -72,9 +72,15 @@ class Rewriter:
             return [node]
         edit, first = self._edit(node), {ruling.rule.name: answer for ruling, answer in matches}
         for ruling in self.journey.rulings(op):
-            applies = edit.meets(ruling.rule) if node.edited else first.get(ruling.rule.name, False)
-            if applies is not False and not ruling.rule.engine and not edit.removed:
+            asked_again = node.edited and not edit.removed
+            applies = edit.meets(ruling.rule) if asked_again else first.get(ruling.rule.name, False)
+            if applies is False or ruling.rule.engine:
+                continue
+            if not edit.removed:
                 self._follow(edit, op, ruling, applies)
+            elif (finding := finding_for(edit, ruling, applies)) and not finding.fix:
+                # What took the node's place knows nothing of a change that has no rewrite.
+                self.blockers.append(finding)
         if not (self.journey.to_consumer and (edit.removed or node.op != op)):
             self.blockers += declared
         return edit.result()

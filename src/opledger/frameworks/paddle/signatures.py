@@ -89,7 +89,8 @@ class SignatureCheck:
         if self._dtypes.issuperset(used):
             return None
         key = str(signature.traits.get("dtype_from", "")).partition(",")[0]
-        chooser = None if key in node.attrs else site.input(key or 0) or site.output()
+        chooser = site.input(key or "X") or site.input(0) or site.output()
+        chooser = None if key in node.attrs else chooser
         dtype = chooser.dtype if chooser else plain(node, key)
         if not isinstance(dtype, str) or dtype in self._dtypes or "(" in dtype:
             return None
