@@ -38,7 +38,7 @@ base = Namespace(
     core=Namespace(
         get_op_version_map=lambda: {"resize": _history},
         get_op_attrs_default_value=lambda op: {"scale": 0.10000000149011612, "op_role": 0},
-        get_op_extra_attrs=lambda op: {"limit": int(os.environ.get("FLAGS_limit", 512))},
+        get_op_extra_attrs=lambda op: {"limit": int(os.environ.get("FLAGS_LIMIT", 512))},
     ),
     framework=_calls(get_all_op_protos=[_resize]),
 )

@@ -41,7 +41,7 @@ def test_importing_again_appends_nothing_whatever_flags_are_set(installed, cli, 
     cli("init")
     first = cli("import", "paddle", "--python", sys.executable)
     assert first.stdout == "paddle@9.1.0: 1 checkpoint, 1 program operator; 7 events appended\n"
-    monkeypatch.setenv("FLAGS_limit", "1")
+    monkeypatch.setenv("FLAGS_LIMIT", "1")
     assert cli("import", "paddle").stdout.endswith("; unchanged\n")
 
 
