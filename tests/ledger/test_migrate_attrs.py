@@ -1,6 +1,6 @@
 import pytest
 
-from opledger import InvalidInput, MigrationRefused, OpVersionDesc, Value
+from opledger import InvalidInput, MigrationRefused, OpVersionDesc, Rule, Value
 from tests.ledger.samples import attr, signature, snapshot
 
 D = OpVersionDesc
@@ -106,3 +106,69 @@ def test_paddles_sound_declarations_migrate(catalog):
 def test_paddles_unsound_declarations_are_refused(catalog, op):
     with pytest.raises(MigrationRefused):
         catalog.migrate_attrs(op, {}, 0, 1)
+
+
+def test_an_old_default_that_its_signature_contradicts_is_never_pinned(ledger):
+    migrate = with_history(ledger, D().new_attr("k", "", 1))
+    ledger.record_signature(signature("op", attr("k", "int64", 5)))
+    ledger.release("local@1")
+    ledger.operator("op").add_checkpoint("", D().modify_attr("k", "", 2))
+    ledger.record_signature(signature("op", attr("k", "int64", 2)))
+    with pytest.raises(MigrationRefused, match="signature has int64 = 5"):
+        migrate({}, 1, 2)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "attrs", "reason"),
+    [
+        ([attr("k", "int64", 0), attr("k", "int64", 1)], {}, "changed without a checkpoint"),
+        ([attr("k", "float64")], {"k": 3}, "type from float64 to int64"),
+        ([], {"k": "nearest"}, "modified to be int64"),
+    ],
+)
+def test_a_modified_attribute_must_have_been_one_thing_of_that_type(ledger, earlier, attrs, reason):
+    for number, seen in enumerate(earlier):
+        ledger.import_release(f"acme@{number}", snapshot({}, signature("op", seen)))
+    ledger.import_release("acme@9", snapshot({"op": [("", D().modify_attr("k", "", 2))]}))
+    with pytest.raises(MigrationRefused, match=reason):
+        ledger.migrate_attrs("op", attrs, 0, 1)
+
+
+@pytest.mark.parametrize(("attrs", "start", "end"), [({}, 0, 1), ({"k": 1}, 1, 0)])
+def test_an_attribute_that_replaces_an_input_is_refused(ledger, attrs, start, end):
+    migrate = with_history(ledger, D().delete_input("K").new_attr("k", "", 1))
+    with pytest.raises(MigrationRefused, match="job of a deleted input"):
+        migrate(attrs, start, end)
+
+
+@pytest.mark.parametrize(
+    ("step", "is_done"),
+    [
+        ({"do": "fill_attr", "name": "k", "value": 1}, True),
+        ({"do": "rename_input", "name": "X", "to": "Y"}, True),
+        ({"do": "fill_attr", "name": "k", "value": 7}, False),
+        ({"do": "drop_attr", "name": "mode"}, False),
+        ({"do": "map_attr", "name": "mode", "values": [["linear", "bilinear"]]}, False),
+    ],
+)
+def test_a_rule_whose_steps_were_not_carried_out_is_refused(ledger, step, is_done):
+    migrate = with_history(ledger, D().new_attr("k", "", 1))
+    ledger.add_rule(
+        Rule(name="r", ops={"default": "op"}, effect="same", summary="Edit.", version=1, up=[step])
+    )
+    assert migrate({"mode": "linear", "k": 1}, 1, 0) == {"mode": "linear"}
+    if is_done:
+        assert migrate({"mode": "linear"}, 0, 1) == {"mode": "linear", "k": 1}
+    else:
+        with pytest.raises(MigrationRefused, match="rule r"):
+            migrate({"mode": "linear"}, 0, 1)
+
+
+@pytest.mark.parametrize("type", ["scalar", "scalar[]"])
+def test_a_narrow_scalar_goes_up_and_comes_back(ledger, type):
+    item = Value.of(0.1, "float32")
+    default = Value.of([item] if type == "scalar[]" else item, type)
+    migrate = with_history(ledger, D().new_attr("k", "", default))
+    assert migrate(migrate({}, 0, 1), 1, 0) == {}
+    with pytest.raises(MigrationRefused):
+        migrate({"k": [0.2] if type == "scalar[]" else 0.2}, 1, 0)

@@ -71,6 +71,10 @@ class Value(Model):
     def matches(self, other: object) -> bool:
         """Whether `other`, plain or typed, is this value at this value's precision."""
         plain = other.to_python() if isinstance(other, Value) else other
+        if self.type == "scalar":  # each keeps a precision of its own
+            return bool(self.value.matches(plain))
+        if self.type == "scalar[]" and isinstance(plain, list | tuple):
+            return len(plain) == len(self.value) and all(map(Value.matches, self.value, plain))
         try:
             return self.type != "unknown" and Value.of(plain, self.type) == self
         except InvalidInput:

@@ -3,13 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from opledger.domain.base import abridged
 from opledger.domain.changes import BUGFIX, Change, Checkpoint
 from opledger.domain.compare import common_length
 from opledger.domain.errors import InvalidInput, MigrationRefused
-from opledger.domain.rules import Rule
-from opledger.domain.signatures import Signature
+from opledger.domain.rules import Rule, Step
+from opledger.domain.signatures import Attribute, Signature
 from opledger.domain.values import Value, family
 from opledger.ledger.state import RegistryState
+
+_OPAQUE = ("unknown", "tensor", "graph", "block")
+_PORT_VERBS = ("rename_input", "drop_input", "rename_output", "drop_output")
 
 
 def migrate_attrs(
@@ -26,13 +30,16 @@ def migrate_attrs(
             raise InvalidInput(
                 f"{op} has versions 0 to {len(history)} in {lineage[-1].ref}, not {version!r}"
             )
-    walk = _Walk(history, _signatures(op, lineage, history), dict(attrs))
+    if not isinstance(attrs, Mapping):
+        raise InvalidInput(f"the attributes must be a mapping by name, not {abridged(attrs)}")
+    covering = [rule for rule in rules if any(name == op for _, name in rule.operators())]
+    walk = _Walk(history, _signatures(op, lineage, history), covering, dict(attrs))
     upward = from_version < to_version
     crossed = history[min(from_version, to_version) : max(from_version, to_version)]
     blockers = [
         f"version {step.version}: {reason}"
         for step in (crossed if upward else reversed(crossed))
-        for reason in (*walk.cross(step, upward), *_measured(op, step, rules))
+        for reason in walk.cross(step, upward)
     ]
     if blockers:
         raise MigrationRefused(
@@ -57,39 +64,53 @@ def _signatures(
     return [(version, signature) for version, signature in seen if signature.dialect == main]
 
 
-def _measured(op: str, step: Checkpoint, rules: Sequence[Rule]) -> Iterator[str]:
-    for rule in rules:
-        covered = any(name == op for _, name in rule.operators())
-        if covered and rule.version == step.version and rule.effect != "same":
-            yield f"{rule.summary} (rule {rule.name})"
-
-
 class _Walk:
     """Each crossing edits `attrs`, and yields the reasons why that may not keep the behaviour."""
 
     def __init__(
-        self, history: list[Checkpoint], seen: list[tuple[int, Signature]], attrs: dict[str, Any]
+        self,
+        history: list[Checkpoint],
+        seen: list[tuple[int, Signature]],
+        rules: list[Rule],
+        attrs: dict[str, Any],
     ) -> None:
         self._history = history
         self._seen = seen
+        self._rules = rules
         self.attrs = attrs
 
     def cross(self, step: Checkpoint, upward: bool) -> Iterator[str]:
-        numbered = list(enumerate(step.changes))
+        numbered, given = list(enumerate(step.changes)), set(self.attrs)
         for position, change in numbered if upward else reversed(numbered):
             if change.kind == BUGFIX:
                 yield f"its behaviour changed: {change.remark or step.note}"
             elif change.kind in ("ModifyInput", "ModifyOutput"):
                 yield f"the meaning of {change.slot} {change.name} changed"
             elif change.slot == "attribute":
-                reason = self._contradiction(step, position) or self._edit(step, position, upward)
+                reason = self._doubt(step, position) or self._edit(step, position, upward)
                 if reason:
                     yield reason
+        for rule in (rule for rule in self._rules if rule.version == step.version):
+            edits = rule.steps("up" if upward else "down")
+            if rule.effect != "same" or not all(self._is_done(edit, given) for edit in edits):
+                yield f"{rule.summary} (rule {rule.name})"
+
+    def _is_done(self, edit: Step, given: set[str]) -> bool:
+        """Whether the crossing already did what a rule says must be done."""
+        name = str(edit.name)
+        if edit.do == "drop_attr":
+            return name not in self.attrs
+        if edit.do in ("set_attr", "fill_attr") and edit.value and name in self.attrs:
+            is_kept = edit.do == "fill_attr" and name in given
+            return is_kept or edit.value.matches(self.attrs[name])
+        return edit.do in _PORT_VERBS
 
     def _edit(self, step: Checkpoint, position: int, upward: bool) -> str | None:
         change = step.changes[position]
         name, new = str(change.name), _known(change.default)
         if change.kind == "NewAttr":
+            if any(other.kind == "DeleteInput" for other in step.changes):
+                return f"{name} was added, and may have taken over the job of a deleted input"
             return self._fill(name, new) if upward else self._drop(name, new)
         defaults = self._earlier_defaults(step, position)
         old = defaults[-1] if defaults else None
@@ -132,6 +153,8 @@ class _Walk:
             if pinned is None:
                 return f"{name} is not set, and its old default is unknown"
             self.attrs[name] = pinned.to_python()
+        elif old is None and not _fits(self.attrs[name], new.type):
+            return f"{name} is {self.attrs[name]!r}, and was modified to be {new.type}"
         return None
 
     def _mentions(self, name: str | None) -> list[tuple[int, int, Change]]:
@@ -145,16 +168,38 @@ class _Walk:
     def _earlier_defaults(self, step: Checkpoint, position: int) -> list[Value | None]:
         """Each default that the attribute has had since it last appeared, oldest first."""
         name = str(step.changes[position].name)
-        mentions = self._mentions(name)
-        defaults: list[Value | None] = [None]
-        for version, signature in self._seen:
-            if version < mentions[0][0] and (attr := signature.attr(name)):
-                defaults = [_known(attr.default)]
-        for version, index, change in mentions:
+        defaults = [_known(attr.default) for attr in self._undeclared(name)[-1:]] or [None]
+        for version, index, change in self._mentions(name):
             if (version, index) < (step.version, position):
                 kept = defaults if change.kind == "ModifyAttr" else []
                 defaults = [*kept, _known(change.default)]
         return defaults
+
+    def _undeclared(self, name: str) -> list[Attribute]:
+        """The attribute, in each signature from before the history first names it."""
+        first = self._mentions(name)[0][0]
+        found = (signature.attr(name) for version, signature in self._seen if version < first)
+        return [attr for attr in found if attr]
+
+    def _doubt(self, step: Checkpoint, position: int) -> str | None:
+        """Why the signatures discredit a change, or what is believed of the attribute before it."""
+        change = step.changes[position]
+        name = str(change.name)
+        if reason := self._contradiction(step, position):
+            return reason
+        if earlier := [
+            (v, i) for v, i, _ in self._mentions(name) if (v, i) < (step.version, position)
+        ]:
+            version, index = earlier[-1]
+            return self._contradiction(self._history[version - 1], index)
+        if change.kind == "NewAttr":
+            return None
+        seen, new = self._undeclared(name), _known(change.default)
+        if len({(attr.type, attr.default) for attr in seen}) > 1:
+            return f"{name} had changed without a checkpoint, so what it was before is unknown"
+        if seen and new and not _agrees(new, seen[0].type, None):
+            return f"{name} changed its type from {seen[0].type} to {new.type}"
+        return None
 
     def _contradiction(self, step: Checkpoint, position: int) -> str | None:
         change = step.changes[position]
@@ -174,8 +219,14 @@ class _Walk:
 
 
 def _known(default: Value | None) -> Value | None:
-    opaque = default is not None and default.type in ("unknown", "tensor", "graph", "block")
-    return None if opaque else default
+    return None if default and default.type.removesuffix("[]") in _OPAQUE else default
+
+
+def _fits(value: object, type: str) -> bool:
+    try:
+        return bool(Value.of(value.to_python() if isinstance(value, Value) else value, type))
+    except InvalidInput:
+        return False
 
 
 def _agrees(declared: Value, type: str, default: Value | None) -> bool:
