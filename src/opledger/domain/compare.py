@@ -28,7 +28,7 @@ class SignatureChange:
 
     @property
     def extra(self) -> bool:
-        return any(isinstance(side, Attribute) and side.extra for side in (self.before, self.after))
+        return _is_extra(self.before) or _is_extra(self.after)
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -51,7 +51,13 @@ class SignatureChange:
             for verb, types in (("gains", new - old), ("loses", old - new)):
                 if types:
                     parts.append(f"{verb} {', '.join(sorted(types))}")
-        return f"{subject}: {'; '.join(parts)}"
+        if _is_extra(self.before) != _is_extra(self.after):
+            parts.append("now extra" if _is_extra(self.after) else "no longer extra")
+        return f"{subject}: {'; '.join(parts) or 'spelled another way'}"
+
+
+def _is_extra(item: Attribute | Port | None) -> bool:
+    return isinstance(item, Attribute) and item.extra
 
 
 @dataclass(frozen=True)
@@ -184,5 +190,11 @@ def _compare_slot(
 ) -> Iterator[SignatureChange]:
     before, after = {item.name: item for item in old}, {item.name: item for item in new}
     for name in {**before, **after}:
-        if before.get(name) != after.get(name):
-            yield SignatureChange(dialect, slot, name, before.get(name), after.get(name))
+        was, now = before.get(name), after.get(name)
+        if was != now and _meaning(was) != _meaning(now):
+            yield SignatureChange(dialect, slot, name, was, now)
+
+
+def _meaning(item: Attribute | Port | None) -> object:
+    """The order in which a port lists its types means nothing."""
+    return (item.optional, item.variadic, set(item.types)) if isinstance(item, Port) else item

@@ -2,7 +2,7 @@ import pytest
 
 from opledger.analysis.gate import RULES, judge
 from opledger.frameworks.sources import gate
-from tests.frameworks.sources.trees import read, registration
+from tests.frameworks.sources.trees import read, registration, write
 
 ATTRS = "{name: sigma, default: 1.0}"
 FIRST = "{checkpoint: One., action: [{add_attr: sigma, default: 1.0}]}"
@@ -179,3 +179,76 @@ def test_paddle_3_0_against_2_6(catalog):
 def test_a_release_passes_against_itself(catalog, ref):
     report = gate(ref, ref, ledger=catalog)
     assert (report.findings, report.exit_status()) == ((), 0)
+
+
+def steps(*actions):
+    return ", ".join(f"{{checkpoint: Step., action: [{action}]}}" for action in actions)
+
+
+@pytest.mark.parametrize("signed", [True, False])
+@pytest.mark.parametrize(("final", "expected"), [("true", ["default-changed"]), ("false", [])])
+def test_a_default_that_moves_after_it_was_added_breaks_older_models(signed, final, expected):
+    history = f"{FIRST}, {steps(ADD_WRAP, f'{{modify_attr: wrap, default: {final}}}')}"
+    head = blur(WRAP.replace("false", final), first=history, signed=signed)
+    assert [rule for rule, _, _ in findings(blur(signed=signed), head)] == expected
+
+
+@pytest.mark.parametrize(
+    ("actions", "expected"),
+    [
+        ("{add_attr: sigma, default: 2.0}", "default-changed"),
+        ("{delete_attr: sigma}, {add_attr: sigma}", "attribute-without-default"),
+    ],
+)
+def test_adding_an_attribute_again_hides_no_break(actions, expected):
+    found = findings(blur(signed=False), blur(new=actions, signed=False))
+    assert found == [(expected, "sigma", "both")]
+
+
+EXTRA = "{name: sigma, default: 1.0, extra: true}"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        (blur(), blur(EXTRA), []),
+        (blur(EXTRA), blur(EXTRA.replace("1.0", "2.0")), []),
+        (blur(), blur(EXTRA.replace("1.0", "2.0")), ["undeclared-change", "default-changed"]),
+        (
+            blur(EXTRA),
+            blur("{name: sigma, type: float64}"),
+            ["undeclared-change", "attribute-without-default"],
+        ),
+        (blur(inputs="{name: X, types: [a, b]}"), blur(inputs="{name: X, types: [b, a]}"), []),
+        (blur(), blur(WRAP, new="{add_attr: wrap, default: null}"), ["checkpoint-contradicts"]),
+    ],
+)
+def test_only_what_cannot_matter_is_passed_over(before, after, expected):
+    assert [rule for rule, _, _ in findings(before, after)] == expected
+
+
+def gate_trees(before, after):
+    for folder, files in (("old", before), ("new", after)):
+        for name, text in files.items():
+            write(f"{folder}/{name}", text)
+    report = gate("./old", "./new")
+    return report.exit_status(), [(found.rule, found.op) for found in report.findings]
+
+
+CPU = {"a.ops.yaml": "{dialect: cpu, ops: [{op: pad, signature: {inputs: [X]}}]}"}
+CPP = {"tile.cc": registration("tile")}
+
+
+def test_every_file_of_a_team_is_held_to_its_checkpoints_whatever_its_dialect():
+    before, after = ({**CPU, "b.ops.yaml": f"dialect: gpu\n{blur(a)}"} for a in (ATTRS, WRAP))
+    assert gate_trees(before, after) == (1, [("undeclared-change", "blur")])
+
+
+def test_an_operator_removed_from_a_file_beside_cpp_is_found():
+    before, after = ({**CPP, "ops.yaml": ops} for ops in ("[{op: a}, {op: b}]", "[{op: a}]"))
+    assert gate_trees(before, after) == (1, [("operator-removed", "b")])
+
+
+def test_a_dialect_that_vanishes_beside_cpp_does_not_pass():
+    gpu = {"b.ops.yaml": "{dialect: gpu, ops: [{op: blur, signature: {inputs: [X]}}]}"}
+    assert gate_trees({**CPP, **CPU, **gpu}, {**CPP, **CPU}) == (3, [])

@@ -38,9 +38,12 @@ def _summary(step: Checkpoint) -> str:
 
 
 def checkpoint_findings(
-    diff: OperatorDiff, before: Signature | None, after: Signature
+    diff: OperatorDiff, before: Signature | None, after: Signature, *, is_plain: bool
 ) -> Iterator[GateFinding]:
-    """Only new checkpoints are judged, since correcting an old one would rewrite history."""
+    """Only new checkpoints are judged, since correcting an old one would rewrite history.
+
+    Unless values are plain, none is what C++ writes where it has no default to give.
+    """
     changes = [change for step in diff.added_checkpoints for change in step.changes if change.slot]
     added = {(change.slot, change.name) for change in changes if change.kind.startswith("New")}
     for key, change in {(change.slot, change.name): change for change in changes}.items():
@@ -56,7 +59,7 @@ def checkpoint_findings(
             rule = "checkpoint-unknown-name"
             hint = nearest_names(change.name or "", items)
             problem = f"the operator has no such {change.slot}{f'. {hint}' if hint else ''}"
-        elif isinstance(item, Attribute) and _contradicts(change, item):
+        elif isinstance(item, Attribute) and _contradicts(change, item, is_plain):
             problem = f"the operator has {item}{'' if item.default else ', with no default'}"
         if problem:
             message = f"a new checkpoint declares {change}, but {problem}"
@@ -74,9 +77,9 @@ def _items(signature: Signature, change: Change) -> dict[str, Attribute | Port]:
     return {item.name: item for item in slots[change.slot]}
 
 
-def _contradicts(change: Change, attribute: Attribute) -> bool:
+def _contradicts(change: Change, attribute: Attribute, is_plain: bool) -> bool:
     declared, actual = change.default, attribute.default
-    if declared is None or declared.type in ("none", "unknown"):
+    if declared is None or declared.type == "unknown" or (declared.type == "none" and not is_plain):
         return False
     if actual is None:
         return attribute.required

@@ -9,12 +9,17 @@ from opledger.analysis.gate.history_rules import (
     history_findings,
     pass_findings,
 )
-from opledger.analysis.gate.signature_rules import declared_findings, signature_findings
+from opledger.analysis.gate.signature_rules import (
+    declared_findings,
+    drifted_defaults,
+    signature_findings,
+)
 from opledger.analysis.gate.waivers import Waiver
 from opledger.analysis.gate.widths import with_defaults_of
 from opledger.domain.base import Provenance
 from opledger.domain.changes import Checkpoint
-from opledger.domain.compare import OperatorDiff, compare
+from opledger.domain.compare import OperatorDiff, SignatureChange, compare
+from opledger.domain.signatures import Attribute
 from opledger.domain.snapshots import Snapshot
 
 WriteCheckpoints = Callable[[str, Sequence[Checkpoint]], str]
@@ -46,6 +51,12 @@ def judge(
         ours, theirs = list(base.signatures), list(head.signatures)
         if ours and not set(ours) & set(theirs) and not _both_declared(base, head):
             unchecked.append(f"{head_label} has no signatures to compare with those of {label}")
+        elif (
+            _both_written(base, head)
+            and not _both_declared(base, head)
+            and (lost := [name for name in ours if name not in theirs])
+        ):
+            unchecked.append(f"{head_label} lacks the {', '.join(lost)} signatures of {label}")
         elif theirs and not ours:
             notes.append(f"{label} has no signatures, so undeclared changes cannot be seen")
         elif only_one := sorted(set(ours) ^ set(theirs)):
@@ -70,6 +81,11 @@ def _both_declared(base: Snapshot, head: Snapshot) -> bool:
     return base.evidence == head.evidence == "declared"
 
 
+def _both_written(base: Snapshot, head: Snapshot) -> bool:
+    """Whether people wrote both, in any mix of operator files and C++."""
+    return "runtime" not in (base.evidence, head.evidence)
+
+
 def findings_between(base: Snapshot, head: Snapshot) -> Iterator[GateFinding]:
     if "source" in (base.evidence, head.evidence):
         base = with_defaults_of(head, base)
@@ -77,20 +93,41 @@ def findings_between(base: Snapshot, head: Snapshot) -> Iterator[GateFinding]:
     if declared:  # deleting the last signature must not hide the whole dialect
         dialects = {**head.signatures, **base.signatures}
         head = replace(head, signatures={name: head.signatures.get(name, {}) for name in dialects})
-    difference = compare(base, head)
-    for diff in difference.operators:
+    written = _both_written(base, head)
+    for whole in compare(base, head, extras=written).operators:
+        diff = replace(whole, changes=tuple(filter(_can_matter, whole.changes)))
         place = _place(diff.op, head)
         for finding in _operator_findings(diff, base, head):
             yield replace(finding, provenance=finding.provenance or place)
     # A team's file lists every operator, whereas C++ shows only those that have a history.
-    for op in base.operators() - head.operators() if declared else ():
-        if not any(op in signatures for signatures in base.signatures.values()):
+    for op in base.operators() - head.operators() if written else ():
+        is_signed = any(op in signatures for signatures in base.signatures.values())
+        if not is_signed and (declared or not base.histories[op]):
             yield _removed(op, None)
     yield from pass_findings(base, head)
 
 
+def _can_matter(change: SignatureChange) -> bool:
+    """Marking an attribute extra, or unmarking it, must not hide what else happened to it."""
+    before, after = change.before, change.after
+    if (
+        isinstance(before, Attribute)
+        and isinstance(after, Attribute)
+        and before.extra != after.extra
+    ):
+        return str(before) != str(after)
+    return not change.extra
+
+
+def _checkpoint_dialect(op: str, base: Snapshot, head: Snapshot) -> str | None:
+    """The first. A team's files may each have their own, so there the first with the operator."""
+    holders = (name for name, signatures in head.signatures.items() if op in signatures)
+    first = next(iter(head.signatures), None)
+    return next(holders, first) if _both_written(base, head) else first
+
+
 def _operator_findings(diff: OperatorDiff, base: Snapshot, head: Snapshot) -> Iterator[GateFinding]:
-    op, dialect = diff.op, next(iter(head.signatures), None)
+    op, dialect = diff.op, _checkpoint_dialect(diff.op, base, head)
     before = base.signatures.get(dialect or "", {}).get(op)
     after = head.signatures.get(dialect or "", {}).get(op)
     is_listed = head.evidence == "declared" and op in head.histories
@@ -104,7 +141,7 @@ def _operator_findings(diff: OperatorDiff, base: Snapshot, head: Snapshot) -> It
             yield _removed(op, name)
     yield from signature_findings(diff, dialect)
     if after:
-        yield from checkpoint_findings(diff, before, after)
+        yield from checkpoint_findings(diff, before, after, is_plain=head.evidence == "declared")
     is_new = op not in base.operators() and (_both_declared(base, head) or dialect in diff.added_to)
     was_compared = any(
         op in signatures and op in base.signatures.get(name, ())
@@ -112,6 +149,8 @@ def _operator_findings(diff: OperatorDiff, base: Snapshot, head: Snapshot) -> It
     )
     if not was_compared and not is_new:
         yield from declared_findings(diff, head.histories.get(op, ()))
+    if not is_new:
+        yield from drifted_defaults(diff, before)
 
 
 def _removed(op: str, dialect: str | None) -> GateFinding:

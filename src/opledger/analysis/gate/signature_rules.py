@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from opledger.analysis.gate.findings import Direction, GateFinding
 from opledger.domain.changes import CHANGE_KINDS, EFFECTS, Change, Checkpoint, Slot
 from opledger.domain.compare import OperatorDiff, SignatureChange
-from opledger.domain.signatures import Attribute, Port
+from opledger.domain.signatures import Attribute, Port, Signature
 
 Break = tuple[str, str, Direction]
 """A rule, a message and a direction."""
@@ -114,21 +114,43 @@ def _port_breaks(subject: str, before: Port, after: Port) -> Iterator[Break]:
 
 def declared_findings(diff: OperatorDiff, history: Sequence[Checkpoint]) -> Iterator[GateFinding]:
     """Where there are no two signatures to compare, the new checkpoints are taken at their word."""
-    already = {_identity(change) for step in diff.dropped_checkpoints for change in step.changes}
     earlier = {
         (change.slot, change.name): change
         for step in history[: len(history) - len(diff.added_checkpoints)]
         for change in step.changes
     }
-    by_name: dict[tuple[Slot | None, str | None], list[Change]] = {}
-    for change in (change for step in diff.added_checkpoints for change in step.changes):
-        if change.slot and _identity(change) not in already:
-            by_name.setdefault((change.slot, change.name), []).append(change)
-    for key, changes in by_name.items():
+    for key, changes in _new_changes(diff).items():
         if found := _declared_break(earlier.get(key), changes[0], changes[-1]):
             rule, message, direction = found
             last = changes[-1]
             yield GateFinding(rule, diff.op, last.name, message, direction, None, last.provenance)
+
+
+def drifted_defaults(diff: OperatorDiff, before: Signature | None) -> Iterator[GateFinding]:
+    """An attribute that is added and then modified: older models get the later default."""
+    for changes in _new_changes(diff).values():
+        first, last = changes[0], changes[-1]
+        if first.kind != "NewAttr" or (before and before.attr(first.name or "")):
+            continue
+        neutral, final = first.default, last.default
+        if neutral and final and neutral != final and not neutral.matches(final):
+            message = (
+                f"attribute {first.name} was added with the default {neutral}, which keeps the"
+                f" old behaviour, and now has {final}"
+            )
+            yield GateFinding(
+                "default-changed", diff.op, first.name, message, "both", None, last.provenance
+            )
+
+
+def _new_changes(diff: OperatorDiff) -> dict[tuple[Slot | None, str | None], list[Change]]:
+    """By what they change, without those that a rewritten history only moved."""
+    already = {_identity(change) for step in diff.dropped_checkpoints for change in step.changes}
+    by_name: dict[tuple[Slot | None, str | None], list[Change]] = {}
+    for change in (change for step in diff.added_checkpoints for change in step.changes):
+        if change.slot and _identity(change) not in already:
+            by_name.setdefault((change.slot, change.name), []).append(change)
+    return by_name
 
 
 def _identity(change: Change) -> tuple[object, ...]:
@@ -136,13 +158,15 @@ def _identity(change: Change) -> tuple[object, ...]:
 
 
 def _declared_break(earlier: Change | None, first: Change, last: Change) -> Break | None:
-    subject, is_new = f"{last.slot} {last.name}", first.kind.startswith("New")
+    subject = f"{last.slot} {last.name}"
+    existed = earlier is not None and not earlier.kind.startswith("Delete")
+    is_new = first.kind.startswith("New") and not existed
     if last.kind.startswith("Delete"):
         message = f"a new checkpoint removes {subject}"
         return None if is_new else (f"{last.slot}-removed", message, "backward")
     if last.slot != "attribute":
         return None
-    if is_new:
+    if is_new or (last.kind == "NewAttr" and not last.default):
         message = f"a new checkpoint adds {subject} without a default"
         return None if last.default else ("attribute-without-default", message, "both")
     old, new = earlier.default if earlier else None, last.default
