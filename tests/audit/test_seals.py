@@ -163,3 +163,22 @@ def test_a_seal_and_a_key_survive_an_editor(sealed, cli):
     for file in map(Path, ("first.seal", "audit.key.pub")):
         file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b" \r\n") + b"\r\n")
     assert cli("verify", *sealed).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    "resave", [lambda data: data, lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n")]
+)
+@pytest.mark.parametrize(
+    ("name", "what"),
+    [("own.seal", "seal"), ("own.key.pub", "public key"), ("own.key", "private key")],
+)
+def test_no_output_takes_the_place_of_a_seal_or_a_key(cli, ledger, name, what, resave):
+    ledger.register("resize")
+    audit.create_key("own.key")
+    audit.seal(ledger, "own.key", "own.seal")
+    before = resave(Path(name).read_bytes())
+    Path(name).write_bytes(before)
+    for command in (["export"], ["prove", "1"]):
+        result = cli(*command, "-o", name, "--ledger", ledger.name)
+        assert (result.exit_code, Path(name).read_bytes()) == (2, before)
+        assert f"it is a {what}" in result.stderr

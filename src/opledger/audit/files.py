@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import sqlite3
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -23,6 +24,12 @@ _MAX_LINE = 2 * MAX_EVENT_BYTES + 2**16  # a proof quotes its event, which can d
 _SQLITE_HEADER_SIZE = 100
 _DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/")
 _SQLITE_COMPANIONS = ("-wal", "-shm", "-journal", "-lock")
+_EVIDENCE_CHARACTERS = 4096
+_EVIDENCE = {
+    "private key": re.escape(PRIVATE_KEY_PREFIX),
+    "public key": r"[^\s+]+\+[0-9a-f]{8}\+[A-Za-z0-9+/]{44}\s*$",
+    "seal": r".+\n[0-9]+ *\n[A-Za-z0-9+/]{43}= *\n",
+}
 
 
 def name_of(file: File) -> str:
@@ -125,11 +132,13 @@ def is_database(path: StrPath) -> bool:
     return True
 
 
-def _is_private_key(path: StrPath) -> bool:
+def _evidence_in(path: StrPath) -> str | None:
+    """What the file is, if it is one that an audit rests on."""
     if os.path.isfile(path):
-        with suppress(OSError), open(path, "rb") as file:
-            return file.read(len(PRIVATE_KEY_PREFIX)) == PRIVATE_KEY_PREFIX.encode()
-    return False
+        with suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
+            start = file.read(_EVIDENCE_CHARACTERS).lstrip()
+            return next((what for what, form in _EVIDENCE.items() if re.match(form, start)), None)
+    return None
 
 
 def require_not_companion(path: StrPath) -> None:
@@ -141,16 +150,19 @@ def require_not_companion(path: StrPath) -> None:
 
 
 @contextmanager
-def writing(file: File) -> Iterator[BinaryIO]:
-    """A file appears whole or not at all, and never in the place of a ledger or a private key."""
+def writing(file: File, *, replaces: str | None = None) -> Iterator[BinaryIO]:
+    """A file appears whole or not at all, and never in the place of a ledger, a key or a seal.
+
+    `replaces` names the one of those that the caller has checked for itself.
+    """
     if not isinstance(file, str | os.PathLike):
         yield file
         return
     require_not_companion(name_of(file))
     if is_database(file):
         raise InvalidInput(f"will not write over {file}: it is a ledger or another database")
-    if _is_private_key(file):
-        raise InvalidInput(f"will not write over {file}: it is a private key")
+    if (what := _evidence_in(file)) not in (None, replaces):
+        raise InvalidInput(f"will not write over {file}: it is a {what}")
     is_special = os.path.exists(file) and not (os.path.isfile(file) or os.path.isdir(file))
     if is_special or os.fspath(file).startswith(_DESCRIPTORS):
         try:

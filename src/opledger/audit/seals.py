@@ -79,7 +79,7 @@ def seal(
     root = base64.b64encode(head.root).decode()
     note = sign_note(f"{signer.name}\n{head.size}\n{root}\n", signer)
     if output is not None:
-        with writing(output) as stream:
+        with writing(output, replaces="seal") as stream:
             stream.write(note.encode())
     return note
 
@@ -100,7 +100,7 @@ def trusted_seal(against: StrPath | None, key: StrPath | None) -> Seal | None:
         return None
     if against is None or key is None:
         raise InvalidInput(
-            "a seal is checked with a key, so one is of no use without the other",
+            "a seal needs its key" if key is None else "a key needs a seal to check",
             "Give both --against SEAL and --key KEY.",
         )
     return read_seal(against, read_public_key(key))
