@@ -34,7 +34,12 @@ RESULTS = (
     "domain.compare.Diff",
     "domain.compare.OperatorDiff",
     "domain.compare.SignatureChange",
+    "domain.passes.PassStatus",
     "domain.snapshots.Release",
+    "frameworks.mindspore.history.Recorded",
+    "frameworks.mindspore.history.RevisionMatch",
+    "frameworks.mindspore.history.RevisionStep",
+    "frameworks.sources.passes.PassReport",
     "ledger.Imported",
     "ledger.Operator",
     "ledger.RegistryState",
@@ -51,7 +56,7 @@ RESULTS = (
 def _callable(name: str, function) -> Iterator[str]:
     yield f"{name}()"
     parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
-    for position, parameter in enumerate(parameters):
+    for position, parameter in enumerate(p for p in parameters if p.name[0] != "_"):
         place = "" if parameter.kind is parameter.KEYWORD_ONLY else f"{position}: "
         yield f"{name}({place}{parameter.name})"
         if parameter.default is not parameter.empty:
@@ -64,9 +69,9 @@ def _members(name: str, cls: type) -> Iterator[str]:
     elif dataclasses.is_dataclass(cls):
         yield from (f"{name}.{f.name}" for f in dataclasses.fields(cls) if f.name[0] != "_")
     ours = (base for base in cls.__mro__ if base.__module__.startswith("opledger"))
-    for member in {member for base in ours for member in vars(base)}:
+    for member in {m for base in ours for m in (*vars(base), *inspect.get_annotations(base))}:
         if not member.startswith(("_", "model_")):
-            found = inspect.getattr_static(cls, member)
+            found = inspect.getattr_static(cls, member, None)
             if inspect.isfunction(found) or isinstance(found, classmethod):
                 yield from _callable(f"{name}.{member}", getattr(cls, member))
             else:

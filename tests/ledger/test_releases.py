@@ -139,3 +139,14 @@ def test_search_takes_any_text_literally(ledger, text):
     ledger.register("hit").add_checkpoint("", OpVersionDesc().new_input("x", note))
     ledger.register("miss").add_checkpoint("align the corners, a b x 100")
     assert [match.op for match in ledger.search(text, "local")] == ["hit"]
+
+
+def test_a_teams_registry_comes_before_an_imported_paddle(ledger):
+    ledger.import_release("paddle@9", snapshot({"relu": []}))
+    ledger.register("relu", registry="zeta").add_checkpoint("Ours.")
+    assert ledger.version_map() == {"relu": 1}
+    assert ledger.last_checkpoint("relu").note == "Ours."
+
+
+def test_a_ref_names_the_rules_of_its_registry(catalog):
+    assert catalog.rules("paddle@3.0.0") == catalog.rules("paddle") != []

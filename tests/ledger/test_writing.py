@@ -183,3 +183,37 @@ def test_a_retraction_is_one_more_event_and_the_past_stays(ledger):
             ledger.retract(seq, "")
     operator.add_checkpoint("", new("b", False))
     assert ledger.verify().size == 8
+
+
+def test_a_half_read_log_holds_back_neither_queries_nor_writes(ledger):
+    with ledger.batch():
+        for number in range(2001):
+            ledger.register(f"op{number}")
+    events = ledger.events()
+    next(events)
+    with Ledger.open(ledger.name) as other:
+        other.register("theirs")
+    assert "theirs" in ledger.at()
+    ledger.register("ours")
+    assert [event.seq for event in events] == list(range(2, 2002))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda ledger: ledger.retract("1", "Wrong."),
+        lambda ledger: ledger.operator("op").add_checkpoint("", expect_version="0"),
+        lambda ledger: ledger.migrate_attrs("op", None, 0, 0),
+        lambda ledger: ledger.version_map(3),
+        lambda ledger: ledger.at().version("caf\udce9"),
+        lambda ledger: ledger.version_map(""),
+        lambda ledger: ledger.history("op", ""),
+        lambda ledger: ledger.search("op", ""),
+        lambda ledger: ledger.diff("", "local"),
+    ],
+)
+def test_an_argument_that_means_nothing_is_named_and_not_guessed_at(ledger, call):
+    ledger.register("op")
+    with pytest.raises(InvalidInput):
+        call(ledger)
+    assert ledger.head().size == 1

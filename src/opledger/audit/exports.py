@@ -12,7 +12,7 @@ from opledger.audit.seals import head_to_prove
 from opledger.audit.spreadsheet import csv_lines
 from opledger.domain.errors import InvalidInput, OpledgerWarning
 from opledger.ledger import Ledger, journal_of
-from opledger.ledger.events import EventFilter, select
+from opledger.ledger.events import EventFilter, needs_fields, select
 from opledger.ledger.journal import Journal
 from opledger.projections.rebuild import Progress
 from opledger.store.files import StrPath
@@ -80,7 +80,7 @@ class _Rows:
     def __iter__(self) -> Iterator[tuple[int, bytes]]:
         only, head, tree = self._only, self._head, Frontier()
         last = head.size if only.last is None else min(only.last, head.size)
-        is_whole = not only.reads_fields and only.first <= 1 and last == head.size
+        is_whole = not needs_fields(only) and only.first <= 1 and last == head.size
         for row in select(self._journal, replace(only, last=last)):
             yield row
             self.count += 1

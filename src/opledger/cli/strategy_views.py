@@ -10,7 +10,7 @@ from opledger.cli.options import Format
 from opledger.cli.output import count, echo, print_json, styled
 from opledger.frameworks.mindspore import Groups, Plan, Revision, StrategyDiff, Transfer, words
 from opledger.frameworks.mindspore.fields import some
-from opledger.frameworks.mindspore.history import Match, Step
+from opledger.frameworks.mindspore.history import RevisionMatch, RevisionStep
 from opledger.frameworks.mindspore.model import Content, placements
 from opledger.frameworks.mindspore.sharding import Box
 
@@ -20,7 +20,7 @@ def revision_json(revision: Revision) -> dict[str, Any]:
     return {"name": fields.pop("name"), "revision": fields.pop("number"), **fields}
 
 
-def print_log(steps: Iterable[Step], format: Format) -> None:
+def print_log(steps: Iterable[RevisionStep], format: Format) -> None:
     if format is Format.json:
         print_json(
             [
@@ -40,7 +40,7 @@ def print_log(steps: Iterable[Step], format: Format) -> None:
         echo("no strategies are recorded")
 
 
-def print_matches(file: str, matches: list[Match], format: Format) -> None:
+def print_matches(file: str, matches: list[RevisionMatch], format: Format) -> None:
     if format is Format.json:
         print_json(_matches_json(matches))
         return
@@ -52,7 +52,7 @@ def print_matches(file: str, matches: list[Match], format: Format) -> None:
 
 
 def print_file(
-    file: str, content: Content, matches: list[Match], format: Format, every: bool
+    file: str, content: Content, matches: list[RevisionMatch], format: Format, every: bool
 ) -> None:
     if format is Format.json:
         print_json({"file": file, "matches": _matches_json(matches), **_content_json(content)})
@@ -160,7 +160,7 @@ def _tally(found: StrategyDiff) -> str:
     )
 
 
-def _matches_json(matches: list[Match]) -> list[dict[str, Any]]:
+def _matches_json(matches: list[RevisionMatch]) -> list[dict[str, Any]]:
     return [{**revision_json(revision), "exact": exact} for revision, exact in matches]
 
 

@@ -50,15 +50,11 @@ class Sourced(Model):
 
     provenance: Provenance | None = Field(default=None, exclude=True, repr=False)
 
-    def content(self) -> str:
-        """Equal for equal facts, wherever they were read."""
-        return self.model_dump_json()
-
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, type(self)) and self.content() == other.content()
+        return isinstance(other, type(self)) and self.model_dump_json() == other.model_dump_json()
 
     def __hash__(self) -> int:
-        return hash(self.content())
+        return hash(self.model_dump_json())
 
 
 M = TypeVar("M", bound=BaseModel)

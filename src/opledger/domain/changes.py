@@ -75,11 +75,6 @@ class Checkpoint:
             for ours, theirs in zip(self.changes, other.changes, strict=True)
         )
 
-    def filter(self, kind: str | None = None, name: str | None = None) -> "Checkpoint":
-        """This checkpoint with only the changes of that kind and name."""
-        kept = (c for c in self.changes if kind in (None, c.kind) and name in (None, c.name))
-        return Checkpoint(self.version, self.note, tuple(kept), self.provenance, self.seq)
-
     def as_json(self) -> dict[str, Any]:
         changes = [change.as_json() for change in self.changes]
         return {"version": self.version, "note": self.note, "changes": changes}

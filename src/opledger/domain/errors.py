@@ -7,6 +7,8 @@ class OpledgerError(Exception):
     """Names the thing and the cause; `hint` is the way out, where there is one."""
 
     exit_status = 2
+    message: str
+    hint: str
 
     def __init__(self, message: str, hint: str = "") -> None:
         super().__init__(message)
@@ -65,6 +67,8 @@ class MigrationRefused(OpledgerError):
     """The result might not compute the same, so there is none. `blockers` lists every reason."""
 
     exit_status = 1
+    blockers: tuple[str, ...]
+    nearest: str | None
 
     def __init__(
         self, message: str, hint: str = "", blockers: Iterable[str] = (), nearest: str | None = None

@@ -33,7 +33,7 @@ class Ref:
 
 @lru_cache(maxsize=1024)
 def parse_ref(text: str) -> Ref:
-    registry, at, point = text.partition("@")
+    registry, at, point = text.partition("@") if isinstance(text, str) else ("", "", "")
     if _REGISTRY_NAME.fullmatch(registry):
         if not at:
             return Ref(registry)

@@ -2,12 +2,15 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from opledger.domain.codec import EVENT_MODELS, Fields, read_fields
 from opledger.domain.errors import InvalidInput, nearest_names
 from opledger.domain.refs import parse_time
 from opledger.ledger.journal import Journal
 from opledger.projections.projector import unreadable
+
+_PAGE = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,20 +38,21 @@ class EventFilter:
         if self.until:
             object.__setattr__(self, "until", parse_time(self.until, end_of_day=True))
 
-    @property
-    def reads_fields(self) -> bool:
-        """Whether it takes more than an event's number to decide."""
-        return any((self.registry, self.op, self.types, self.actor, self.since, self.until))
 
-    def accepts(self, event: Fields) -> bool:
-        return (
-            (not self.registry or event["registry"] == self.registry)
-            and (not self.op or self.op in operators_of(event))
-            and (not self.types or event["type"] in self.types)
-            and (not self.actor or event["actor"] == self.actor)
-            and (not self.since or event["time"] >= self.since)
-            and (not self.until or event["time"] <= self.until)
-        )
+def needs_fields(only: EventFilter) -> bool:
+    """Whether it takes more than an event's number to decide."""
+    return any((only.registry, only.op, only.types, only.actor, only.since, only.until))
+
+
+def accepts(only: EventFilter, event: Fields) -> bool:
+    return (
+        (not only.registry or event["registry"] == only.registry)
+        and (not only.op or only.op in operators_of(event))
+        and (not only.types or event["type"] in only.types)
+        and (not only.actor or event["actor"] == only.actor)
+        and (not only.since or event["time"] >= only.since)
+        and (not only.until or event["time"] <= only.until)
+    )
 
 
 def operators_of(event: Fields) -> list[str]:
@@ -64,8 +68,13 @@ def select(journal: Journal, wanted: EventFilter) -> Iterator[tuple[int, bytes]]
     """Streams the numbers and stored bytes of the matching events, as of this call."""
     size = journal.size()
     last = size if wanted.last is None else max(0, min(wanted.last, size))
-    rows = journal.store.read(max(1, min(wanted.first, size + 1)), last)
-    return _matching(journal, rows, wanted) if wanted.reads_fields else rows
+    # Each page is read whole: a cursor left open would keep the connection in the past, where it
+    # sees no later commit and cannot write.
+    rows = chain.from_iterable(
+        list(journal.store.read(first, min(first + _PAGE - 1, last)))
+        for first in range(max(1, wanted.first), last + 1, _PAGE)
+    )
+    return _matching(journal, rows, wanted) if needs_fields(wanted) else rows
 
 
 def _matching(
@@ -73,7 +82,7 @@ def _matching(
 ) -> Iterator[tuple[int, bytes]]:
     for seq, body in rows:
         try:
-            accepted = wanted.accepts(read_fields(body))
+            accepted = accepts(wanted, read_fields(body))
         except (InvalidInput, KeyError, TypeError, AttributeError) as error:
             raise unreadable(journal.store, seq, error) from None
         if accepted:

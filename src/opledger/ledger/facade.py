@@ -31,6 +31,9 @@ if TYPE_CHECKING:
 class Operator:
     """A handle for adding to one operator's history."""
 
+    registry: str
+    name: str
+
     def __init__(self, writer: Writer, registry: str, name: str) -> None:
         self._writer = writer
         self.registry = registry
@@ -47,6 +50,8 @@ class Operator:
         listed = list(changes) if isinstance(changes, Iterable) else [changes]
         if not all(isinstance(change, Change) for change in listed):
             raise InvalidInput("a checkpoint's changes must be an OpVersionDesc, or Change objects")
+        if expect_version is not None and type(expect_version) is not int:
+            raise InvalidInput(f"expect_version must be a whole number, not {expect_version!r}")
         self._writer.add_checkpoint(self.registry, self.name, note, listed, expect_version)
         return self
 

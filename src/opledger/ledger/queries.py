@@ -1,6 +1,7 @@
 """The read side of a ledger."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from opledger.domain.base import abridged
@@ -37,20 +38,22 @@ class Queries:
         """The state that a ref names. With `op`, it must hold that operator."""
         if op is not None:
             return self._resolver.holding(require_text(op, "operator"), ref)
-        return self._resolver.resolve(ref) if ref else self._resolver.default()
+        return self._resolver.default() if ref is None else self._resolver.resolve(ref)
 
     def registries(self) -> list[str]:
         return self._resolver.registries()
 
     def releases(self, registry: str | None = None) -> list[Release]:
         """The catalogue's and the user's, each registry's in release order."""
-        names = [self.at(registry).registry] if registry else self.registries()
+        names = self.registries() if registry is None else [self.at(registry).registry]
         return [release for name in names for release in self._resolver.releases(name)]
 
     def version_map(self, at: str | None = None, *, registry: str | None = None) -> dict[str, int]:
         """The version of each operator that has a checkpoint. An empty ledger has none."""
         ref = _ref(at, registry)
-        if not (ref or self._resolver.journal.is_catalog or self._resolver.own_registries()):
+        if ref is None and not (
+            self._resolver.journal.is_catalog or self._resolver.own_registries()
+        ):
             return {}
         return self.at(ref).version_map()
 
@@ -76,7 +79,10 @@ class Queries:
                 nearest_names(kind, CHANGE_KINDS) or f"There are: {', '.join(CHANGE_KINDS)}.",
             )
         last = self.at(_ref(at, registry), op=op).last_checkpoint(op)
-        return last.filter(kind, name) if last and (kind or name) else last
+        if last is None or (kind is None and name is None):
+            return last
+        kept = (c for c in last.changes if kind in (None, c.kind) and name in (None, c.name))
+        return replace(last, changes=tuple(kept))
 
     def declared_changes(
         self, op: str, at: str | None = None, *, registry: str | None = None
@@ -139,7 +145,9 @@ class Queries:
         from opledger.ledger.search import search
 
         ref = _ref(at, registry)
-        states = [self.at(name) for name in ([ref] if ref else self._resolver.search_order())]
+        states = [
+            self.at(name) for name in (self._resolver.search_order() if ref is None else [ref])
+        ]
         _require_dialect(dialect, states)
         return next(filter(None, (search(state, text, dialect) for state in states)), [])
 
@@ -155,6 +163,7 @@ class Queries:
 
     def rules(self, registry: str) -> list[Rule]:
         """The catalogue's and the user's. A later rule replaces an earlier one of its name."""
+        registry = parse_ref(registry).registry
         events = (
             event
             for journal in self._resolver.journals(registry)
@@ -211,7 +220,7 @@ def require_text(value: object, what: str) -> str:
 def _ref(at: str | None, registry: str | None) -> str | None:
     if at and registry and parse_ref(at).registry != registry:
         raise InvalidInput(f"{at} is not in the registry {registry}", "Give only one of the two.")
-    return at or registry
+    return registry if at is None else at
 
 
 def _require_dialect(dialect: str | None, states: list[RegistryState]) -> None:

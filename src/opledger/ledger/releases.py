@@ -228,7 +228,7 @@ def stage_fact(
 
 
 def _fact_key(fact: Sourced) -> tuple[Any, ...]:
-    return type(fact), fact.content(), fact.provenance and fact.provenance.file
+    return type(fact), fact.model_dump_json(), fact.provenance and fact.provenance.file
 
 
 def _checkpoint_key(parent: int, step: Checkpoint) -> tuple[Any, ...]:

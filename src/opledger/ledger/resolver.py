@@ -66,7 +66,7 @@ class Resolver:
             return []
         size = self.journal.size() if size is None else size
         names = self.journal.remember(size, "registries", self.journal.index.registries)
-        return sorted(names, key=lambda name: name != LOCAL)
+        return sorted(names, key=lambda name: (name != LOCAL, name == FALLBACK_REGISTRY))
 
     def registries(self) -> list[str]:
         self.journal.size()
@@ -94,6 +94,8 @@ class Resolver:
     def default(self) -> RegistryState:
         """The user's own registry, or else Paddle's."""
         own = self.own_registries()
+        if len(own) > 1 and own[0] != LOCAL:  # importing a framework does not make it one's own
+            own = [name for name in own if name not in self.catalog.index.registries()]
         clear = own and (own[0] == LOCAL or len(own) == 1)
         return self.resolve(own[0] if clear else FALLBACK_REGISTRY)
 
@@ -104,7 +106,7 @@ class Resolver:
     def holding(self, op: str, at: str | None) -> RegistryState:
         """The state in which to ask about `op`. Raises NotFound, with the nearest names."""
         searched, size = [], self.journal.size()
-        for text in [at] if at else self.search_order(size):
+        for text in self.search_order(size) if at is None else [at]:
             state = self.resolve(text, size)
             if op in state:
                 return state

@@ -1,8 +1,9 @@
 """Taking back a mistake, with one more event."""
 
+from opledger.domain.base import abridged
 from opledger.domain.codec import read_fields
 from opledger.domain.envelope import Record
-from opledger.domain.errors import NotFound, WriteRefused
+from opledger.domain.errors import InvalidInput, NotFound, WriteRefused
 from opledger.domain.events import (
     ChangeDeclared,
     CheckpointAdded,
@@ -18,6 +19,8 @@ from opledger.projections.tables import PASS
 
 
 def retract(journal: Journal, seq: int, reason: str) -> None:
+    if type(seq) is not int:
+        raise InvalidInput(f"an event is named by its number, not by {abridged(seq)}")
     size = journal.size()
     if not 1 <= seq <= size:
         raise NotFound(f"no event {seq} in {journal.name}, which ends at event {size}")

@@ -98,11 +98,15 @@ class RegistryState:
     An operator that it does not hold is at version 0, with no history and no signature.
     """
 
+    ref: str
+    registry: str
+    release: Release | None
+    """The release that this state is, or builds on."""
+
     def __init__(self, ref: str, pointers: Pointers) -> None:
         self.ref = ref
         self.registry = pointers.registry
         self.release = pointers.release
-        """The release that this state is, or builds on."""
         self._pointers = pointers
         self._journal = pointers.journal
 

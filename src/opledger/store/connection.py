@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from opledger.domain.errors import StorageError
+from opledger.domain.errors import InvalidInput, StorageError
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -46,6 +46,8 @@ class Connection:
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         try:
             return self.raw.execute(sql, parameters).fetchall()
+        except UnicodeEncodeError as error:  # a name from a command line in another encoding
+            raise InvalidInput(f"{error.object!r:.80} is not valid text") from None
         except _FAILURES as error:
             raise self.failure(error) from None
 

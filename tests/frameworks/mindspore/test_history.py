@@ -1,6 +1,8 @@
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from datetime import datetime, timezone
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,7 @@ import pytest
 from opledger import Ledger
 from opledger.domain.errors import InvalidInput, NotFound, OpledgerWarning, WriteRefused
 from opledger.frameworks.mindspore import Groups, Strategy, StrategyHistory, load, save
+from opledger.ledger import journal_of
 from tests.frameworks.mindspore.support import mlp
 
 
@@ -147,3 +150,15 @@ def test_concurrent_writers_never_share_a_number(history, tmp_path):
 
     with ThreadPoolExecutor(4) as pool:
         assert sorted(pool.map(record, range(1, 9))) == list(range(1, 9))
+
+
+def test_a_date_names_the_latest_revision_by_then(history, ledger):
+    for day, ways in ((1, 8), (3, 4), (3, 2), (5, 1)):
+        journal_of(ledger).clock = partial(datetime, 2026, 3, day, 12, tzinfo=timezone.utc)
+        history.record("gpt", mlp(8 // ways, ways))
+    points = ("2026-03-02", "2026-03-03", "2026-03-03T11:00Z", "2027-01-01")
+    assert [history.revision(f"gpt@{point}").number for point in points] == [1, 3, 1, 4]
+    with pytest.raises(NotFound, match="first is from 2026-03-01"):
+        history.load("gpt@2026-02-28")
+    with pytest.raises(InvalidInput, match="not a date"):
+        history.load("gpt@2026-13-01")

@@ -1,3 +1,5 @@
+import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -112,3 +114,18 @@ def test_the_catalogue_holds_the_releases_between_the_wheels_as_source(catalog):
     assert [catalog.at(f"paddle@{n}").version("roi_align") for n in ("2.0.0", "2.5.2")] == [2, 3]
     statuses = {each.history for each in catalog.diff("paddle@2.5.2", "paddle@2.6.2").operators}
     assert statuses == {"dropped"}
+
+
+@pytest.mark.parametrize("registry", ["padle", "caf\udce9"])
+def test_rules_for_an_unknown_registry_write_nothing(run, ledger, registry):
+    result = run("import", "rules", write("rules.yaml", RULES), "--registry", registry)
+    assert (result.exit_code, ledger.head().size) == (2, 0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_files_named_in_another_encoding_are_all_read_from_git():
+    names = {"blur": os.fsdecode(b"\xb0.cc"), "crop": os.fsdecode(b"\xb1.cc")}
+    commit({name: registration(op) for op, name in names.items()})
+    source = read_source(".", git_ref="HEAD")
+    assert source.snapshot.version_map() == {"blur": 1, "crop": 1}
+    assert place(source).file == place(read_source(".")).file == "\\xb0.cc"

@@ -10,7 +10,7 @@ from opledger.domain.codec import read_fields
 from opledger.domain.events import RuleAdded
 from opledger.domain.refs import LOCAL
 from opledger.domain.rules import Rule
-from opledger.ledger.events import EventFilter
+from opledger.ledger.events import EventFilter, accepts, needs_fields
 from opledger.ledger.journal import Journal
 from opledger.ledger.resolver import FALLBACK_REGISTRY, release_state, releases_in, working_state
 from opledger.ledger.state import pointers_of
@@ -136,11 +136,11 @@ def registries(journal: Journal, upto: int, only: EventFilter) -> list[Registry]
 
 def _event_test(journal: Journal, only: EventFilter) -> Callable[[int], bool] | None:
     """Whether an event passes the filter, or None if all do."""
-    if not only.reads_fields and only.first <= 1 and only.last is None:
+    if not needs_fields(only) and only.first <= 1 and only.last is None:
         return None
 
     def passes(seq: int) -> bool:
         in_range = only.first <= seq and (only.last is None or seq <= only.last)
-        return in_range and only.accepts(read_fields(journal.store.bodies(seq, seq)[0]))
+        return in_range and accepts(only, read_fields(journal.store.bodies(seq, seq)[0]))
 
     return passes

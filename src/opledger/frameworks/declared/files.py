@@ -75,11 +75,15 @@ class Tree(ABC):
             ((_, data),) = self.read([name])
         if len(data) > MAX_FILE_BYTES:
             raise InvalidInput(f"{name} is over the limit of {MAX_FILE_BYTES // 2**20} MiB")
-        printable = name.encode(errors="backslashreplace").decode()
-        return SourceFile(printable, data, self._commit_of(name, data))
+        return SourceFile(as_text(name), data, self._commit_of(name, data))
 
     def _commit_of(self, name: str, data: bytes) -> str | None:
         return self.commit
+
+
+def as_text(name: str) -> str:
+    """A file's name as an event can hold it, the same in every locale."""
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def open_tree(path: StrPath, git_ref: str | None = None) -> Tree:

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,7 +55,9 @@ class Repository:
             if kind == "blob":
                 # A partial clone has no size for a file that it has not fetched.
                 known_size = int(size) if size.isdigit() else 0
-                found[name.decode(errors="replace")] = Blob(id, known_size, mode == "120000")
+                # As a folder's names are, so that they equal the user's path and never collide.
+                text = name.decode(sys.getfilesystemencoding(), "surrogateescape")
+                found[text] = Blob(id, known_size, mode == "120000")
         return found
 
     def contents(self, blobs: Iterable[Blob]) -> Iterator[bytes]:

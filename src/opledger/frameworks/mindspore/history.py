@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from opledger.domain.base import abridged
 from opledger.domain.errors import InvalidInput, NotFound, nearest_names
+from opledger.domain.refs import parse_time
 from opledger.domain.strategies import MAX_CONTENT_BYTES, StrategyContentStored, StrategyRecorded
 from opledger.frameworks.mindspore import files
 from opledger.frameworks.mindspore.comparison import StrategyDiff, diff, mean_the_same
@@ -20,7 +21,7 @@ from opledger.ledger import Ledger, journal_of
 from opledger.store.files import StrPath
 
 REGISTRY = "mindspore"
-_REF = re.compile(r"([^@]+)(?:@([0-9]{1,18}))?")
+_REF = re.compile(r"([^@]+)(?:@(?:([0-9]{1,18})|([0-9]{4}-.+)))?")
 
 
 @dataclass(frozen=True)
@@ -47,14 +48,14 @@ class Recorded(NamedTuple):
     appended: bool
 
 
-class Match(NamedTuple):
+class RevisionMatch(NamedTuple):
     """`exact` if the bytes are the same, and not only the meaning."""
 
     revision: Revision
     exact: bool
 
 
-class Step(NamedTuple):
+class RevisionStep(NamedTuple):
     """`diff` is None where there is nothing of its kind to compare a revision with."""
 
     revision: Revision
@@ -63,7 +64,10 @@ class Step(NamedTuple):
 
 
 class StrategyHistory:
-    """A ledger's strategy and group files. A ref is NAME@REVISION, or NAME for the latest."""
+    """A ledger's strategy and group files.
+
+    A ref is NAME@REVISION, NAME for the latest, or NAME@DATE for the latest by then.
+    """
 
     def __init__(self, ledger: Ledger) -> None:
         self._journal = journal_of(ledger)
@@ -124,7 +128,7 @@ class StrategyHistory:
             files.save(self._content(event), path, format=format)
         return _revision(event)
 
-    def identify(self, content: Content) -> list[Match]:
+    def identify(self, content: Content) -> list[RevisionMatch]:
         """The revisions, of any name, that mean the same as `content`, oldest first."""
         sha256 = hashlib.sha256(files.origin_of(content).data).hexdigest()
         same = {sha256: True}
@@ -133,17 +137,17 @@ class StrategyHistory:
             if event.sha256 not in same:
                 same[event.sha256] = mean_the_same(self._content(event), content)
             if same[event.sha256]:
-                matches.append(Match(_revision(event), exact=event.sha256 == sha256))
+                matches.append(RevisionMatch(_revision(event), exact=event.sha256 == sha256))
         return matches
 
-    def changes(self, name: str | None = None) -> Iterator[Step]:
+    def changes(self, name: str | None = None) -> Iterator[RevisionStep]:
         """Each of `revisions(name)`, compared with the one before it."""
         previous: dict[str, Content] = {}
         for event in self._events(name):
             old, new = previous.get(event.name), self._content(event)
             previous[event.name] = new
             found = diff(old, new) if old is not None and type(old) is type(new) else None
-            yield Step(_revision(event), describe(new), found)
+            yield RevisionStep(_revision(event), describe(new), found)
 
     def _events(self, name: str | None) -> list[StrategyRecorded]:
         if name is not None:
@@ -160,8 +164,19 @@ class StrategyHistory:
     def _event(self, ref: str) -> StrategyRecorded:
         match = _REF.fullmatch(ref)
         if not match:
-            raise InvalidInput(f"{abridged(ref)} is not a revision", "Write NAME or NAME@3.")
+            raise InvalidInput(
+                f"{abridged(ref)} is not a revision",
+                "Write NAME, NAME@3 or NAME@2026-03-01. `opledger strategy log` lists them.",
+            )
         name, events = match[1], self._events(match[1])
+        if match[3]:
+            time = parse_time(match[3], end_of_day=True)
+            if earlier := [event for event in events if event.time <= time]:
+                return earlier[-1]
+            raise NotFound(
+                f"{name} has no revision by {match[3]}",
+                f"Its first is from {events[0].time[:19]}Z.",
+            )
         if match[2] is None:
             return events[-1]
         number = int(match[2])

@@ -112,6 +112,9 @@ class _Route:
 class Plan:
     """Made by `plan`. Ranks are global, and each is worked out only when asked for."""
 
+    source_devices: int
+    target_devices: int
+
     def __init__(
         self, source: Strategy, target: Strategy, routes: Mapping[int, dict[_Route, list[str]]]
     ) -> None:

@@ -15,7 +15,7 @@ from opledger.domain.rules import Rule
 from opledger.domain.snapshots import Snapshot
 from opledger.frameworks.declared.collector import Collector
 from opledger.frameworks.declared.document import Node, load
-from opledger.frameworks.declared.files import SourceFile, Tree, open_tree
+from opledger.frameworks.declared.files import SourceFile, Tree, as_text, open_tree
 from opledger.frameworks.declared.reader import read_operator_file
 from opledger.frameworks.paddle.source import op_yaml
 from opledger.frameworks.paddle.source.cpp import CPP_SUFFIXES, read_cpp
@@ -80,7 +80,7 @@ def read_source(
             f"Paddle's build ignores the op_version.yaml entries of {', '.join(not_built)}, since"
             " it generates no operator under the name written; they are recorded as declared"
         )
-    name = Path(path).resolve().name.encode(errors="backslashreplace").decode()
+    name = as_text(Path(path).resolve().name)
     snapshot = Snapshot(
         histories=into.histories,
         signatures=into.signatures,
@@ -88,7 +88,7 @@ def read_source(
         evidence="source" if from_cpp or from_paddle else "declared",
         facts=into.facts,
         provenance=Provenance(
-            source=tree.path if git_ref and tree.path else name, commit=tree.commit
+            source=as_text(tree.path) if git_ref and tree.path else name, commit=tree.commit
         ),
     )
     notes = tuple(dict.fromkeys(into.notes))
@@ -160,31 +160,31 @@ def _has_keys(data: bytes, keys: Sequence[bytes]) -> bool:
 def import_source(
     ledger: "Ledger",
     path: StrPath,
-    release: str,
+    ref: str,
     *,
     git_ref: str | None = None,
     defines: Iterable[str] = (),
     values: Values = "auto",
     replace: bool = False,
 ) -> "Imported":
-    """Record a source as `release`, together with its rules. On any error nothing is written."""
-    registry, _ = parse_release(release)
+    """Record a source as the release `ref`, with its rules. On any error nothing is written."""
+    registry, _ = parse_release(ref)
     source = read_source(path, git_ref=git_ref, defines=defines, values=values)
     if source.is_empty:
         hint = "It has rules only: use `opledger import rules`." if source.rules else ""
         cause = "; ".join(source.notes) or "it is empty, or holds no registration or operator file"
         raise InvalidInput(f"{path} registers nothing: {cause}", hint)
     _require_registry(source, registry, path)
-    return _record(ledger, source, release, replace)
+    return _record(ledger, source, ref, replace)
 
 
-def _record(ledger: "Ledger", source: Source, release: str, replacing: bool) -> "Imported":
-    before = ledger.head().size
+def _record(ledger: "Ledger", source: Source, ref: str, replacing: bool) -> "Imported":
     with ledger.batch():
-        imported = ledger.import_release(release, source.snapshot, replace=replacing)
+        before = ledger.head().size
+        imported = ledger.import_release(ref, source.snapshot, replace=replacing)
         for rule in source.rules:
-            ledger.add_rule(rule, registry=parse_release(release)[0])
-    appended = ledger.head().size - before if source.rules else imported.appended
+            ledger.add_rule(rule, registry=parse_release(ref)[0])
+        appended = ledger.head().size - before if source.rules else imported.appended
     return replace(imported, appended=appended, warnings=(*source.notes, *imported.warnings))
 
 
@@ -202,7 +202,7 @@ def import_rules(ledger: "Ledger", path: StrPath, *, registry: str | None = None
         known = set(ledger.rules(registry))
         for rule in source.rules:
             ledger.add_rule(rule, registry=registry)
-    _warn_of_unknown_operators(ledger, registry, source)
+        _warn_of_unknown_operators(ledger, registry, source)  # raises for an unknown registry
     return [rule for rule in source.rules if rule not in known]
 
 
