@@ -27,7 +27,7 @@ def test_export_is_exact_or_says_what_is_lost(cli, recorded):
     assert Path("a.ckpt").read_bytes() == Path("dp8.ckpt").read_bytes()
     assert "tensor_shape is lost" in cli("strategy", "export", "gpt", "-o", "b.ckpt").stderr
     assert load("b.ckpt") == mlp(2, 4)
-    run = cli("strategy", "export", "gpt@1", "-o", "c", "--to", "json")
+    run = cli("strategy", "export", "gpt@1", "-o", "c", "--format", "json")
     assert "tensor_shape is missing" in run.stderr
     assert Path("c").read_bytes().startswith(b'{"current_stage"')
 

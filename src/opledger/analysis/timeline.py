@@ -199,8 +199,8 @@ class Timelines:
     def resolve(self, ref: str) -> Point:
         registry, known = parse_ref(ref).registry, self.ledger.registries()
         if registry not in known:
-            example = "A target is REGISTRY@RELEASE; `opledger releases` lists them."
+            example = "Write REGISTRY@RELEASE, as in paddle@3.0.0; `opledger releases` lists them."
             raise NotFound(
-                f"there is no registry {registry}", nearest_names(registry, known) or example
+                f"no registry named {registry}", nearest_names(registry, known) or example
             )
         return self[registry].resolve(ref)

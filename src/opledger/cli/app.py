@@ -12,11 +12,11 @@ from itertools import pairwise
 from typing import Annotated, Any, ClassVar
 
 import typer
-from typer.core import TyperGroup
 
 from opledger import __version__
 from opledger.cli.options import LedgerOption, ledger_before_command
 from opledger.cli.output import echo, report, say, styled, warn
+from opledger.cli.usage import Command, Group
 from opledger.domain.errors import OpledgerError, OpledgerWarning, nearest_names
 
 INTERRUPTED = 130
@@ -44,7 +44,7 @@ PANELS: dict[str, dict[str, str]] = {
 """The module of each command, under its heading in --help."""
 
 
-class LazyGroup(TyperGroup):
+class LazyGroup(Group):
     """Imports only the module of the command that runs."""
 
     panels: ClassVar[Mapping[str, Mapping[str, str]]]
@@ -57,6 +57,8 @@ class LazyGroup(TyperGroup):
             if cmd_name in modules:
                 module = import_module(f"opledger.cli.{modules[cmd_name]}")
                 module.app.rich_markup_mode = "markdown"
+                for registered in module.app.registered_commands:
+                    registered.cls = Command
                 group = typer.main.get_group(module.app)
                 command: Any = group.commands.get(cmd_name, group)
                 command.name, command.rich_help_panel = cmd_name, panel
@@ -66,20 +68,20 @@ class LazyGroup(TyperGroup):
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         known = self.list_commands(ctx)
         if not ctx.resilient_parsing and args[0] not in known and not args[0].startswith("-"):
-            ctx.fail(f"No such command {args[0]!r}. {nearest_names(args[0], known)}")
+            hint = nearest_names(args[0], known) or f"There are: {', '.join(known)}."
+            ctx.fail(f"No such command {args[0]!r}. {hint}")
         return super().resolve_command(ctx, args)
 
 
 class _Root(LazyGroup):
     panels = PANELS
 
-    def parse_args(self, ctx: Any, args: list[str]) -> Any:
+    def check_args(self, ctx: Any, args: list[str]) -> None:
         # Anywhere else it would be quoted, in an error or an event.
         for before, argument in pairwise(["", *args]):
             misplaced = before not in ("--ledger", "init") and not argument.startswith("--ledger=")
             if misplaced and re.match(_URL_WITH_PASSWORD, argument) and not ctx.resilient_parsing:
                 ctx.fail("A PostgreSQL URL goes right after --ledger.")
-        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
         try:
@@ -111,7 +113,7 @@ class _Root(LazyGroup):
 
 def _discard_output() -> None:
     """Or Python would try the write again as it exits, and complain."""
-    if sys.stdout and sys.stdout is sys.__stdout__:
+    if sys.stdout is sys.__stdout__ and sys.stdout is not None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
@@ -139,8 +141,8 @@ def _root(
         typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
     ] = False,
 ) -> None:
-    """The history of ML operators: what changed, whether a saved model still runs, and how to
-    make it.
+    """Keeps the history of ML operators, tells whether a saved model runs on another release,
+    and rewrites it so that it does.
 
     Exit status: 0 fine; 1 a finding, a refusal or a failed verification; 2 bad usage or
     unreadable input; 3 cannot tell.

@@ -11,7 +11,7 @@ import typer
 
 from opledger import audit
 from opledger.cli import filters
-from opledger.cli.options import Format, FormatOption, LedgerOption, named_ledger, open_ledger
+from opledger.cli.options import Format, FormatOption, LedgerOption, named_ledger, open_log
 from opledger.cli.output import count, echo, print_json, progress, say
 from opledger.domain.errors import InvalidInput
 from opledger.ledger import Ledger
@@ -90,7 +90,7 @@ def export(
         since=since, until=until, first=first, last=last,
     )  # fmt: skip
     chosen = format or _FORMAT_BY_SUFFIX.get(Path(output).suffix.lower(), ExportFormat.jsonl)
-    with open_ledger(ledger) as opened:
+    with open_log(ledger) as opened:
         job = partial(
             audit.export, opened, format=chosen.value, only=only, proofs=proofs, against=against
         )
@@ -119,12 +119,12 @@ def verify(
 
     Only a seal shows that history was not rewritten with every hash recomputed.
 
-    Example: opledger verify --against march.seal --key audit.key.pub
+    Example: opledger verify log.jsonl --against march.seal --key audit.key.pub
     """
     if file is not None and ledger is not None:
         raise InvalidInput("there are two things to verify", "Give a file or --ledger, not both.")
     with ExitStack() as stack:
-        source = stack.enter_context(open_ledger(ledger)) if file is None else _input(file)
+        source = stack.enter_context(open_log(ledger)) if file is None else _input(file)
         advance = stack.enter_context(progress("Verifying"))
         found = audit.verify(source, against=against, key=key, progress=advance)
         name = source.name if isinstance(source, Ledger) else "the input" if file == "-" else file
@@ -180,7 +180,7 @@ def seal(
         )
     if origin is not None and new_key is None:
         raise InvalidInput("--origin goes with --new-key: a key keeps the origin it was made with")
-    with open_ledger(ledger) as opened:
+    with open_log(ledger) as opened:
         if new_key is not None:
             audit.create_key(new_key, origin=origin)
             say(f"made the private key {new_key}, and {new_key}.pub to give to auditors")
@@ -205,8 +205,10 @@ def prove(
 
     Example: opledger prove 12 --against march.seal -o 12.proof
     """
-    with open_ledger(ledger) as opened:
+    with open_log(ledger) as opened:
         audit.prove(opened, seq, _output(output), against=against)
+    if output != "-":
+        say(f"wrote a proof of event {seq} of {opened.name} to {output}")
 
 
 @app.command()
@@ -252,7 +254,7 @@ def backup(
 
     Example: opledger backup march.db
     """
-    with open_ledger(ledger) as opened:
+    with open_log(ledger) as opened:
         head = audit.backup(opened, path)
     if format is Format.json:
         print_json(head.as_json())

@@ -17,7 +17,17 @@ from opledger.cli.options import (
     named_ledger,
     open_ledger,
 )
-from opledger.cli.output import count, echo, print_json, print_table, printable, say, styled, warn
+from opledger.cli.output import (
+    count,
+    echo,
+    echo_prose,
+    print_json,
+    print_table,
+    printable,
+    say,
+    styled,
+    warn,
+)
 
 if TYPE_CHECKING:
     from opledger.analysis.gate import GateFinding, GateReport
@@ -37,13 +47,19 @@ class GateFormat(Enum):
 
 @app.command("gate")
 def gate(
-    base: Annotated[str, typer.Argument(help=f"Before: {_SIDE}")],
-    head: Annotated[str, typer.Argument(help=f"After: {_SIDE}")],
+    base: Annotated[str, typer.Argument(metavar="BASE", help=f"Before: {_SIDE}")],
+    head: Annotated[str, typer.Argument(metavar="HEAD", help=f"After: {_SIDE}")],
     path: Annotated[
         Path | None,
-        typer.Option(help="What to read in a git revision. Default: where the other side is."),
+        typer.Option(
+            "--path",
+            metavar="PATH",
+            help="What to read in a git revision. Default: where the other side is.",
+        ),
     ] = None,
-    repo: Annotated[Path, typer.Option(help="The git repository of the revisions.")] = Path("."),
+    repo: Annotated[
+        Path, typer.Option(metavar="DIR", help="The git repository of the revisions.")
+    ] = Path("."),
     transitive: Annotated[
         bool, typer.Option("--transitive", help="Check against every earlier release too.")
     ] = False,
@@ -121,10 +137,10 @@ def _print_text(report: "GateReport") -> None:
             label = styled(
                 finding.severity.ljust(9), "red" if finding.severity == "error" else "yellow"
             )
-            echo(
-                label, _subject(finding), ": ", finding.message, styled(f" [{finding.rule}]", "dim")
-            )
-            echo(_INDENT, _consequence(finding, report), " ", _at(finding.provenance))
+            rule = styled(f"[{finding.rule}]", "dim")
+            echo_prose(label, f"{_subject(finding)}: {finding.message} ", rule, hang=len(_INDENT))
+            consequence = f"{_consequence(finding, report)} {_at(finding.provenance)}"
+            echo_prose(_INDENT, consequence, hang=len(_INDENT))
         for text in dict.fromkeys(finding.checkpoint for finding in findings if finding.checkpoint):
             echo(_INDENT, f"Add to the end of the history of {op}:")
             for line in text.split("\n"):
@@ -184,7 +200,10 @@ def passes(
     ] = None,
     at: AtOption = None,
     model: Annotated[
-        Path | None, typer.Option(help="Use this model's version stamps, not the registry's.")
+        Path | None,
+        typer.Option(
+            "--model", metavar="MODEL", help="Use this model's version stamps, not the registry's."
+        ),
     ] = None,
     format: FormatOption = Format.text,
     ledger: LedgerOption = None,

@@ -20,7 +20,7 @@ class Values(Enum):
 
 DefineOption = Annotated[
     list[str] | None,
-    typer.Option("-D", "--define", metavar="NAME[=VALUE]", help="Define a C++ macro. Repeatable."),
+    typer.Option("--define", "-D", metavar="NAME[=VALUE]", help="Define a C++ macro. Repeatable."),
 ]
 ValuesOption = Annotated[
     Values,
@@ -33,7 +33,9 @@ ValuesOption = Annotated[
 
 @app.command("source")
 def source(
-    path: Annotated[Path, typer.Argument(help="A file, a folder or a git repository.")],
+    path: Annotated[
+        Path, typer.Argument(metavar="PATH", help="A file, a folder or a git repository.")
+    ],
     release: Annotated[
         str, typer.Option("--as", metavar="REGISTRY@NAME", help="The release to record.")
     ],
@@ -79,7 +81,9 @@ def source(
 
 @app.command("rules")
 def rules(
-    file: Annotated[Path, typer.Argument(help="An operator file with a `rules:` list.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="An operator file with a `rules:` list.")
+    ],
     registry: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="Default: the file's `registry:`, else local."),

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from opledger.cli import filters
-from opledger.cli.options import Format, FormatOption, LedgerOption, open_ledger
+from opledger.cli.options import Format, FormatOption, LedgerOption, open_log
 from opledger.cli.output import count, echo, print_json, progress, styled
 from opledger.domain.envelope import Event
 from opledger.domain.summaries import summarise
@@ -56,7 +56,7 @@ def log(
         first=first,
         last=last,
     )
-    with open_ledger(ledger) as opened:
+    with open_log(ledger) as opened:
         events = _select(opened, only, limit, follow)
         if format is Format.json and not follow:
             _print_array(events)
@@ -106,7 +106,7 @@ def replay(
 
     Example: opledger replay --check
     """
-    with open_ledger(ledger) as opened, progress("Replaying", opened.head().size) as advance:
+    with open_log(ledger) as opened, progress("Replaying", opened.head().size) as advance:
         size = opened.replay(check=check, progress=advance)
     if format is Format.json:
         print_json({"size": size, "rebuilt": not check})

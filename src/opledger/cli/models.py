@@ -15,6 +15,7 @@ from opledger.cli.output import (
     Style,
     count,
     echo,
+    echo_prose,
     print_json,
     print_table,
     progress,
@@ -67,7 +68,8 @@ def check(
     target: Annotated[str, _TARGET],
     source: SourceOption = None,
     jobs: Annotated[
-        int | None, typer.Option("--jobs", "-j", min=1, help="Processes. Default: one a core.")
+        int | None,
+        typer.Option("--jobs", "-j", metavar="N", min=1, help="Processes. Default: one a core."),
     ] = None,
     ledger: LedgerOption = None,
     format: FormatOption = Format.text,
@@ -115,7 +117,8 @@ def check(
 def _print_report(result: "Report", source: str | None) -> None:
     verdict = styled(result.verdict, _STYLES[result.verdict])
     saved = f", saved by {' or '.join(result.saved_by)}" if result.saved_by else ""
-    echo(result.model, ": ", verdict, f" on {result.target} ({result.format}{saved})")
+    where = f" on {result.target} ({result.format}{saved})"
+    echo_prose(result.model, ": ", verdict, where, hang=len(_INDENT))
     if result.verdict == "ok":
         echo(_INDENT, f"No known difference on {result.engine}.")
     for finding in result.findings:
@@ -136,16 +139,16 @@ def _print_report(result: "Report", source: str | None) -> None:
 
 
 def _print_finding(finding: "Finding", target: str) -> None:
-    echo(styled(finding.severity.ljust(len(_INDENT)), _STYLES[finding.severity]), finding)
+    label = styled(finding.severity.ljust(len(_INDENT)), _STYLES[finding.severity])
+    echo_prose(label, finding, hang=len(_INDENT))
     reach = None
     if finding.nodes:
         shown = _some(finding.outputs)
         reach = f"Reaches output{'s' * (len(finding.outputs) > 1)} {shown}." if shown else None
-    if finding.says:
-        echo(_INDENT, f"{target.partition('@')[0].capitalize()} would say: {finding.says}")
-    for line in (" ".join(filter(None, (finding.why, reach))), finding.hint):
+    says = finding.says and f"{target.partition('@')[0].capitalize()} would say: {finding.says}"
+    for line in (says, " ".join(filter(None, (finding.why, reach))), finding.hint):
         if line:
-            echo(_INDENT, line)
+            echo_prose(_INDENT, line, hang=len(_INDENT))
 
 
 def _some(names: Sequence[str], limit: int = 5) -> str:
@@ -196,7 +199,9 @@ def graph(
     target: Annotated[str | None, _TARGET] = None,
     source: SourceOption = None,
     ledger: LedgerOption = None,
-    format: Annotated[Notation, typer.Option("--format", help="The notation.")] = Notation.mermaid,
+    format: Annotated[
+        Notation, typer.Option("--format", help="Mermaid, Graphviz or JSON.")
+    ] = Notation.mermaid,
 ) -> None:
     """Write a model's operator graph, with the findings for a target marked.
 
@@ -238,7 +243,9 @@ def migrate(
     ] = False,
     inputs: Annotated[
         str | None,
-        typer.Option("--inputs", metavar="FILE", help="A .npy or .npz file, not seeded inputs."),
+        typer.Option(
+            "--inputs", metavar="FILE", help="Verify on the inputs in this .npy or .npz file."
+        ),
     ] = None,
     ledger: LedgerOption = None,
     format: FormatOption = Format.text,

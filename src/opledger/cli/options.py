@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from opledger.cli.output import progress
+from opledger.cli.output import progress, report, styled
 from opledger.domain.errors import OpledgerError, StorageError
 
 if TYPE_CHECKING:
@@ -42,6 +42,18 @@ def open_ledger(location: str | None, *, write: bool = False) -> "Ledger":
     return ledger
 
 
+def open_log(location: str | None) -> "Ledger":
+    """For commands about the log itself. In the wrong folder they would pass the catalogue off
+    as the user's."""
+    ledger = open_ledger(location)
+    if ledger.is_catalog:
+        report(
+            styled("note:", "yellow"),
+            "there is no ledger here, so this is about the catalogue that ships with opledger",
+        )
+    return ledger
+
+
 def complete_ref(context: typer.Context, incomplete: str) -> list[str]:
     with suppress(OpledgerError), open_ledger(context.params.get("ledger")) as ledger:
         refs = [*ledger.registries(), *(release.ref for release in ledger.releases())]
@@ -65,13 +77,14 @@ LedgerOption = Annotated[
     ),
 ]
 FormatOption = Annotated[Format, typer.Option("--format", help="Text for people, or JSON.")]
+ExitCodeOption = Annotated[bool, typer.Option("--exit-code", help="Exit 1 if they differ.")]
 AtOption = Annotated[
     str | None,
     typer.Option(
         "--at",
         "--registry",
         metavar="REF",
-        help="Where to look: paddle, paddle@3.0.0, local@#120 or local@2026-03-01."
+        help="Where to look: onnx, paddle@3.0.0, local@#120 or local@2026-03-01."
         " Default: your own registry, then paddle.",
         autocompletion=complete_ref,
     ),

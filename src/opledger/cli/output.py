@@ -15,6 +15,10 @@ _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # What a CI runner would take for a command of its own.
 _CI_COMMAND = re.compile(r"^(\s*:)(?=:)|(#)(?=#\[)")
+_COLOUR = re.compile("\x1b\\[[0-9]+m")
+# With the space before it. A `quoted command` stays on one line, to be copied.
+_WORD = re.compile(" *(?:`[^`]*`|[^ ])+")
+_NARROWEST = 40
 
 
 class Styled(str):
@@ -34,7 +38,7 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def _write(stream: TextIO, parts: Sequence[object]) -> None:
+def _write(stream: TextIO, parts: Sequence[object], hang: int | None = None) -> None:
     colour = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     line = "".join(
         f"\x1b[{_CODES[part.style]}m{printable(part)}\x1b[0m"
@@ -42,12 +46,36 @@ def _write(stream: TextIO, parts: Sequence[object]) -> None:
         else printable(str(part))
         for part in parts
     )
-    stream.write(_CI_COMMAND.sub(r"\g<0>\\", line).rstrip(" ") + "\n")
+    lines = [line] if hang is None or not stream.isatty() else _wrapped(line, hang, stream)
+    for line in lines:
+        stream.write(_CI_COMMAND.sub(r"\g<0>\\", line).rstrip(" ") + "\n")
+
+
+def _wrapped(line: str, hang: int, terminal: TextIO) -> list[str]:
+    """Broken between words. textwrap would count the colour codes as text."""
+    try:
+        width = os.get_terminal_size(terminal.fileno()).columns
+    except (OSError, ValueError):
+        return [line]
+    if width < _NARROWEST:
+        return [line]
+    lines = [""]
+    for word in _WORD.findall(line):
+        if lines[-1] and len(_COLOUR.sub("", lines[-1] + word)) > width:
+            lines.append(" " * hang + word.lstrip(" "))
+        else:
+            lines[-1] += word
+    return lines
 
 
 def echo(*parts: object) -> None:
     """One line of a result, from its parts. A newline within a part is shown, not obeyed."""
     _write(sys.stdout, parts)
+
+
+def echo_prose(*parts: object, hang: int) -> None:
+    """As `echo`, but a terminal gets it wrapped, with `hang` spaces before each later line."""
+    _write(sys.stdout, parts, hang)
 
 
 def say(*parts: object) -> None:
@@ -57,9 +85,10 @@ def say(*parts: object) -> None:
 
 def report(label: Styled, text: str) -> None:
     first, *rest = text.split("\n")
-    say(label, " ", first)
+    hang = len(label) + 1
+    _write(sys.stderr, (label, " ", first), hang)
     for line in rest:
-        say(" " * (len(label) + 1), line)
+        _write(sys.stderr, (" " * hang, line), hang)
 
 
 def warn(text: str) -> None:

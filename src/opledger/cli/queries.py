@@ -15,7 +15,7 @@ from opledger.cli.options import (
     OperatorArgument,
     open_ledger,
 )
-from opledger.cli.output import echo, print_json, print_table, say, styled
+from opledger.cli.output import echo, echo_prose, print_json, print_table, say, styled
 from opledger.domain.changes import Checkpoint
 from opledger.domain.refs import parse_ref
 from opledger.domain.signatures import Signature
@@ -29,12 +29,11 @@ app = typer.Typer()
 
 def print_checkpoint(checkpoint: Checkpoint, where: str = "", indent: str = "") -> None:
     version = styled(f"v{checkpoint.version}", "cyan")
-    echo(
-        indent, version, "  ", styled(f"{where}  " if where else "", "dim"), _flow(checkpoint.note)
-    )
+    since = styled(f"{where}  " if where else "", "dim")
+    echo_prose(indent, version, "  ", since, _flow(checkpoint.note), hang=len(indent) + 4)
     for change in checkpoint.changes:
         remark = styled(f"  {_flow(change.remark)}" if change.remark else "", "dim")
-        echo(indent, "    ", change, remark)
+        echo_prose(indent, "    ", change, remark, hang=len(indent) + 8)
 
 
 def _flow(text: str) -> str:
@@ -79,7 +78,8 @@ def history(
     if format is Format.json:
         print_json(story.as_json())
     else:
-        _print_timeline(story, [rule for rule in rules if story.op in rule.ops.values()])
+        covering = [rule for rule in rules if any(name == op for _, name in rule.operators())]
+        _print_timeline(story, covering)
 
 
 def _print_timeline(story: "Timeline", rules: "list[Rule]") -> None:
@@ -90,7 +90,8 @@ def _print_timeline(story: "Timeline", rules: "list[Rule]") -> None:
         print_checkpoint(entry.checkpoint, f"since {entry.since}" if entry.since else "unreleased")
         for rule in rules:
             if rule.version == entry.checkpoint.version and rule.effect != "same":
-                echo("    ", styled(f"rule {rule.name}", "yellow"), f"  {rule.summary}")
+                label = styled(f"rule {rule.name}", "yellow")
+                echo_prose("    ", label, f"  {rule.summary}", hang=8)
     if story.dropped:
         echo()
         echo(styled("Dropped or rewritten:", "yellow"))
@@ -209,9 +210,10 @@ def blame(
     for entry in entries:
         basis = f"{entry.dialect} signature" if entry.dialect else f"checkpoint v{entry.version}"
         undeclared = styled("  undeclared" if entry.declared is False else "", "yellow")
-        echo(styled(entry.since or "unreleased", "cyan"), f"  {basis}: {entry.what}", undeclared)
+        since = styled(entry.since or "unreleased", "cyan")
+        echo_prose(since, f"  {basis}: {entry.what}", undeclared, hang=4)
         if entry.note:
-            echo("    ", _flow(entry.note))
+            echo_prose("    ", _flow(entry.note), hang=4)
         source = f", from {entry.provenance}" if entry.provenance else ""
         echo(
             "    ", styled(f"event {entry.seq} by {entry.actor}, {entry.time[:10]}{source}", "dim")
@@ -232,6 +234,10 @@ def search(
     """
     with open_ledger(ledger) as opened:
         matches = opened.search(" ".join(text), at, dialect=dialect)
+        others = [] if matches or at or dialect else opened.registries()
+        elsewhere = [name for name in others if opened.search(" ".join(text), name)]
+    if elsewhere:
+        say("nothing matches here, but it does with --at ", " or --at ".join(elsewhere))
     if format is Format.json:
         print_json([match.as_json() for match in matches])
     elif matches:
@@ -240,5 +246,5 @@ def search(
             for m in matches
         )
         print_table(("operator", "where", "text"), rows)
-    else:
+    elif not elsewhere:
         say("nothing matches")

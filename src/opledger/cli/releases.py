@@ -8,6 +8,7 @@ import typer
 
 from opledger.cli.options import (
     DialectOption,
+    ExitCodeOption,
     Format,
     FormatOption,
     LedgerOption,
@@ -79,6 +80,7 @@ def diff(
     extras: Annotated[
         bool, typer.Option("--extras", help="Include attributes that are only hints to engines.")
     ] = False,
+    exit_code: ExitCodeOption = False,
     format: FormatOption = Format.text,
     ledger: LedgerOption = None,
 ) -> None:
@@ -92,6 +94,10 @@ def diff(
         print_json({"old": old, "new": new, **found.as_json()})
     else:
         _print_diff(found, old, new)
+    if exit_code and (found.operators or found.registered or found.unregistered):
+        raise typer.Exit(1)
+    if exit_code and found.uncompared_dialects:
+        raise typer.Exit(3)
 
 
 def _print_diff(found: Diff, old: str, new: str) -> None:

@@ -7,13 +7,15 @@ from typing import Annotated
 import typer
 
 from opledger.cli import strategy_views as views
-from opledger.cli.options import Format, FormatOption, LedgerOption, open_ledger
+from opledger.cli.options import ExitCodeOption, Format, FormatOption, LedgerOption, open_ledger
 from opledger.cli.output import echo, print_json
+from opledger.cli.usage import Group
 from opledger.domain.errors import NotFound
 from opledger.frameworks import mindspore
 from opledger.frameworks.mindspore import Groups, Strategy, StrategyHistory
 
 app = typer.Typer(
+    cls=Group,
     no_args_is_help=True,
     help="Keep, compare and reshard MindSpore's parallel strategy files.\n\n"
     "Example: opledger strategy record gpt strategy.ckpt",
@@ -79,9 +81,11 @@ def record(
 def export(
     ref: Annotated[str, typer.Argument(metavar="NAME[@REVISION]", help="Default: the latest.")],
     output: Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="Where to write.")],
-    to: Annotated[
+    format: Annotated[
         Form | None,
-        typer.Option("--to", help="Default: by the suffix (.json, .ckpt, .pb), else as recorded."),
+        typer.Option(
+            "--format", help="Default: by the suffix (.json, .ckpt, .pb), else as recorded."
+        ),
     ] = None,
     ledger: LedgerOption = None,
 ) -> None:
@@ -90,7 +94,9 @@ def export(
     Example: opledger strategy export gpt@1 -o strategy.ckpt
     """
     with open_ledger(ledger) as opened:
-        revision = StrategyHistory(opened).export(ref, output, format=to.value if to else None)
+        revision = StrategyHistory(opened).export(
+            ref, output, format=format.value if format else None
+        )
     echo(f"wrote {revision.ref} to {output}")
 
 
@@ -138,9 +144,9 @@ def show(
 
 @app.command()
 def diff(
-    old: From,
-    new: To,
-    exit_code: Annotated[bool, typer.Option("--exit-code", help="Exit 1 if they differ.")] = False,
+    old: Annotated[str, typer.Argument(metavar="OLD", help=_EITHER)],
+    new: Annotated[str, typer.Argument(metavar="NEW", help=_EITHER)],
+    exit_code: ExitCodeOption = False,
     every: AllOption = False,
     format: FormatOption = Format.text,
     ledger: LedgerOption = None,

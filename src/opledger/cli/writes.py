@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from opledger.cli.options import LedgerOption, OperatorArgument, named_ledger, open_ledger
-from opledger.cli.output import count, echo
+from opledger.cli.output import count, echo, say
 from opledger.domain.changes import BUGFIX, Change, ChangeKind
-from opledger.domain.errors import InvalidInput
+from opledger.domain.errors import InvalidInput, nearest_names
 from opledger.domain.literals import parse_attribute
 from opledger.domain.refs import LOCAL
 from opledger.ledger import Ledger
@@ -89,7 +89,11 @@ def add(
     with open_ledger(ledger, write=True) as opened, opened.batch():
         operator = opened.operator(op, registry=registry, create=True)
         operator.add_checkpoint(note, changes, expect_version=expect_version)
-        version = opened.at(registry).version(op)
+        state = opened.at(registry)
+        version = state.version(op)
+        others = [name for name in state.operators() if name != op] if version == 1 else []
+    if hint := nearest_names(op, others):
+        say(f"note: {op} had no history before this. {hint}")
     echo(f"{op} is now at version {version} in {registry}")
 
 

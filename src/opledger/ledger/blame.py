@@ -59,7 +59,8 @@ def blame(
     if not entries:
         raise NotFound(
             f"{op} has no attribute, input or output named {name}, up to {story.ref}",
-            nearest_names(name, _names(story, lineage[-1])) or f"See `opledger show {op}`.",
+            nearest_names(name, _names(story, lineage[-1]))
+            or f"See `opledger show {op} --at {story.ref}`.",
         )
     order = {ref: position for position, ref in enumerate(states)}
     return sorted(entries, key=lambda entry: order.get(entry.since or "", len(order)))

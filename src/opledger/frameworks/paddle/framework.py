@@ -115,6 +115,8 @@ class Paddle(Framework):
         )
         if after.error is None and after.engine != str(context.target):
             message = f"the result was run on {after.engine}, not on {context.target}"
+            if before.engine == str(context.target):
+                message += "\nGive --verify-with the source's Python first, then the target's."
             warnings.warn(message, OpledgerWarning, stacklevel=2)
         return compare_runs(before, after, request.inputs.name if request.inputs else "seeded")
 

@@ -56,7 +56,7 @@ class Reader:
             return Side("ref", text)
         raise NotFound(
             f"{text} is not a file, a folder, a git revision or a registry",
-            "A shallow clone lacks other branches: fetch the revision first.",
+            "Check the spelling. If it is a branch, a shallow clone may lack it: fetch it first.",
         )
 
     def _is_revision(self, text: str) -> bool:

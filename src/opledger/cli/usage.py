@@ -1,0 +1,71 @@
+"""How every command shows its help, and its errors of usage."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+from opledger.cli.output import report, styled
+from opledger.domain.errors import InvalidInput
+
+_UsageError: Any = typer.BadParameter.__base__  # typer does not export it
+
+
+@contextmanager
+def _usage_errors(ctx: Any) -> Iterator[None]:
+    """Reported like any other error, with the command's example."""
+    try:
+        yield
+    except _UsageError as error:
+        if type(error).__name__ == "NoArgsIsHelpError":
+            raise
+        example = " ".join((ctx.command.help or "").partition("Example:")[2].split())
+        message = error.format_message().replace("Value error, ", "")
+        hint = f"Example: {example}\nSee `{ctx.command_path} --help`."
+        report(styled("error:", "red"), f"{message}\n{hint}")
+        raise typer.Exit(InvalidInput.exit_status) from None
+
+
+def _is_argument(parameter: Any) -> bool:
+    return not parameter.opts[0].startswith("-")
+
+
+class Command(TyperCommand):
+    """Shows parameters as they are typed, where typer would show their Python types."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> Any:
+        with _usage_errors(ctx):
+            return super().parse_args(ctx, args)
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return ["[OPTIONS]", *(str(p.metavar) for p in self.params if _is_argument(p))]
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _hide_types(self.get_params(ctx))
+        super().format_help(ctx, formatter)
+
+
+class Group(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> Any:
+        with _usage_errors(ctx):
+            self.check_args(ctx, args)
+            return super().parse_args(ctx, args)
+
+    def check_args(self, ctx: Any, args: list[str]) -> None:
+        """A chance to refuse the arguments before any of them is quoted."""
+
+    def invoke(self, ctx: Any) -> Any:
+        with _usage_errors(ctx):
+            return super().invoke(ctx)
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _hide_types(self.get_params(ctx))
+        super().format_help(ctx, formatter)
+
+
+def _hide_types(parameters: list[Any]) -> None:
+    for parameter in parameters:
+        if _is_argument(parameter) or parameter.is_flag:
+            parameter.display_type_rich = lambda ctx: None
