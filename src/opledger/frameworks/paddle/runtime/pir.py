@@ -34,12 +34,12 @@ _STRUCTURAL: dict[str, dict[str, str]] = {
 }  # fmt: skip
 # A header gives these attributes the C++ type of their content, not the type that is saved.
 _HIDDEN_SCALARS = re.compile(
-    r"(full|index_elementwise_put).*\.value|pow_?\.y|scale.*\.bias|fused_dropout_add\.p"
-    r"|fused_adam_\.(beta.|epsilon)|m.._with_index\.dim"
+    r"(full(?!_int_array)|index_elementwise_put).*\.value|pow_?\.y|scale(_sr)?_?\.bias"
+    r"|fused_dropout_add\.p|fused_adam_\.(beta.|epsilon)|m.._with_index\.dim"
 )
 _HIDDEN_INT_ARRAYS = re.compile(
     r"(data|full_?|ones|zeros)\.shape|(nan)?(median|sum)\.axis|lp_pool2d\.kernel_size"
-    r"|slice_c.._sp\.axes|.*\.tokens_per_expert|conv2d_transpose_xpu\.output_size"
+    r"|slice_c.._sp\.axes|fused_transpose.*\.tokens_per_expert|conv2d_transpose_xpu\.output_size"
 )
 _KERNEL_FREE = {"feed", "fetch", "data", "assert"}
 _NEVER_SAVED = {"builtin.module"}
