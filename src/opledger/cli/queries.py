@@ -215,9 +215,8 @@ def blame(
         if entry.note:
             echo_prose("    ", _flow(entry.note), hang=4)
         source = f", from {entry.provenance}" if entry.provenance else ""
-        echo(
-            "    ", styled(f"event {entry.seq} by {entry.actor}, {entry.time[:10]}{source}", "dim")
-        )
+        stamp = f"event {entry.seq} by {entry.actor}, {entry.time[:10]}{source}"
+        echo_prose("    ", styled(stamp, "dim"), hang=4)
 
 
 @app.command()

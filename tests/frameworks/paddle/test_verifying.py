@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from opledger import InvalidInput, VerificationFailed
+from opledger import InvalidInput, OpledgerWarning, VerificationFailed, migrate
 from opledger.analysis.comparing import Output, Run, compare_runs
-from opledger.frameworks import migrate
 from tests.frameworks.paddle.builders import EXAMPLE
 
 STAND_IN = """
@@ -72,3 +71,12 @@ def test_a_missing_interpreter_is_named():
 def test_what_counts_as_the_same(before, after, same):
     runs = (Run("e", [Output((len(values),), values)]) for values in (before, after))
     assert compare_runs(*runs, "seeded").same is same
+
+
+def test_interpreters_in_the_wrong_order_are_pointed_out(monkeypatch):
+    def run_model(python, *_):
+        return Run(f"paddle {python}", error="it crashed" if python == "3.0.0" else None)
+
+    monkeypatch.setattr("opledger.frameworks.paddle.running.run_model", run_model)
+    with pytest.warns(OpledgerWarning, match="Python first"), pytest.raises(VerificationFailed):
+        migrate(EXAMPLE, "paddle@3.0.0", "out", verify_with=("3.0.0", "3.3.1"))
