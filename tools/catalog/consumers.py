@@ -25,6 +25,7 @@ _TOOLS = {
     },
 }
 _LONGEST_COMBINATION = 2
+_WRONG_NUMBERS = " differs in "
 _IN_EVERY_CASE = ("feed", "fetch", "scale")
 
 
@@ -83,8 +84,11 @@ def sort_nodes(
             if all(
                 op in worked for op, _, _ in suspects
             ):  # else one that never worked is the cause
-                for node in suspects:
-                    failed[node[0]].append(node)
+                for op, aspects, details in suspects:
+                    # Wrong numbers may come of the input's values, so its shape is no excuse.
+                    failed[op].append(
+                        (op, aspects, aspects if _WRONG_NUMBERS in problem else details)
+                    )
     return dict(worked), failed
 
 
@@ -110,7 +114,6 @@ def signature_of(
         return Signature(op=op, dialect="program")
     names = sorted({name for _, aspects, _ in worked for name in aspects})
     values = {name: _generalised([aspects.get(name) for _, aspects, _ in worked]) for name in names}
-    good = [details for _, _, details in worked]
     doubtful = []
     for _, aspects, details in failed:
         covered = all(
@@ -118,6 +121,7 @@ def signature_of(
             for name in (aspects.keys() | values.keys()) - (hints.keys() - values.keys())
         )
         if covered:
+            good = [plain if details == aspects else full for _, plain, full in worked]
             doubtful += [found for found in _telling(details, good) if found not in doubtful]
     traits = {"worked": _compact(values)} | ({"failed": _compact(doubtful)} if doubtful else {})
     attrs = [

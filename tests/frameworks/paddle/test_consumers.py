@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from opledger import MigrationRefused, Signature, Snapshot
-from opledger.frameworks import check, migrate
+from opledger import MigrationRefused, Signature, Snapshot, check, migrate
 from opledger.frameworks.paddle.consumers import Aspect
 from opledger.frameworks.paddle.reader import read_program
 from tests.frameworks.paddle.builders import desc, leaky, pir, unary
@@ -119,3 +118,12 @@ def test_a_failure_is_blamed_on_the_node_that_is_new_and_on_what_sets_it_apart()
     assert dict(failed) == {"mix": [bad]}
     signature = signature_of("mix", worked["mix"], failed["mix"], {})
     assert json.loads(signature.traits["failed"]) == [{"a": "x", "b": "q"}]
+
+
+def test_wrong_numbers_are_not_excused_by_the_shape_of_the_input():
+    def rounding(axes):
+        return "round", described(a="x")[1], described(a="x", axes=axes)[1]
+
+    worked, failed = sort_nodes([("", [rounding("4")]), ("output 0 differs in 1", [rounding("2")])])
+    signature = signature_of("round", worked["round"], failed["round"], {})
+    assert json.loads(signature.traits["failed"]) == [{}]
