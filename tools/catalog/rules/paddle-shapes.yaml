@@ -171,4 +171,3 @@ rules:
     since: 3.1.0
     direction: always
     when: [{test: reads_a_model_input}]
-    up: [{do: rewrite, name: copy_input}]
