@@ -56,7 +56,7 @@ def test_bad_usage_reads_like_any_other_error_and_shows_an_example(cli, typed, c
     assert more.strip() == f"See `{command} --help`."
 
 
-@pytest.mark.parametrize("command", ["export --to-seq 1", "prove 1", "log -n 1"])
+@pytest.mark.parametrize("command", ["export --to-seq 1", "prove 1"])
 def test_the_catalogue_is_not_passed_off_as_the_users_log(cli, command):
     assert "there is no ledger here" in cli(*command.split()).stderr
     cli("init")

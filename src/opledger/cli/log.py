@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from opledger.cli import filters
-from opledger.cli.options import Format, FormatOption, LedgerOption, open_log
+from opledger.cli.options import Format, FormatOption, LedgerOption, open_ledger, open_log
 from opledger.cli.output import count, echo, print_json, progress, styled
 from opledger.domain.envelope import Event
 from opledger.domain.summaries import summarise
@@ -56,7 +56,7 @@ def log(
         first=first,
         last=last,
     )
-    with open_log(ledger) as opened:
+    with open_ledger(ledger) as opened:
         events = _select(opened, only, limit, follow)
         if format is Format.json and not follow:
             _print_array(events)

@@ -43,8 +43,8 @@ def open_ledger(location: str | None, *, write: bool = False) -> "Ledger":
 
 
 def open_log(location: str | None) -> "Ledger":
-    """For commands about the log itself. In the wrong folder they would pass the catalogue off
-    as the user's."""
+    """For commands that vouch for the log. In the wrong folder they would pass the catalogue
+    off as the user's."""
     ledger = open_ledger(location)
     if ledger.is_catalog:
         report(
