@@ -209,6 +209,7 @@ def test_a_half_read_log_holds_back_neither_queries_nor_writes(ledger):
         lambda ledger: ledger.version_map(""),
         lambda ledger: ledger.history("op", ""),
         lambda ledger: ledger.search("op", ""),
+        lambda ledger: ledger.search("caf\udce9"),
         lambda ledger: ledger.diff("", "local"),
     ],
 )

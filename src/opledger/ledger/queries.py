@@ -144,6 +144,7 @@ class Queries:
         """Checkpoints and signatures that hold every word of `text`."""
         from opledger.ledger.search import search
 
+        require_text(text, "query")
         ref = _ref(at, registry)
         states = [
             self.at(name) for name in (self._resolver.search_order() if ref is None else [ref])

@@ -129,3 +129,12 @@ def test_files_named_in_another_encoding_are_all_read_from_git():
     source = read_source(".", git_ref="HEAD")
     assert source.snapshot.version_map() == {"blur": 1, "crop": 1}
     assert place(source).file == place(read_source(".")).file == "\\xb0.cc"
+
+
+@pytest.mark.parametrize("order", [("1.0", "2.0"), ("2.0", "1.0")])
+def test_the_newest_release_decides_a_rule_in_any_order_of_import(run, ledger, order):
+    for name in order:
+        text = "ops: [{op: relu6}]\n" + RULES.replace("Not checked.", f"As of {name}.")
+        result = run("import", "source", write("ops.yaml", text), "--as", f"local@{name}")
+    assert [rule.summary for rule in ledger.rules("local")] == ["As of 2.0."]
+    assert ("rule ours is left" in result.stderr) == (order[-1] == "1.0")

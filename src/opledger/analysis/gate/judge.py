@@ -14,7 +14,7 @@ from opledger.analysis.gate.signature_rules import (
     drifted_defaults,
     signature_findings,
 )
-from opledger.analysis.gate.waivers import Waiver
+from opledger.analysis.gate.waivers import Waiver, covers
 from opledger.analysis.gate.widths import with_defaults_of
 from opledger.domain.base import Provenance
 from opledger.domain.changes import Checkpoint
@@ -65,13 +65,13 @@ def judge(
             )
     order = list(RULES)
     findings = sorted(found.values(), key=lambda f: (f.op, order.index(f.rule), f.name or ""))
-    waived = [(f, next((w for w in waivers if w.covers(f)), None)) for f in findings]
+    waived = [(f, next((w for w in waivers if covers(w, f)), None)) for f in findings]
     return GateReport(
         bases=tuple(bases),
         head=head_label,
         findings=tuple(finding for finding, waiver in waived if waiver is None),
         waived=tuple((finding, waiver) for finding, waiver in waived if waiver),
-        stale_waivers=tuple(w for w in waivers if not any(map(w.covers, findings))),
+        stale_waivers=tuple(w for w in waivers if not any(covers(w, f) for f in findings)),
         unchecked=tuple(unchecked),
         notes=tuple(notes),
     )

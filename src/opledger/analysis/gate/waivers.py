@@ -30,12 +30,13 @@ class Waiver(Sourced):
             raise ValueError("a waiver needs a reason")
         return reason
 
-    def covers(self, finding: GateFinding) -> bool:
-        return (
-            (self.rule, self.op) == (finding.rule, finding.op)
-            and self.name in (None, finding.name)
-            and self.dialect in (None, finding.dialect)
-        )
-
     def __str__(self) -> str:
         return f"{self.rule} {self.op}{f'.{self.name}' if self.name else ''}"
+
+
+def covers(waiver: Waiver, finding: GateFinding) -> bool:
+    return (
+        (waiver.rule, waiver.op) == (finding.rule, finding.op)
+        and waiver.name in (None, finding.name)
+        and waiver.dialect in (None, finding.dialect)
+    )

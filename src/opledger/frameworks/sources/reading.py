@@ -182,10 +182,25 @@ def _record(ledger: "Ledger", source: Source, ref: str, replacing: bool) -> "Imp
     with ledger.batch():
         before = ledger.head().size
         imported = ledger.import_release(ref, source.snapshot, replace=replacing)
-        for rule in source.rules:
-            ledger.add_rule(rule, registry=parse_release(ref)[0])
+        kept = _add_rules(ledger, source.rules, ref) if source.rules else []
         appended = ledger.head().size - before if source.rules else imported.appended
-    return replace(imported, appended=appended, warnings=(*source.notes, *imported.warnings))
+    return replace(imported, appended=appended, warnings=(*source.notes, *imported.warnings, *kept))
+
+
+def _add_rules(ledger: "Ledger", rules: Sequence[Rule], ref: str) -> list[str]:
+    """Rules hold for the whole registry, so an older release must not undo a newer one's."""
+    registry, _ = parse_release(ref)
+    newest = [release for release in ledger.releases(registry) if not release.in_catalog][-1]
+    held = {} if newest.ref == ref else {rule.name: rule for rule in ledger.rules(registry)}
+    for rule in rules:
+        if rule.name not in held:
+            ledger.add_rule(rule, registry=registry)
+    return [
+        f"rule {rule.name} is left as the ledger has it, since {newest.ref} is newer;"
+        " `opledger import rules` replaces it"
+        for rule in rules
+        if held.get(rule.name, rule) != rule
+    ]
 
 
 def import_rules(ledger: "Ledger", path: StrPath, *, registry: str | None = None) -> list[Rule]:
