@@ -1,7 +1,6 @@
 import pytest
-from pydantic import ValidationError
 
-from opledger import Rule
+from opledger import InvalidInput, Rule
 
 BASE = {"name": "r", "ops": {"program": "flip"}, "effect": "fails", "summary": "It moved."}
 
@@ -37,5 +36,5 @@ def nested(depth):
     ],
 )
 def test_a_malformed_rule_names_its_fault(fields, cause):
-    with pytest.raises(ValidationError, match=cause):
+    with pytest.raises(InvalidInput, match=cause):
         Rule(**{**BASE, **fields})

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opledger import InvalidInput, Value
+from opledger import InvalidInput, Signature, Value
 from opledger.domain.literals import parse_attribute
 from opledger.domain.values import round_float32
 
@@ -136,3 +136,9 @@ def test_a_bare_name_has_no_default():
 def test_mistyped_text_is_named(text, cause):
     with pytest.raises(InvalidInput, match=cause):
         parse_attribute(text)
+
+
+def test_a_constructor_raises_our_error_with_the_path_to_the_fault():
+    default = {"type": "int32", "value": "x"}
+    with pytest.raises(InvalidInput, match=r"bad Signature: attrs\.0\.default: 'x' is not of type"):
+        Signature(op="a", attrs=[{"name": "k", "type": "int32", "default": default}])

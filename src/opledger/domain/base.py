@@ -1,6 +1,6 @@
 """What every stored model shares: immutability, text limits and readable validation errors."""
 
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
@@ -29,6 +29,17 @@ Sha256 = Annotated[str, StringConstraints(strict=True, pattern=r"^[0-9a-f]{64}$"
 class Model(BaseModel):
     # Validators are built on first use, which keeps start-up short.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    if not TYPE_CHECKING:  # which would lose the fields from the constructor's signature
+
+        def __init__(self, /, **fields: Any) -> None:
+            try:
+                super().__init__(**fields)
+            except ValidationError as error:
+                raise InvalidInput(f"bad {type(self).__name__}: {explain(error)}") from None
+
+        # Or pydantic would call it for nested models too, and lose the path to the fault.
+        __init__.__pydantic_base_init__ = True
 
 
 class Provenance(Model):
@@ -61,9 +72,9 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def build(model: type[M], what: str, /, **fields: Any) -> M:
-    """Validate `fields`, raising InvalidInput in place of pydantic's error."""
+    """Validate `fields`, naming `what` in the error."""
     try:
-        return model(**fields)
+        return model.model_validate(fields)
     except ValidationError as error:
         raise InvalidInput(f"{what}: {explain(error)}") from None
 

@@ -229,7 +229,7 @@ def _scalar(value: Any) -> Value:
     if isinstance(value, dict):
         if value.keys() != {"type", "value"} or value["type"] not in _SCALAR_TYPES:
             raise TypeError
-        return Value(**value)
+        return Value.model_validate(value)
     if isinstance(value, bool | int | float | complex) or value in _NON_FINITE:
         return Value.model_validate(
             {"type": "float64" if isinstance(value, str) else _infer(value), "value": value}
