@@ -64,6 +64,7 @@ KEPT = [
      SAME3 + "{c = Constant<value=int64[3] {0, -1, 1}>() y = Reshape(x, c)}"),
     ("cast_like_as_cast", 21, 13, "(int32[a] x, double z) => (double[?] y) {y = CastLike(x, z)}"),
     ("output_type_as_zero_point", 21, 13, "(float[a] x) => (int8[?] y)" + QUANTISED),
+    ("quantise_by_rounding", 21, 28, "(float[a] x) => (int8[?] y)" + QUANTISED),
     ("dropout_for_inference", 13, 9, f"({F2} x) => ({Y2} y, bool[?,?] m) {{y, m = Dropout(x)}}"),
     ("hamming_coefficients", 17, 29, "() => (float[?] y) <int32 n = {9}> {y = HammingWindow(n)}"),
     ("hamming_coefficients", 29, 17, "() => (float[?] y) <int32 n = {9}> {y = HammingWindow(n)}"),
@@ -129,6 +130,8 @@ REFUSED = [
      IMAGE + "<float[1,4] r = {0, 0, 2, 3}, int64[1] i = {0}> {y = RoiAlign(x, r, i)}"),
     ("no CPU kernel", 16, 22,
      IMAGE + "<float[1,4] r = {0, 0, 2, 3}, int64[1] i = {0}> {y = RoiAlign(x, r, i)}"),
+    ("not scalars", 13, 28,
+     "(float[a,2] x, float[2] s) => (uint8[?,?] y) {y = QuantizeLinear(x, s)}"),
     ("one scale", 13, 11,
      "(int8[a,2] x, float[2] s) => (float[?,?] y) {y = DequantizeLinear(x, s)}"),
     ("does not fit", 11, 10,
@@ -187,6 +190,23 @@ def test_log1p_and_expm1_keep_their_precision(convert, op):
     edges = [0, 1e-30, -1e-9, 1e-7, 3e-4, 0.4999, 0.5, -0.5, -1, -200, 80, 1e30, np.inf, np.nan]
     with np.errstate(all="ignore"):
         assert_same(model, converted(convert, model, 11)[0], {"x": np.float32(edges)}, atol=0)
+
+
+@pytest.mark.parametrize("type", ["int8", "uint8"])
+@pytest.mark.parametrize("scale", [0.1, 1.0, 0.0])
+def test_quantisation_keeps_its_ties_and_its_saturation(convert, type, scale):
+    text = f"(float[a] x, float s) => ({type}[?] y) <{type} z = {{3}}>"
+    model = model_of(text + "{y = QuantizeLinear(x, s, z)}", 13)
+    values = np.float32([*np.arange(-600, 600) / 2 * (scale or 1), np.inf, -np.inf, np.nan])
+    feeds = {"x": values, "s": np.array(scale, np.float32)}
+    assert_same(model, converted(convert, model, 28)[0], feeds, atol=0)
+
+
+@pytest.mark.parametrize(("source", "target"), [(9, 13), (13, 9)])
+def test_clip_treats_a_half_precision_infinity_as_before(convert, source, target):
+    model = model_of("(float16[a] x) => (float16[?] y) {y = Clip(x)}", source)
+    feeds = {"x": np.float16([np.inf, -np.inf, 1])}
+    assert_same(model, converted(convert, model, target)[0], feeds)
 
 
 def test_layer_normalisation_survives_a_large_mean(convert):

@@ -80,6 +80,76 @@ def test_stale_sizes_in_value_info_are_not_believed(convert):
     assert "Transpose" in {node.op_type for node in result.graph.node}
 
 
+STALE = "float[1,5,5] t"
+FLATTENS, HALVES = "y = Softmax<axis=1>(t)", "y, z = Split<num_outputs=2>(t)"
+
+
+@pytest.mark.parametrize(
+    ("source", "text"),
+    [
+        (11, f"{SAME3} <{STALE}> {{t = Relu(x) {FLATTENS}}}"),
+        (18, f"{SAME3} <{STALE}> {{t = Relu(x) {HALVES}}}"),
+        (11, f"({F3} x) => ({Y3} y, {STALE}) {{t = Relu(x) {FLATTENS}}}"),
+        (11, f"""({F3} x) => ({Y3} w) <int64 n = {{2}}, bool go = {{1}}> {{
+            w = Loop(n, go, x) <body = step (int64 i, bool c, {STALE}) => (bool d, {Y3} y) {{
+                d = Identity(c) {FLATTENS}
+            }}>
+        }}"""),
+    ],
+)  # fmt: skip
+def test_added_nodes_do_not_come_to_rely_on_a_stale_batch_size(convert, source, text):
+    model = model_of(text, source)
+    assert_same(model, converted(convert, model, 13)[0], inputs_for(model))
+
+
+def test_declared_sizes_stay_where_no_node_is_added(convert):
+    model = model_of(f"{SAME3} <{STALE}> {{t = Relu(x) y = Neg(t)}}", 18)
+    assert converted(convert, model, 13)[0].graph == model.graph
+
+
+def test_a_stale_rank_does_not_put_softmax_on_the_last_axis(convert):
+    text = f"({F3} x, int64[n] s) => ({Y3} y) <float[?,?] t>"
+    model = model_of(text + "{t = Reshape(x, s) u = Softmax<axis=1>(t) y = Reshape(u, s)}", 13)
+    feeds = {**inputs_for(model), "s": np.array([5, 5, 5])}
+    assert_same(model, converted(convert, model, 12)[0], feeds)
+
+
+@pytest.mark.parametrize(
+    ("constants", "node"),
+    [
+        ("float[3] s = {1, 1, 0.7}", 'Resize(x, "", s)'),
+        ("", 'MaxPool<kernel_shape=[2], dilations=[2], auto_pad="SAME_UPPER">(x)'),
+        ("", "MaxPool<kernel_shape=[1], strides=[2], ceil_mode=1>(x)"),
+        ("float[1,1,3] w = {1, 1, 1}",
+         'ConvTranspose<strides=[2], auto_pad="SAME_UPPER", output_padding=[1]>(x, w)'),
+        ("int64[1] a = {-1}, int64[1] e = {2147483647}", "Slice(x, a, e, a, a)"),
+        ("float a = {0.6}, float b = {3.9}, float c = {0.3}", "Range(a, b, c)"),
+    ],
+)  # fmt: skip
+def test_no_rewrite_relies_on_a_size_that_onnx_infers_wrongly(convert, constants, node):
+    text = f"(float[1,1,10] x) => ({Y3} y) {constants and f'<{constants}>'}"
+    nodes = f"r = {node} u = ReduceMax(x) t = Add(r, u) y, z = Split<axis=2, num_outputs=2>(t)"
+    (blocker,) = convert(model_of(f"{text} {{{nodes}}}", 18), 13)[2]
+    assert "disagree on the sizes" in blocker.why
+
+
+def test_a_value_that_only_a_branch_in_a_function_reads_is_kept(convert):
+    text = f"""{{y = local.F(x)}} <domain: "local", opset_import: ["": 13]> F (x) => (y) {{
+        d, mask = Dropout(x)
+        c = Constant<value=bool {{1}}>()
+        y = If(c) <then_branch = a () => ({Y3} p) {{p = Cast<to=1>(mask)}},
+                   else_branch = b () => ({Y3} q) {{q = Identity(d)}}>
+    }}"""
+    model = model_of(SAME3 + text, 13, ir=8, imports=LOCAL)
+    assert_same(model, converted(convert, model, 11)[0], inputs_for(model))
+
+
+def test_an_input_with_a_default_does_not_become_a_weight(convert):
+    text = "(float[2] x, float[2] w = {1, 2}) => (float[2] y) {y = Mul(x, w)}"
+    (blocker,) = convert(model_of(text, 9), 8)[2]
+    assert blocker.message == "the model uses a default for its input w, which IR version 3 lacks"
+
+
 def test_only_the_ir_version_changes_when_nothing_else_is_too_new(convert):
     model = model_of(SAME3 + "{y = Relu(x)}", 13, ir=13)
     result, actions = converted(convert, model, 13)

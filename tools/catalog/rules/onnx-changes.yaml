@@ -1340,6 +1340,16 @@ rules:
       - {output: 0, of: dtype, one_of: [float8e4m3fnuz, float8e5m2fnuz]}
       - {attr: saturate, ne: 0}
 
+  - name: QuantizeLinear-28-kernel
+    ops: {ai.onnx: QuantizeLinear}
+    version: 7
+    since: 28
+    effect: fails
+    summary: onnxruntime has no CPU kernel for its form of opset 28
+    direction: up
+    when: [{test: loses_its_kernel}]
+    up: [{do: rewrite, name: quantise_by_rounding}]
+
   - name: RNN-7
     ops: {ai.onnx: RNN}
     version: 1

@@ -10,8 +10,17 @@ from opledger.frameworks.onnx import validity
 from opledger.frameworks.onnx.converter import Conversion
 from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, dialect_of, domain_of, opset_name
 from opledger.frameworks.onnx.program import OnnxProgram
-from opledger.frameworks.onnx.protos import all_nodes, reads, replace_all, subgraphs, walk
+from opledger.frameworks.onnx.protos import (
+    all_graphs,
+    all_nodes,
+    reads,
+    replace_all,
+    subgraphs,
+    tensor_within,
+    walk,
+)
 from opledger.frameworks.onnx.reader import importers, opsets
+from opledger.frameworks.onnx.scope import Scope
 
 
 def assemble(conversion: Conversion) -> tuple[OnnxProgram, list[Rewrite]]:
@@ -33,11 +42,13 @@ def assemble(conversion: Conversion) -> tuple[OnnxProgram, list[Rewrite]]:
     else:
         result = _rebuilt(conversion)
         rewrites = _rewrites(conversion, moved)
+        if conversion.adds_nodes and _forget_declared_sizes(result, conversion.scope):
+            rewrites.append(Rewrite(action="drop declared sizes, which added nodes could rely on"))
     if source.ir_version != readable:
         rewrites.append(Rewrite(action=f"declare IR version {readable}, not {source.ir_version}"))
         result.ir_version = readable
 
-    needed, feature = validity.ir_needed(result)
+    needed, feature = max(validity.ir_needed(result), validity.ir_needed_by_inputs(source))
     if needed > readable and not conversion.blocked:
         message = f"the model uses {feature}, which IR version {readable} lacks"
         conversion.findings.append(Finding("fails", "ir-version", message, basis="file"))
@@ -75,6 +86,26 @@ def _rebuilt(conversion: Conversion) -> ModelProto:
         ),
     )
     return result
+
+
+def _forget_declared_sizes(model: ModelProto, scope: Scope) -> bool:
+    """Whether there were any. What inference establishes, runtimes find again.
+
+    onnxruntime replaces a Shape by the declared sizes. So a batch size of 1, left from before the
+    inputs were made dynamic, may be harmless in the original and wrong in the result.
+    """
+    forgot = False
+    for index, graph in enumerate(all_graphs(model)):
+        is_main = index == 0
+        read = {name for node in graph.node for name in reads(node)}
+        outputs = (value for value in graph.output if value.name in read)
+        for value in (*graph.value_info, *outputs, *(() if is_main else graph.input)):
+            known = dict(enumerate(scope.dims(value.name) or ())) if is_main else {}
+            for axis, dim in enumerate(tensor_within(value.type).shape.dim):
+                if dim.HasField("dim_value") and known.get(axis) is None:
+                    dim.ClearField("dim_value")
+                    forgot = True
+    return forgot
 
 
 def _prune(graph: GraphProto, keep: set[str]) -> None:

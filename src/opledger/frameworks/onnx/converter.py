@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
+from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from opledger.analysis.edit import CannotRewrite
 from opledger.analysis.findings import Finding
@@ -14,7 +14,7 @@ from opledger.frameworks.onnx.functions import Names, definition, expand
 from opledger.frameworks.onnx.history import History, Opset, Revision
 from opledger.frameworks.onnx.journey import Edited, Journey, Obstacle, schema_of
 from opledger.frameworks.onnx.program import OnnxProgram, labelled_subgraphs
-from opledger.frameworks.onnx.protos import all_graphs, all_nodes, replace_all, subgraphs
+from opledger.frameworks.onnx.protos import all_graphs, all_nodes, reads, replace_all, subgraphs
 from opledger.frameworks.onnx.reader import importers
 from opledger.frameworks.onnx.reader import opsets as declared_opsets
 from opledger.frameworks.onnx.scope import Scope
@@ -39,6 +39,8 @@ class Conversion:
     findings: list[Finding] = field(default_factory=list)
     edits: list[tuple[str, str, Edited]] = field(default_factory=list)
     """The node's id, its operator, and the edit."""
+    adds_nodes: bool = False
+    """Whether a rewrite has added any but constants."""
 
     def __post_init__(self) -> None:
         source = self.program.model.proto
@@ -52,7 +54,8 @@ class Conversion:
         if source.ir_version < 4:  # then a weight had to be listed as an input, but was none
             weights = {tensor.name for tensor in graph.initializer}
             replace_all(graph.input, (value for value in graph.input if value.name not in weights))
-        Stream(self, Scope(graph), self.program.opsets, "").convert(graph)
+        self.scope = Scope(graph)
+        Stream(self, self.scope, self.program.opsets, "").convert(graph)
 
     @property
     def blocked(self) -> bool:
@@ -116,9 +119,12 @@ class Stream:
         function = definition(schema, node, types) if schema else None
         if function is None:
             raise CannotRewrite("onnx gives no definition of it in other operators")
-        body = expand(function, node, self.fresh)
-        self.conversion.used.update(name for inner in body for name in inner.input)
-        replace(self, opsets=declared_opsets(function))._receive(body)
+        replace(self, opsets=declared_opsets(function))._receive(self._body(function, node))
+
+    def _body(self, function: FunctionProto, call: NodeProto) -> list[NodeProto]:
+        body = expand(function, call, self.fresh)
+        self.conversion.used.update(name for inner in body for name in reads(inner))
+        return body
 
     def _receive(self, nodes: Iterable[NodeProto]) -> None:
         for index, node in enumerate(nodes):
@@ -136,14 +142,15 @@ class Stream:
     def _convert_node(self, node: NodeProto, id: str | None) -> None:
         conversion = self.conversion
         if function := conversion.program.functions.called_by(node):
-            body = expand(function, node, self.fresh)
-            conversion.used.update(name for inner in body for name in inner.input)
             opsets = {**self.opsets, **declared_opsets(function)}
-            replace(self, opsets=opsets, prefix=id and f"{id}/")._receive(body)
+            replace(self, opsets=opsets, prefix=id and f"{id}/")._receive(
+                self._body(function, node)
+            )
             return
         dialect = dialect_of(node.domain)
         opset = self.opsets.get(dialect)
         start = conversion.history.revision(dialect, node.op_type, opset or 0)
+        self._trace_disputed_sizes(node, id)
         if any(subgraphs(node)):
             node = self._with_converted_subgraphs(node, id)
         else:
@@ -153,7 +160,18 @@ class Stream:
         elif id is None and (folded := self._as_constant(node)):
             self.add(folded, max(self.target, 9))
         else:
+            conversion.adds_nodes |= id is None and node.op_type != "Constant"
             self._travel(node, start, id)
+
+    def _trace_disputed_sizes(self, node: NodeProto, id: str | None) -> None:
+        """onnxruntime replaces a Shape by what onnx infers, so no rewrite may measure these."""
+        disputed = self.scope.disputed
+        if disputed and not disputed.isdisjoint(reads(node)):
+            if id is None and node.op_type in ("Shape", "Size"):
+                message = "onnx and onnxruntime disagree on the sizes of its input"
+                raise Obstacle("unknown", "changed-behaviour", message)
+            disputed.update(filter(None, node.output))
+            disputed.update(value.name for graph in subgraphs(node) for value in graph.input)
 
     def _travel(self, node: NodeProto, start: Revision, id: str | None) -> None:
         conversion, dialect = self.conversion, dialect_of(node.domain)
@@ -236,8 +254,10 @@ class Stream:
             for value, type in zip(graph.input, passed, strict=False):
                 scope.learn(value.name, type)
             self.conversion.used.update(value.name for value in graph.output)
-            self.conversion.used.update(name for inner in graph.node for name in inner.input)
+            self.conversion.used.update(name for inner in graph.node for name in reads(inner))
             replace(self, scope=scope, prefix=id and f"{id}/{label}/", nodes=[]).convert(graph)
+            if any(value.name in scope.disputed for value in graph.output):
+                scope.disputed.update(filter(None, node.output))
             results.append([scope.type(value.name) for value in graph.output])
             is_lowered = standard and self.target < self.opsets.get(DEFAULT_DOMAIN, 0)
             if is_lowered and not control_flow.declare_ranks(node, graph, inputs, results[-1]):

@@ -1,4 +1,8 @@
-"""A call to a function, as the nodes of its body."""
+"""A call to a function, as the nodes of its body.
+
+Not by onnx.inliner, which in 1.24 drops the defaults of a function's attributes, miswires an output
+that is also an input, and leaves a call in place if its function declares another opset.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 

@@ -135,6 +135,14 @@ def dims_of(type: TypeProto | None) -> Dims | None:
     )
 
 
+def tensor_within(type: TypeProto) -> TypeProto.Tensor:
+    """The tensor that a type is, or that it is a sequence or an optional of."""
+    kind = type.WhichOneof("value")
+    if kind in ("sequence_type", "optional_type"):
+        return tensor_within(getattr(type, kind).elem_type)
+    return type.tensor_type
+
+
 def type_name(type: TypeProto | None) -> str | None:
     """As schemas spell it, such as `seq(tensor(float))`. None unless it is wholly known."""
     if type is None:

@@ -1,7 +1,7 @@
 """What can be established about each value of a graph without running it.
 
-Sizes come only from the model's inputs, which runtimes enforce, and from inference. Of any other
-declaration, which runtimes ignore and exporters leave stale, only type and rank are believed.
+Shapes come only from the model's inputs, which runtimes enforce, and from inference. Any other
+declaration may be stale, and only its type is believed, since runtimes reject a wrong one.
 """
 
 import math
@@ -22,7 +22,8 @@ from onnx import (
     shape_inference,
 )
 
-from opledger.frameworks.onnx.protos import Dims, defined_names, dims_of, type_name
+from opledger.frameworks.onnx.disputes import DISPUTES, Inferred
+from opledger.frameworks.onnx.protos import Dims, defined_names, dims_of, plain, type_name
 from opledger.frameworks.onnx.weights import MAX_CONSTANT_ITEMS
 
 Array = NDArray[Any]
@@ -44,8 +45,10 @@ class Scope:
         self._types: dict[str, TypeProto | None] = dict.fromkeys(defined_names(graph))
         self._constants: dict[str, TensorProto] = {}
         self._declared = {value.name: value.type for value in (*graph.value_info, *graph.output)}
+        self.disputed: set[str] = outer.disputed if outer else set()
+        """Values whose sizes onnx may infer otherwise than onnxruntime computes them."""
         for value in graph.input:
-            self._types[value.name] = loosened(value.type) if outer else value.type
+            self._types[value.name] = shapeless(value.type) if outer else value.type
         inputs = {value.name for value in graph.input}
         for tensor in graph.initializer:
             if tensor.name not in inputs:  # otherwise a caller may override it
@@ -71,13 +74,16 @@ class Scope:
 
     def learn(self, name: str, found: TypeProto | None) -> None:
         """Keep the most telling of what was known, what was found and what was declared."""
-        declared = loosened(self._declared[name]) if name in self._declared else None
+        declared = shapeless(self._declared[name]) if name in self._declared else None
         candidates = (self._types.get(name), found, declared)
         self._types[name] = max(candidates, key=_knowledge)
 
     def infer(self, node: NodeProto, schema: defs.OpSchema | None) -> None:
         """Learn the outputs of a node that has no subgraph."""
         found = self._infer(node, schema) if schema else {}
+        if self._is_disputed(node, found):
+            self.disputed.update(found)
+            found = {name: loosened(type) for name, type in found.items()}
         for name in filter(None, node.output):
             self.learn(name, found.get(name))
         if schema and not schema.domain and len(node.output) == 1:
@@ -115,11 +121,19 @@ class Scope:
             length = (self.dims(names[position]) or (None,))[0]
             if length is not None and length <= MAX_CONSTANT_ITEMS:
                 found[node.output[0]] = tensor_type(type, [None] * length)
-        if node.op_type.endswith("Pool") and any(
-            attribute.name == "ceil_mode" and attribute.i for attribute in node.attribute
-        ):  # onnx and the runtimes disagree on the last window
-            return {name: loosened(type) for name, type in found.items()}
         return found
+
+    def _is_disputed(self, node: NodeProto, found: Mapping[str, TypeProto]) -> bool:
+        test = DISPUTES.get(node.op_type)
+        if not (test and found and node.input):
+            return False
+        before, after = self.dims(node.input[0]), dims_of(found.get(node.output[0]))
+        attrs = {attribute.name: plain(attribute) for attribute in node.attribute}
+        constants = [self.constant(name) for name in node.input]
+        try:
+            return after is not None and test(Inferred(attrs, constants, before or (), after))
+        except (LookupError, TypeError, ValueError):  # the node is not valid
+            return True
 
     def _fold(self, node: NodeProto, schema: defs.OpSchema) -> TensorProto | None:
         if node.op_type == "Constant":
@@ -187,10 +201,10 @@ def tensor_type(like: TypeProto, dims: Sequence[int | None] | None) -> TypeProto
 def loosened(type: TypeProto, *, rank_change: int | None = 0) -> TypeProto:
     """The same type with its sizes forgotten, and with its rank too if `rank_change` is None."""
     if type.HasField("sequence_type"):
-        inner = loosened(type.sequence_type.elem_type, rank_change=None)
+        inner = shapeless(type.sequence_type.elem_type)
         return helper.make_sequence_type_proto(inner)
     if type.HasField("optional_type"):
-        inner = loosened(type.optional_type.elem_type, rank_change=None)
+        inner = shapeless(type.optional_type.elem_type)
         return helper.make_optional_type_proto(inner)
     if not type.HasField("tensor_type"):
         return type
@@ -198,6 +212,10 @@ def loosened(type: TypeProto, *, rank_change: int | None = 0) -> TypeProto:
     if dims is None or rank_change is None:
         return tensor_type(type, None)
     return tensor_type(type, [None] * (len(dims) + rank_change))
+
+
+def shapeless(type: TypeProto) -> TypeProto:
+    return loosened(type, rank_change=None)
 
 
 def _knowledge(type: TypeProto | None) -> int:

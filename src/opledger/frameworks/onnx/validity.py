@@ -36,6 +36,15 @@ def ir_needed(model: ModelProto) -> tuple[int, str]:
     return max(_features(model), key=lambda feature: feature[0])
 
 
+def ir_needed_by_inputs(model: ModelProto) -> tuple[int, str]:
+    """In IR version 3, an input with an initializer is a weight, and callers cannot feed it."""
+    defaults = {tensor.name for tensor in model.graph.initializer}
+    names = [value.name for value in model.graph.input if value.name in defaults]
+    if model.ir_version < 4 or not names:
+        return OLDEST_IR_VERSION, "inputs"
+    return 4, f"a default for its input {names[0]}"
+
+
 def _features(model: ModelProto) -> Iterator[tuple[int, str]]:
     yield OLDEST_IR_VERSION, "opset imports"
     if model.training_info:

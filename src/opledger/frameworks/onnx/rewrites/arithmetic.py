@@ -1,12 +1,12 @@
 """Rewrites for elementwise and matrix arithmetic."""
 
 import numpy as np
-from onnx import TensorProto
+from onnx import TensorProto, helper
 
 from opledger.analysis.edit import CannotRewrite
 from opledger.analysis.program import Attr
 from opledger.frameworks.onnx.edit import Edit, Operand
-from opledger.frameworks.onnx.rewrites.general import inline
+from opledger.frameworks.onnx.rewrites.general import inline, output_type_as_zero_point
 
 _FLOATS = (TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)
 
@@ -37,15 +37,16 @@ def clip_by_extremes(edit: Edit) -> None:
 
 def clip_bounds(edit: Edit) -> None:
     """Attributes are float32, and so are their defaults, whatever the type of the input."""
-    is_double = edit.element() == TensorProto.DOUBLE
+    element = edit.element()
     if edit.direction == "up":
-        for name in ("min", "max") if is_double else ():
+        for name in ("min", "max") if element != TensorProto.FLOAT else ():
             edit.set_attr(name, Attr("float32", edit.attr(name)))
         return
     bounds = [edit.array(port) for port in (1, 2) if edit.name(port)]
     known = [bound for bound in bounds if bound is not None]
+    fits = element == TensorProto.FLOAT or (element == TensorProto.FLOAT16 and len(bounds) == 2)
     # onnxruntime rejects attributes that cross.
-    if is_double or len(known) < len(bounds) or (len(known) == 2 and (known[0] > known[1]).any()):
+    if not fits or len(known) < len(bounds) or (len(known) == 2 and (known[0] > known[1]).any()):
         clip_by_extremes(edit)
 
 
@@ -75,6 +76,25 @@ def gemm_of_matrices(edit: Edit) -> None:
         edit.set_input(2, "")
     if len(edit.dims() or ()) != 2:
         inline(edit)
+
+
+def quantise_by_rounding(edit: Edit) -> None:
+    """For float to 8 bits with one scale, where these steps round exactly as the operator does."""
+    output_type_as_zero_point(edit)
+    result = edit.element(2) if edit.name(2) else TensorProto.UINT8
+    types = {edit.element(), edit.element(1), edit.attr("precision") or TensorProto.FLOAT}
+    if types != {TensorProto.FLOAT} or result not in (TensorProto.INT8, TensorProto.UINT8):
+        raise CannotRewrite("it does not take float to an 8-bit integer")
+    if edit.dims(1) != () or (edit.name(2) and edit.dims(2) != ()):
+        raise CannotRewrite("its scale and zero point are not scalars")
+    build, limits = edit.builder(13), np.iinfo(helper.tensor_dtype_to_np_dtype(result))
+    steps = build("Round", build("Div", edit.name(), edit.name(1)))
+    if edit.name(2):
+        steps = build("Add", steps, build("Cast", edit.name(2), to=TensorProto.FLOAT))
+    low, high = edit.typed_like(limits.min), edit.typed_like(limits.max)
+    # A NaN, as from 0 / 0, becomes the lowest value, as it does on onnxruntime.
+    raised = build("Where", build("Greater", steps, low), steps, low)
+    build.result("Cast", build("Min", raised, high), to=result)
 
 
 def log1p_by_log(edit: Edit) -> None:
@@ -107,5 +127,5 @@ def _choose(edit: Edit, ratio: str, direct: str) -> None:
 
 REWRITES = (
     extreme_by_comparison, clip_by_extremes, clip_bounds, relu_as_max, pow_in_one_type,
-    gemm_with_addend, gemm_of_matrices, log1p_by_log, expm1_by_exp,
+    gemm_with_addend, gemm_of_matrices, quantise_by_rounding, log1p_by_log, expm1_by_exp,
 )  # fmt: skip

@@ -3,10 +3,11 @@
 import math
 
 import numpy as np
-from onnx import TensorProto, helper
+from onnx import TensorProto, defs, helper
 
 from opledger.analysis.edit import CannotRewrite
 from opledger.analysis.program import Attr
+from opledger.frameworks.onnx import kernels
 from opledger.frameworks.onnx.edit import Edit, as_proto
 from opledger.frameworks.onnx.scope import literal
 
@@ -118,6 +119,13 @@ def ran_on_onnxruntime(edit: Edit) -> bool:
     return edit.sink.must_run
 
 
+def loses_its_kernel(edit: Edit) -> bool:
+    """Whether onnxruntime ran the node, and loads the target but has no kernel for it there."""
+    if not edit.sink.must_run or edit.sink.target > kernels.newest_opset():
+        return False
+    return not kernels.has_kernel(defs.get_schema(edit.node.op, edit.sink.target), {})
+
+
 def keys_are_ambiguous(edit: Edit) -> bool:
     """Whether a LabelEncoder repeats a key, or has one that compares unlike its bits."""
     keys = [
@@ -131,4 +139,7 @@ REWRITES = (
     indices_as_int64, output_type_as_zero_point, dropout_for_inference, hamming_coefficients,
     plain_optional,
 )  # fmt: skip
-TESTS = (scale_is_one_number, output_type_is_scale_type, ran_on_onnxruntime, keys_are_ambiguous)
+TESTS = (
+    scale_is_one_number, output_type_is_scale_type, ran_on_onnxruntime, loses_its_kernel,
+    keys_are_ambiguous,
+)  # fmt: skip
