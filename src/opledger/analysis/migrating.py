@@ -18,6 +18,7 @@ from opledger.analysis.checking import (
 )
 from opledger.analysis.findings import Finding, grouped
 from opledger.analysis.framework import Verification
+from opledger.analysis.locating import is_program
 from opledger.analysis.pipeline import Context, Pass, run_passes
 from opledger.analysis.staging import Destination, digest, printable
 from opledger.analysis.timeline import Point
@@ -102,7 +103,8 @@ def migrate_model(
     destination = Destination(output, framework.layout(context, output))
     sides = destination.layout.side_files.values()
     inputs = [context.paths.program, *sides, *filter(os.path.exists, [context.paths.given])]
-    destination.require_free(inputs, [Path.cwd(), Path(ledger.name)], force)
+    keep = [Path.cwd(), Path(ledger.name)]
+    destination.require_free(inputs, keep, force, lambda path: is_program(path, [framework]))
     if dry_run:
         return Migration(*plan, output)
     with destination.staged() as stage:

@@ -2,10 +2,12 @@
 
 import hashlib
 import io
+import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 from opledger.analysis.framework import Layout
@@ -49,8 +51,17 @@ class Destination:
             return [Path(os.path.realpath(self.output))]
         return [Path(os.path.realpath(self.folder), name) for name in self._names]
 
-    def require_free(self, inputs: Iterable[Path], keep: Iterable[Path], force: bool) -> None:
-        """Refuse an output that overlaps `inputs`, would delete `keep`, or exists unforced."""
+    def require_free(
+        self,
+        inputs: Iterable[Path],
+        keep: Sequence[Path],
+        force: bool,
+        is_program: Callable[[Path], bool],
+    ) -> None:
+        """Refuse an output that overlaps `inputs`, or exists and is unforced or not a model's.
+
+        Nothing in `keep` is ever replaced.
+        """
         if len(set(self._names)) < len(self._names):
             raise InvalidInput(f"{self.output} is also the name of one of the model's other files")
         existing = [path for path in self._replaced() if path.exists()]
@@ -65,16 +76,33 @@ class Destination:
             if not force:
                 name = self.output if self.layout.is_folder else self.folder / old.name
                 raise InvalidInput(f"{name} already exists", "Replace it with --force.")
-            if old.is_dir() and (any(_within(path, old) for path in keep) or self._is_more(old)):
+            kept = (path for path in keep if _within(path, old))
+            if other := next(chain(kept, self._not_a_models(old, is_program)), None):
                 raise InvalidInput(
-                    f"{old} holds more than a model, so --force will not delete it",
-                    "Name a folder of the model's own.",
+                    f"--force would delete more than a model: {other}",
+                    "Name an output of the model's own, or delete that yourself.",
                 )
 
-    def _is_more(self, folder: Path) -> bool:
-        ours = {name.partition("/")[0] for name in self._names}
-        others = (entry for entry in folder.iterdir() if entry.name not in ours)
-        return not self.layout.is_folder or any(entry.is_dir() for entry in others)
+    def _not_a_models(self, old: Path, is_program: Callable[[Path], bool]) -> Iterator[Path]:
+        """A model's files are a program, those named after it, and those on its receipt."""
+        if old.is_dir() != self.layout.is_folder:
+            yield old
+            return
+        folder = old if self.layout.is_folder else Path(os.path.realpath(self.folder))
+        if self.layout.is_folder:
+            programs = [path for path in old.iterdir() if is_program(path)]
+            files: Iterable[Path] = filter(_is_leaf, old.rglob("*"))
+        else:
+            programs, files = [folder / self.layout.name], [old]
+        listed = {self.receipt, *_listed(folder / self.receipt)}
+        stems = tuple(f"{program.stem}." for program in programs)
+        for file in files:
+            name = file.relative_to(folder).as_posix()
+            named = is_program(file) if file in programs else name.startswith(stems)
+            # The files of a model in the same place are there to be replaced one for one.
+            renewed = self.layout.is_folder and programs and name in self._names
+            if not ((named and file.parent == folder) or renewed or printable(name) in listed):
+                yield file
 
     @contextmanager
     def staged(self) -> Iterator[Path]:
@@ -128,6 +156,19 @@ class Destination:
                 shutil.rmtree(old, ignore_errors=True)
             else:
                 old.unlink()
+
+
+def _is_leaf(path: Path) -> bool:
+    return path.is_symlink() or not path.is_dir() or not any(path.iterdir())
+
+
+def _listed(receipt: Path) -> set[str]:
+    """The files that an earlier migration wrote."""
+    try:
+        written = json.loads(receipt.read_bytes())["outputs"] if receipt.is_file() else []
+        return {file["name"] for file in written}
+    except (OSError, ValueError, TypeError, KeyError, RecursionError):
+        return set()
 
 
 def printable(name: str) -> str:
