@@ -9,8 +9,7 @@ import pytest
 
 from conformance.consumers import survey, trials
 from conformance.paddle.test_ocr import rapidocr  # noqa: F401
-from opledger import MigrationRefused
-from opledger.frameworks import check, migrate
+from opledger import MigrationRefused, check, migrate
 from tools import envs
 from tools.catalog import build, consumers
 

@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 
 from conformance.paddle.judge import SHARED, judge, needs_corpus
-from opledger import MigrationRefused
-from opledger.frameworks import check_all, migrate
+from opledger import MigrationRefused, check_all, migrate
 from tools.envs import PADDLE_RELEASES
 
 pytestmark = needs_corpus

@@ -3,8 +3,7 @@
 import pytest
 
 from conformance.paddle.sweep import lab
-from opledger import Ledger, MigrationRefused
-from opledger.frameworks import check, migrate
+from opledger import Ledger, MigrationRefused, check, migrate
 
 RETYPED = [
     "F.interpolate({x|dyn|img}, scale_factor={0.7|1.1|1.7|1/3|5/3|5/6|2.3|1.5}, mode='nearest')",

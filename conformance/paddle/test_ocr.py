@@ -11,8 +11,7 @@ import numpy as np
 import pytest
 
 from conformance.paddle.judge import SHARED, judge, needs_corpus
-from opledger import MigrationRefused, VerificationFailed
-from opledger.frameworks import check, migrate
+from opledger import MigrationRefused, VerificationFailed, check, migrate
 from tools import envs
 
 pytestmark = needs_corpus

@@ -1,9 +1,8 @@
 import pytest
 
-from opledger import InvalidInput, NotFound
+from opledger import InvalidInput, NotFound, graph
 from opledger.analysis import Node, OperatorGraph
 from opledger.analysis.program import Block
-from opledger.frameworks import graph
 from tests.frameworks.paddle.builders import chain, desc, desc_op, leaky, pir, pir_op, save, unary
 
 

@@ -2,10 +2,9 @@ import io
 
 import pytest
 
-from opledger import InvalidInput, MigrationRefused, NotFound
+from opledger import InvalidInput, MigrationRefused, NotFound, check, migrate
 from opledger.analysis import Context, Finding, Key, Pass
 from opledger.analysis.pipeline import run_passes
-from opledger.frameworks import check, migrate
 from tests.frameworks.paddle.builders import EXAMPLE
 
 LOG, SPARE = Key("log", io.StringIO), Key("spare", io.StringIO)

@@ -9,8 +9,8 @@ from pathlib import Path
 import opledger
 from conformance.paddle.sweep import lab
 from conformance.paddle.sweep.lab import RELEASES, Case
+from opledger import check_all, migrate
 from opledger.analysis import Report
-from opledger.frameworks import check_all, migrate
 
 # Every case of a source runs on these; only a case that breaks there runs on the releases between.
 ANCHORS = {

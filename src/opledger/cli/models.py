@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import opledger
 from opledger.cli.options import Format, FormatOption, LedgerOption, complete_ref, named_ledger
 from opledger.cli.output import (
     Style,
@@ -81,7 +82,6 @@ def check(
     Example: opledger check rec/ --target paddle@3.0.0
     """
     from opledger.analysis.findings import exit_status
-    from opledger.frameworks import check_all
 
     with ExitStack() as stack:
         bars = []
@@ -92,7 +92,7 @@ def check(
                     bars.append(stack.enter_context(progress("Checking", total)))
                 bars[0](1)
 
-        reports = check_all(
+        reports = opledger.check_all(
             models,
             target,
             source=source,
@@ -167,9 +167,7 @@ def inspect(
 
     Example: opledger inspect rec/
     """
-    from opledger import frameworks
-
-    found = frameworks.inspect(model, source=source, ledger=named_ledger(ledger))
+    found = opledger.inspect(model, source=source, ledger=named_ledger(ledger))
     if format is Format.json:
         print_json(found.as_json())
         return
@@ -207,9 +205,7 @@ def graph(
 
     Example: opledger graph rec/ --target paddle@3.0.0 --format dot
     """
-    from opledger import frameworks
-
-    drawing = frameworks.graph(model, target, source=source, ledger=named_ledger(ledger))
+    drawing = opledger.graph(model, target, source=source, ledger=named_ledger(ledger))
     if format is Notation.json:
         print_json(drawing.as_json())
         return
@@ -254,10 +250,8 @@ def migrate(
 
     Example: opledger migrate rec/ --target paddle@3.0.0 -o rec-3.0/
     """
-    from opledger import frameworks
-
     try:
-        result = frameworks.migrate(
+        result = opledger.migrate(
             model,
             target,
             output,

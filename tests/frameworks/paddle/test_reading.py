@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opledger import InvalidInput
-from opledger.frameworks import check, check_all, inspect
+from opledger import InvalidInput, check, check_all, inspect
 from opledger.frameworks.paddle import reader
 from opledger.frameworks.paddle.programdesc import ProgramDesc
 from tests.frameworks.paddle import builders
