@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from opledger.analysis.program import Attr, Ports, Tensor
-from opledger.analysis.site import Side, Site, as_attr, same_value
+from opledger.analysis.site import MALFORMED, Side, Site, as_attr, same_value
 from opledger.domain.errors import InvalidInput, OpledgerError
 from opledger.domain.rules import Direction, Step
 from opledger.domain.values import Value
@@ -86,7 +86,10 @@ class NodeEdit(Site):
             if name not in rewrites:
                 raise CannotRewrite(f"this version of opledger has no graph rewrite {name}")
             self.args = step.args
-            rewrites[name](self)
+            try:
+                rewrites[name](self)
+            except MALFORMED as error:
+                raise CannotRewrite("its attributes and shapes do not fit together") from error
         elif step.do == "rename_op":
             self.set_op(str(step.to))
         elif step.do.endswith("_attr") and step.do != "input_to_attr":

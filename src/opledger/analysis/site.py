@@ -15,6 +15,8 @@ from opledger.domain.values import Value, round_float32
 Side = Literal["inputs", "outputs"]
 Answer = bool | None
 """None is "cannot tell"."""
+MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+"""What a test or rewrite raises on a node whose attributes or shapes are not of the usual kind."""
 
 
 @dataclass
@@ -125,8 +127,10 @@ class Site:
         if condition.negate:
             return _not(self._holds(condition.negate))
         if condition.test:
-            test = self.tests.get(condition.test)
-            return test(self) if test else None
+            try:
+                return self.tests[condition.test](self) if condition.test in self.tests else None
+            except MALFORMED:
+                return None
         saved, subject = self._subject(condition)
         if condition.present not in (None, saved):
             return False

@@ -142,7 +142,7 @@ class Timeline:
             if rule.direction == "always" or not (rule.since or rule.until or rule.version):
                 if new is not False:
                     at_target.append(Crossing(rule, "up", certain=bool(new)))
-            elif source and (stamp is not None or source.name != target.name):
+            elif source:
                 old = self._has_new(rule, op, source, stamp)
                 if old is new and (old is not None or source.name == target.name):
                     continue

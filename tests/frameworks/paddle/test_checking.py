@@ -1,9 +1,18 @@
 import pytest
 
-from opledger import NotFound, OpledgerWarning, OpVersionDesc, Rule, Snapshot
+from opledger import (
+    NotFound,
+    OpledgerWarning,
+    OpVersionDesc,
+    Rule,
+    Snapshot,
+    check,
+    check_all,
+    inspect,
+)
 from opledger.domain.changes import Checkpoint
 from opledger.domain.values import Value
-from opledger.frameworks import check, check_all, inspect, models
+from opledger.frameworks import models
 from tests.frameworks.paddle.builders import (
     EXAMPLE,
     desc,
@@ -245,3 +254,57 @@ def test_workers_give_the_same_reports_in_the_same_order(monkeypatch):
     ]  # fmt: skip
     monkeypatch.setattr(models, "_MODELS_A_WORKER", 1)
     assert check_all(["zoo", "missing"], "paddle@3.0.0", jobs=2) == alone
+
+
+def test_a_rule_covers_the_in_place_form_of_its_operator():
+    report = check(pir(pir_op("digamma_", [1], [2])), "paddle@3.0.0")
+    assert [finding.rule for finding in report.findings] == ["digamma-of-zero"]
+
+
+def test_a_checkpoint_of_ones_own_reaches_a_pir_model(ledger):
+    ledger.import_release("paddle@3.3.1", ledger.at("paddle@3.3.1").snapshot(), replace=True)
+    fix = OpVersionDesc().bugfix_with_behavior_changed("Ours differs.")
+    ledger.operator("relu", registry="paddle", create=True).add_checkpoint("Fix.", fix)
+    model = pir(pir_op("relu", [1], [2]))
+    for dialect, verdict in (("program", "unknown"), ("pir", "differs")):
+        fields = {"effect": "differs", "summary": "Ours differs.", "version": 1}
+        ledger.add_rule(Rule(name="ours", ops={dialect: "relu"}, **fields), registry="paddle")
+        assert check(model, "paddle", source="3.3.1", ledger=ledger).verdict == verdict
+
+
+def test_a_pir_attribute_that_no_release_has_puts_the_source_in_doubt():
+    model = pir(pir_op("relu", [1], [2], cap=("f32", 6.0), struct_name=("str", "/ReLU/")))
+    assert kinds(model, "3.0.0") == [("unknown", "ignored-attribute", "cap")]
+    assert kinds(model, "3.0.0", source="3.3.1") == []
+
+
+def test_an_attribute_that_only_the_target_reads_is_in_doubt():
+    for threshold, found in ((6, []), (4, [("unknown", "woken-attribute", "threshold")])):
+        assert kinds(desc(unary("relu6", threshold=("float32", threshold))), "1.8.5") == found
+
+
+def test_paddle_3_reads_values_though_a_consumers_list_stands_beside_it():
+    lists = {"values": ("scalar[]", [0.1]), "fp32_values": ("float32[]", [0.1])}
+    op = desc_op(
+        "assign_value", {}, {"Out": "y"}, dtype=("int32", 5), shape=("int32[]", [1]), **lists
+    )
+    model = desc(op, release=3_000_000, stamps={"assign_value": 1})
+    assert kinds(model, "3.3.1") == kinds(model, "2.6.2") == []
+
+
+def test_a_node_that_a_test_cannot_read_is_unknown():
+    model = desc(unary("squeeze2", axes=("int32", 1)))
+    assert ("unknown", "changed-behaviour", None) in kinds(model, "1.8.5")
+
+
+@pytest.mark.parametrize(("scale", "verdict"), [(2.0, "ok"), (0.7, "differs"), (None, "unknown")])
+def test_a_scale_that_is_a_tensor_can_change_the_output_size(scale, verdict):
+    attrs = {"shape": ("intarray", (2,)), "value": ("f64", scale), "dtype": ("dtype", "float32")}
+    constant = pir_op("full", [], [2], shape=(2,), more={**attrs, "place": ("place", (0, 0, ""))})
+    factor = pir_op("abs", [1], [2], shape=(2,)) if scale is None else constant
+    resize = pir_op(
+        "nearest_interp", [1, 0, 0, 2], [3], data_format=("str", "NCHW"), scale=("f64", []),
+        interp_method=("str", "nearest"), align_corners=("bool", False), align_mode=("i32", 0),
+        **dict.fromkeys(("out_d", "out_h", "out_w"), ("i32", -1)),
+    )  # fmt: skip
+    assert check(pir(factor, resize, fetch=[3]), "paddle@3.0.0").verdict == verdict

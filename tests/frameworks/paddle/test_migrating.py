@@ -6,9 +6,16 @@ from pathlib import Path
 
 import pytest
 
-from opledger import InvalidInput, MigrationRefused, Rule, StorageError
+from opledger import (
+    InvalidInput,
+    MigrationRefused,
+    OpledgerWarning,
+    Rule,
+    StorageError,
+    check,
+    migrate,
+)
 from opledger.analysis import migrating, staging
-from opledger.frameworks import check, migrate
 from opledger.frameworks.paddle.reader import read_program
 from tests.frameworks.paddle import builders
 from tests.frameworks.paddle.builders import EXAMPLE, desc, desc_op, leaky, pir, pir_op, unary
@@ -93,10 +100,48 @@ def test_not_even_force_touches_the_input(rec, output, tmp_path):
     assert tree(tmp_path) == before
 
 
-def test_force_does_not_delete_a_folder_of_other_things():
-    Path("projects/thesis").mkdir(parents=True)
+@pytest.mark.parametrize(
+    ("output", "files"),
+    [
+        ("projects", ["projects/thesis/draft.tex"]),
+        ("photos", ["photos/a.jpg", "photos/b.jpg"]),
+        ("site", ["site/README.md"]),
+        ("old", ["old/inference.pdmodel", "old/train.py"]),
+        ("notes.txt", ["notes.txt"]),
+        ("package.json", ["package.json"]),
+        ("new.json", ["README.md"]),
+    ],
+)
+def test_force_deletes_only_a_model(rec, output, files, tmp_path):
+    for file in map(Path, ["rec/README.md", *files]):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("{}")
+    before = tree(tmp_path)
+    with pytest.raises(InvalidInput, match=f"more than a model: .*{Path(files[-1]).suffix}"):
+        migrate(rec, OLD, output, force=True)
+    assert tree(tmp_path) == before
+
+
+@pytest.mark.parametrize("output", ["out", "new.json"])
+def test_force_replaces_whatever_an_earlier_migration_wrote(rec, output):
+    (rec / "labels.txt").write_text("old")
+    migrate(rec, "paddle@3.1.0", output)
+    (rec / "labels.txt").write_text("new")
+    done = migrate(rec, OLD, output, force=True)
+    assert done.receipt_path.with_name("labels.txt").read_text() == "new"
+
+
+def test_force_never_replaces_the_ledger(ledger):
     with pytest.raises(InvalidInput, match="more than a model"):
-        migrate(EXAMPLE, OLD, "projects", force=True)
+        migrate(EXAMPLE, OLD, ledger.name, force=True, ledger=ledger)
+
+
+def test_weights_that_were_not_found_are_mentioned():
+    message = builders.desc_message([unary("relu", "w")])
+    message.blocks[0].variables[0].persistable = True
+    Path("__model__").write_bytes(message.SerializeToString())
+    with pytest.warns(OpledgerWarning, match="no weights were found"):
+        migrate("__model__", OLD, "out")
 
 
 @pytest.mark.parametrize("output", ["out", "new.json"])
@@ -282,6 +327,24 @@ def test_replacing_a_node_does_not_hide_a_later_rule_without_steps(ledger):
     add_rule(ledger, "round", since="3.3.0")
     with pytest.raises(MigrationRefused, match="round: It changed"):
         migrate(model, "paddle@3.3.1", "out", ledger=ledger)
+
+
+@pytest.mark.parametrize("op", ["round", "elementwise_mul"])
+def test_a_rewrite_cannot_use_an_operator_that_another_rule_changes(ledger, op):
+    add_rule(ledger, op, {"do": "rewrite", "name": "copy_input"}, since="3.3.0")
+    with pytest.raises(MigrationRefused, match=f"{op}: It changed.*A rewrite would put"):
+        migrate(desc(unary("round")), "paddle@3.3.1", "out", ledger=ledger)
+
+
+def test_an_in_place_operator_is_not_renamed_to_one_that_copies(ledger):
+    add_rule(ledger, "relu", {"do": "rename_op", "to": "abs"}, dialect="pir", since="3.3.0")
+    with pytest.raises(MigrationRefused, match="in place"):
+        migrate(pir(pir_op("relu_", [1], [2]), version=1), "paddle@3.3.1", "out", ledger=ledger)
+
+
+def test_a_node_that_a_rewrite_cannot_read_is_refused():
+    with pytest.raises(MigrationRefused, match="do not fit together"):
+        migrate(desc(unary("round", decimals=("string", b"two"))), "paddle@3.3.1", "out")
 
 
 def test_a_rule_can_only_name_a_rewrite_that_opledger_has(ledger):

@@ -168,3 +168,9 @@ def test_a_change_that_needs_nan_is_a_warning():
     report = check(model(node, release=V2), "paddle@3.3.1")
     assert report.verdict == "ok"
     assert [finding.rule for finding in report.findings] == ["extremum-of-nan"]
+
+
+def test_parameters_that_the_source_ignored_are_not_handed_to_paddle_1():
+    folder = model(unary("hard_swish", offset=("float32", 1)), release=V2)
+    assert rules_hit(folder, "1.8.5") == {"hard_swish-parameters"}
+    assert [node.attrs for node in migrated(folder, "1.8.5")] == [{}]

@@ -48,11 +48,11 @@ rules:
     summary: later releases ignore threshold, scale and offset, and use 6, 6 and 3
     after: 1.8.5
     since: 2.6.2
-    direction: up
     when:
       - any_of: [{attr: threshold, ne: 6}, {attr: scale, ne: 6}, {attr: offset, ne: 3}]
     explains: [threshold, scale, offset]
     up: [{do: rewrite, name: hard_swish_by_formula}]
+    down: [{do: drop_attr, name: threshold}, {do: drop_attr, name: scale}, {do: drop_attr, name: offset}]
 
   - name: relu6-threshold
     ops: {program: relu6}

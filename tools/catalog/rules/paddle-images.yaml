@@ -45,7 +45,6 @@ rules:
     direction: always
     when: [{input: 0, of: dtype, ne: float64}]
 
-  # In PIR the attribute's own type changes, so the signatures show this.
   - name: interpolation-size-precision
     ops: {program: bilinear_interp_v2}
     also:
@@ -54,8 +53,18 @@ rules:
         bilinear_interp, nearest_interp,
       ]
     effect: differs
-    summary: >-
+    summary: &size-precision >-
       side times scale is worked out in float32 before 3.3.0 and in float64 from then on,
       which gives another output size for this scale
     since: 3.3.0
     when: [{test: size_depends_on_precision}]
+
+  # In PIR the attribute's own type changes, so the signatures show all but a scale that is a tensor.
+  - name: interpolation-size-precision-of-a-tensor
+    ops: {pir: bilinear_interp}
+    also: {pir: [nearest_interp, bicubic_interp, linear_interp, trilinear_interp]}
+    aliases: {pir: {Scale: scale_tensor, SizeTensor: size_tensor, OutSize: out_size}}
+    effect: differs
+    summary: *size-precision
+    since: 3.3.0
+    when: [{input: Scale, present: true}, {test: size_depends_on_precision}]

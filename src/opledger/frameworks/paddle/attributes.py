@@ -12,19 +12,22 @@ from opledger.domain.signatures import Attribute, Signature
 from opledger.domain.values import Value
 from opledger.frameworks.paddle.literals import LAST_OLD_STAMP, literal_problems
 from opledger.frameworks.paddle.model import PIR, PROGRAM, PaddleProgram
-from opledger.frameworks.paddle.origin import Origin
+from opledger.frameworks.paddle.origin import FROM_HINT, Origin
 from opledger.frameworks.paddle.pir import EMPTY_LIST, Pir
 from opledger.frameworks.paddle.precision import is_interpolation_scale, retype
 from opledger.frameworks.paddle.problems import Problem, Remedy, shown
-from opledger.frameworks.paddle.programdesc import VALUE_LISTS
+from opledger.frameworks.paddle.programdesc import BOOKKEEPING, VALUE_LISTS
 
 # Paddle marks these as extra from 2.2 on; the signatures of older releases cannot.
 _ENGINE_HINTS = frozenset((
     "use_mkldnn", "use_onednn", "use_cudnn", "use_quantizer", "mkldnn_data_type", "is_test",
     "workspace_size_MB", "exhaustive_search",
 ))  # fmt: skip
-# What quantisation tools write on any operator, for other tools to read.
-_ANNOTATION = re.compile(r"\w+_threshold|\w*bit_length|quantization_type|skip_quant")
+# What Paddle and its quantisation tools write on any operator, and no kernel reads.
+_ANNOTATION = re.compile(
+    r"\w+_threshold|\w*bit_length|quantization_type|skip_quant|struct_name|stop_gradient|"
+    r"persistable|trainable|origin_id|chunk_id|" + "|".join(BOOKKEEPING)
+)
 # What a ProgramDesc's attribute checker converts by itself: to each type, from these.
 _CONVERTED = {
     "bool": ("int32", "float32"), "int64": ("int32", "float32"), "float32": ("int32", "int64"),
@@ -55,9 +58,12 @@ class AttributeCheck:
         self.is_literal = not self.is_pir and self.op in LAST_OLD_STAMP
         self.declared = {attr.name: attr for attr in signature.attrs}
         self.earlier: dict[str, Attribute] = {}
+        self.is_described = False
         for point in reversed(origin.described_by):
             if known := point.signature(self.op, signature.dialect):
+                self.is_described = not origin.is_bracketed
                 self.earlier.update({attr.name: attr for attr in known.attrs})
+        self.heeded = {name for name, attr in self.earlier.items() if not attr.extra}
         self.patches = (
             _patches([target], self.op, program.version) if isinstance(program, Pir) else {}
         )
@@ -81,9 +87,11 @@ class AttributeCheck:
             )
         for name, attr in attrs.items():
             declared = self.declared.get(name)
-            if declared and attr.type == declared.type and name not in self.patches:
-                continue
             if self.is_literal and name in VALUE_LISTS:
+                continue
+            if declared and name not in self.heeded and (woken := self._woken(attr, declared)):
+                yield woken
+            if declared and attr.type == declared.type and name not in self.patches:
                 continue
             problem = self._mistyped(site, declared) if declared else self._undeclared(name, attr)
             if problem:
@@ -91,6 +99,17 @@ class AttributeCheck:
         for declared in self.needed:
             if declared.name not in attrs:
                 yield self._absent(declared)
+
+    def _woken(self, attr: Attr, declared: Attribute) -> Problem | None:
+        """A release keeps an attribute that it ignores when it saves a ProgramDesc again."""
+        name, default = declared.name, declared.default
+        if not self.is_described or default is None or declared.extra or name in _ENGINE_HINTS:
+            return None
+        if default.value is None or attr.value is None or same_value(attr, default.to_python()):
+            return None
+        message = f"{name} is {shown(attr.value)}, which {self.origin.candidates[0]} may ignore "
+        message += f"and {self.target} would use"
+        return Problem("unknown", "woken-attribute", name, message, hint=FROM_HINT)
 
     def _mistyped(self, site: Site, declared: Attribute) -> Problem | None:
         name, attr = declared.name, site.node.attrs[declared.name]
@@ -145,10 +164,11 @@ class AttributeCheck:
             neutral = earlier.default and earlier.default.to_python()
         known = earlier is not None or name in self._neutral
         if not known and self._may_have_mattered(name, attr):
-            source = self.origin.candidates[0]
+            source = "its source" if self.origin.is_inferred else self.origin.candidates[0]
             message = f"{name} is {shown(attr.value)}, which {self.target} would ignore, and "
             message += f"there is no signature to say whether {source} used it"
-            return Problem("unknown", "ignored-attribute", name, message)
+            hint = FROM_HINT if self.origin.is_inferred else None
+            return Problem("unknown", "ignored-attribute", name, message, hint=hint)
         harmless = not known or name in _ENGINE_HINTS or (earlier is not None and earlier.extra)
         comparable = neutral is not None and attr.value is not None
         if harmless or (comparable and same_value(attr, neutral)):
@@ -162,7 +182,8 @@ class AttributeCheck:
 
     def _may_have_mattered(self, name: str, attr: Attr) -> bool:
         """For an attribute that no signature has: only a source without any may have used it."""
-        if not self.origin.is_bracketed or name in _ENGINE_HINTS or _ANNOTATION.fullmatch(name):
+        undescribed = self.origin.is_bracketed or self.origin.is_inferred
+        if not undescribed or name in _ENGINE_HINTS or _ANNOTATION.fullmatch(name):
             return False
         is_off = attr.value is False or attr.value in ("", ())
         return not is_off and name not in self.origin.hints

@@ -6,7 +6,7 @@ from opledger.analysis.findings import Finding
 from opledger.analysis.rulings import unexplained
 from opledger.analysis.timeline import Point
 from opledger.domain.changes import Checkpoint
-from opledger.frameworks.paddle.model import PROGRAM
+from opledger.frameworks.paddle.model import PROGRAM, names_of
 from opledger.frameworks.paddle.origin import Origin
 
 
@@ -15,10 +15,12 @@ def declared_changes(
 ) -> Iterator[Finding]:
     """Changes of behaviour that no rule explains. `stamp` is the model's version of `op`."""
     timeline = target.timeline
-    rules = [*timeline.rules(op, dialect), *timeline.rules(op, PROGRAM)]
+    names = names_of(op, dialect)
+    rules = [rule for name in names for rule in timeline.rules(name, dialect)]
     for source in origin.candidates:
         down = (timeline.compare(source.name, target.name) or 0) > 0
-        steps = _undone(op, stamp, source, target) if down else _added(op, stamp, source, target)
+        between = _undone if down else _added
+        steps = [step for name in names for step in between(name, stamp, source, target)]
         other_way = "up" if down else "down"
         yield from unexplained(op, steps, (rule for rule in rules if rule.direction != other_way))
         if stamp and source.measured_on and _is_beyond_every_release(op, stamp, source):

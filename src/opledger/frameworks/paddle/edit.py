@@ -1,7 +1,7 @@
 """Graph edits that read the same in both of Paddle's formats.
 
-New nodes are written in the target's terms, and no rule is applied to them afterwards. They go
-before the edited node until `take_output` is called, and after it from then on.
+New nodes are written in the target's terms, and no rule rewrites them afterwards. They go before
+the edited node until `take_output` is called, and after it from then on.
 """
 
 from collections.abc import Mapping, Sequence
@@ -40,6 +40,11 @@ class Edit(NodeEdit):
     @property
     def is_pir(self) -> bool:
         return self.node.dialect == PIR
+
+    def set_op(self, op: str) -> None:
+        if self.node.overwrites and not op.endswith("_"):
+            raise CannotRewrite("it changes its input in place")
+        super().set_op(op)
 
     def result(self) -> list[Node]:
         """What stands in the node's place."""

@@ -1,12 +1,13 @@
 """Which files belong to a saved model, and where they go."""
 
 import os
+import warnings
 from pathlib import Path
 
 from opledger.analysis.framework import Layout
 from opledger.analysis.pipeline import ModelPaths
 from opledger.analysis.staging import RECEIPT
-from opledger.domain.errors import InvalidInput
+from opledger.domain.errors import InvalidInput, OpledgerWarning
 from opledger.frameworks.paddle.model import PaddleProgram
 
 SUFFIXES = (".pdmodel", ".json")
@@ -56,7 +57,7 @@ def _everything_beside(program: Path) -> list[Path]:
 def _named_like(path: Path, program: PaddleProgram) -> list[Path]:
     """Files that share the program's name, and those that hold its weights under other names."""
     weights, variables = weights_file(path), program.persistables()
-    return [
+    found = [
         other
         for other in sorted(path.parent.iterdir())
         if other != path
@@ -68,3 +69,7 @@ def _named_like(path: Path, program: PaddleProgram) -> list[Path]:
         )
         and (other.is_file() or other.is_symlink())
     ]
+    if not found and variables - {"feed", "fetch"}:
+        message = f"no weights were found for {path}; name its folder to copy all that is there"
+        warnings.warn(message, OpledgerWarning, stacklevel=2)
+    return found

@@ -12,7 +12,7 @@ from opledger.analysis.site import Answer, Site
 from opledger.analysis.timeline import Point
 from opledger.frameworks.paddle.checkpoints import declared_changes
 from opledger.frameworks.paddle.consumers import Evidence
-from opledger.frameworks.paddle.model import PIR, PROGRAM, PaddleProgram
+from opledger.frameworks.paddle.model import PIR, PROGRAM, PaddleProgram, names_of
 from opledger.frameworks.paddle.origin import Origin
 from opledger.frameworks.paddle.problems import Problem
 from opledger.frameworks.paddle.signatures import SignatureCheck
@@ -154,7 +154,12 @@ class Journey:
     def _study(self, op: str) -> _Operator:
         dialect, stamps = self.program.dialect, self.program.stamps
         stamp = None if stamps is None else stamps.get(op, 0)
-        rulings = rulings_for(op, dialect, self.origin.candidates, self.target, stamp)
+        by_rule = {
+            ruling.rule.name: ruling
+            for name in names_of(op, dialect)
+            for ruling in rulings_for(name, dialect, self.origin.candidates, self.target, stamp)
+        }
+        rulings = list(by_rule.values())
         explained = frozenset(
             ruling.rule.aliases.get(dialect, {}).get(name, name)
             for ruling in rulings

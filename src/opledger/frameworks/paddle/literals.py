@@ -28,11 +28,11 @@ def literal_problems(
     filled = [name for name in VALUE_LISTS if plain(node, name)]
     wanted = "values" if signature.attr("values") else _OLD_LISTS.get(dtype, "")
     strays = [name for name in VALUE_LISTS if name in node.attrs and not signature.attr(name)]
-    # Where several lists are filled, the one for the dtype is the one that the kernel reads.
-    held = next((name for name in filled if name == _OLD_LISTS.get(dtype)), None)
-    held = held or next(iter(filled), None)
-
     converts = wanted == "values" and stamp <= LAST_OLD_STAMP[node.op]
+    # Several lists may be filled, as after a migration for a consumer.
+    read = _OLD_LISTS.get(dtype) if converts else wanted
+    held = read if read in filled else next(iter(filled), None)
+
     if held is None:
         arrives = True
     elif held == "values":

@@ -24,7 +24,7 @@ class Rewriter:
     ) -> None:
         self.program = program.copy()
         self.journey = Journey(self.program, OperatorGraph.of(self.program), origin, target)
-        # New nodes are in the target's terms, so nothing lies between them and it.
+        # New nodes are written to the target's own signatures.
         self._arrived = Journey(
             self.program, self.journey.graph, Origin([target], [target]), target
         )
@@ -71,6 +71,7 @@ class Rewriter:
             self.blockers += declared
             return [node]
         edit, first = self._edit(node), {ruling.rule.name: answer for ruling, answer in matches}
+        followed: list[Ruling] = []
         for ruling in self.journey.rulings(op):
             asked_again = node.edited and not edit.removed
             applies = edit.meets(ruling.rule) if asked_again else first.get(ruling.rule.name, False)
@@ -78,12 +79,32 @@ class Rewriter:
                 continue
             if not edit.removed:
                 self._follow(edit, op, ruling, applies)
+                followed.append(ruling)
             elif (finding := finding_for(edit, ruling, applies)) and not finding.fix:
                 # What took the node's place knows nothing of a change that has no rewrite.
                 self.blockers.append(finding)
         if not (self.journey.to_consumer and (edit.removed or node.op != op)):
             self.blockers += declared
+        if not self.journey.to_consumer:
+            for made in edit.result():
+                if made is not node or made.op != op:
+                    self._vet(made, node, followed)
         return edit.result()
+
+    def _vet(self, made: Node, original: Node, followed: Sequence[Ruling]) -> None:
+        """A rewrite allows for its own rule, but not for others on the operators that it uses."""
+        site, known = self.journey.site(made), [ruling.steps for ruling in followed]
+        found = [
+            finding_for(site, ruling, applies)
+            for ruling, applies in self.journey.matches(site)
+            if not (ruling.steps and ruling.steps in known)
+        ]
+        why = "A rewrite would put this operator into the model."
+        self.blockers += [
+            replace(finding, why=why, fix=None, nodes=(original.id,))
+            for finding in (*found, *self.journey.declared(made))
+            if finding and finding.blocks
+        ]
 
     def _follow(self, edit: Edit, op: str, ruling: Ruling, applies: Answer) -> None:
         rule, finding = ruling.rule, finding_for(edit, ruling, applies)

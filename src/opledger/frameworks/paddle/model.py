@@ -1,5 +1,6 @@
 """What Paddle's two formats have in common."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
@@ -7,9 +8,11 @@ from typing import Any
 
 from opledger.analysis.program import Block, Node, Program, Tensor
 from opledger.analysis.timeline import Point
+from opledger.domain.values import round_float32
 
 PROGRAM, PIR = "program", "pir"
 FLOATS = ("float16", "bfloat16", "float32", "float64")
+_LONGEST_FILLED = 8
 
 
 class PaddleProgram(Program):
@@ -61,6 +64,11 @@ class PaddleProgram(Program):
         """The file, with every edit. What was not edited is kept, unknown fields included."""
 
 
+def names_of(op: str, dialect: str) -> tuple[str, ...]:
+    """An operator's name; for PIR's in-place `op_`, also the `op` whose kernel it runs."""
+    return (op, op[:-1]) if dialect == PIR and op.endswith("_") else (op,)
+
+
 def plain(node: Node, name: str) -> Any:
     attr = node.attrs.get(name)
     return None if attr is None else attr.value
@@ -70,9 +78,18 @@ def as_dtype(values: tuple[Any, ...], dtype: str | None, shape: tuple[int, ...] 
     """A constant as its tensor holds it: one number if there is one and no more, else a tuple."""
     if not all(isinstance(value, int | float) for value in values):
         return None
-    if dtype not in FLOATS:
-        try:
+    try:
+        if dtype == "float32":
+            values = tuple(map(round_float32, values))
+        elif dtype not in FLOATS:
             values = tuple(map(bool if dtype == "bool" else int, values))
-        except (ValueError, OverflowError):
-            return None
+    except (ValueError, OverflowError):
+        return None
     return values[0] if len(values) == 1 and shape in ((), (1,)) else values
+
+
+def filled_with(value: Any, dtype: str | None, shape: tuple[int, ...] | None) -> Any:
+    """As `as_dtype`, for one number or a short vector that repeats it. Otherwise None."""
+    if shape is None or len(shape) > 1 or not 0 < math.prod(shape) <= _LONGEST_FILLED:
+        return None
+    return as_dtype((value,) * math.prod(shape), dtype, shape)

@@ -11,7 +11,7 @@ from opledger.domain.errors import OpledgerWarning
 from opledger.frameworks.paddle.model import PIR, PROGRAM, PaddleProgram
 from opledger.frameworks.paddle.pir import EMPTY_LIST, Pir
 
-_HINT = "Name the saving release with --from paddle@RELEASE."
+FROM_HINT = "Name the saving release with --from paddle@RELEASE."
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Origin:
     candidates: Sequence[Point]
     described_by: Sequence[Point]
     """Those with signatures stand for themselves; their neighbours stand in for the others."""
+    is_inferred: bool = False
+    """The file names no release, so one that the ledger lacks may have saved it."""
 
     @property
     def is_bracketed(self) -> bool:
@@ -43,7 +45,7 @@ class Origin:
             if program.dialect != PIR:
                 messages = ["it does not say which release saved it, or its end is cut off"]
         for message in messages:
-            yield Finding("unknown", "unknown-source", message, basis="release", hint=_HINT)
+            yield Finding("unknown", "unknown-source", message, basis="release", hint=FROM_HINT)
 
 
 def origin_of(program: PaddleProgram, timeline: Timeline, named: Point | None) -> Origin:
@@ -53,7 +55,8 @@ def origin_of(program: PaddleProgram, timeline: Timeline, named: Point | None) -
         own = program.dialect in point.dialects
         around = [point] if own else reversed(timeline.neighbours(point.name))
         described_by += [other for other in around if other and other not in described_by]
-    return Origin(candidates, described_by)
+    is_inferred = not named and all(point.name != program.release for point in candidates)
+    return Origin(candidates, described_by, is_inferred and bool(candidates))
 
 
 def warn_if_contradicted(program: PaddleProgram, named: Point) -> None:

@@ -8,7 +8,7 @@ from opledger.analysis.program import MAX_NESTING, Attr, Block, Node, Tensor
 from opledger.analysis.timeline import Point
 from opledger.domain.base import abridged
 from opledger.domain.errors import InvalidInput
-from opledger.frameworks.paddle.model import PIR, PaddleProgram, as_dtype, plain
+from opledger.frameworks.paddle.model import PIR, PaddleProgram, as_dtype, filled_with, plain
 
 RELEASE_KEY = "opledger_release"
 """In `base_code` of a migrated file, since the format's version does not name a patch release."""
@@ -31,6 +31,8 @@ _DTYPES = {
     "0.t_f32": "float32", "0.t_f64": "float64", "0.t_c64": "complex64", "0.t_c128": "complex128",
 }  # fmt: skip
 _DTYPE_TAGS = {dtype: tag for tag, dtype in _DTYPES.items()}
+_OVERWRITTEN_PORT = {"assign_out_": 1, "where_": 1}
+"""Any other in-place operator changes its first input."""
 _NON_FINITE = {"NaN": math.nan, "INF": math.inf, "-INF": -math.inf}
 _IN_WORDS = {
     int: "an integer", float: "a number", str: "a string", bool: "true or false", list: "a list",
@@ -102,7 +104,7 @@ class Pir(PaddleProgram):
                 for port, item in enumerate(results)
             }
             if node.op.endswith("_") and "batch_norm" not in node.op:
-                node.overwrites = tuple(node.inputs.get(0, ()))
+                node.overwrites = tuple(node.inputs.get(_OVERWRITTEN_PORT.get(node.op, 0), ()))
             block.nodes.append(node)
         return block
 
@@ -143,7 +145,7 @@ class Pir(PaddleProgram):
         _, dtype, shape = node.block.tensor(node.writes()[0])
         if isinstance(value, tuple):
             return as_dtype(value, dtype, None if node.op == "full_int_array" else shape)
-        return as_dtype((value,), dtype, shape) if shape in ((), (1,)) else None
+        return filled_with(value, dtype, shape)
 
     def new_tensor(self, block: Block, dtype: str | None, shape: tuple[int, ...] | None) -> Tensor:
         type: dict[str, Any] = {"#": "NULL"}

@@ -6,7 +6,7 @@ from opledger.analysis.program import MAX_NESTING, Attr, Block, Node, Ports, Ten
 from opledger.analysis.timeline import Point
 from opledger.domain.errors import InvalidInput
 from opledger.domain.refs import version_number
-from opledger.frameworks.paddle.model import PROGRAM, PaddleProgram, as_dtype, plain
+from opledger.frameworks.paddle.model import PROGRAM, PaddleProgram, as_dtype, filled_with, plain
 from opledger.frameworks.paddle.schema import SCHEMA
 
 ATTRIBUTE_TYPES = (
@@ -103,14 +103,13 @@ class ProgramDesc(PaddleProgram):
             return as_dtype(
                 next((v for v in lists if isinstance(v, tuple) and v), ()), dtype, shape
             )
-        if node.op != "fill_constant" or shape not in ((), (1,)):
+        if node.op != "fill_constant":
             return None
         try:
-            return as_dtype(
-                (float(plain(node, "str_value") or plain(node, "value")),), dtype, shape
-            )
+            value = float(plain(node, "str_value") or plain(node, "value"))
         except (TypeError, ValueError):
             return None
+        return filled_with(value, dtype, shape)
 
     def new_tensor(self, block: Block, dtype: str | None, shape: tuple[int, ...] | None) -> Tensor:
         if not self._fresh:
