@@ -19,6 +19,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+import PIL
 from onnx import numpy_helper, version_converter
 from onnx.reference import ReferenceEvaluator
 from platformdirs import user_cache_path
@@ -61,7 +62,9 @@ def default_opset(model):
 
 @cache
 def cases():
-    path = CACHE / f"cases-{onnx.__version__}-{onnxruntime.__version__}.pickle"
+    # Without Pillow, the reference evaluator cannot run ImageDecoder.
+    versions = "-".join(each.__version__ for each in (onnx, onnxruntime, PIL))
+    path = CACHE / f"cases-{versions}.pickle"
     if not path.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         with atomic_write(path) as file:

@@ -95,11 +95,36 @@ FLATTENS, HALVES = "y = Softmax<axis=1>(t)", "y, z = Split<num_outputs=2>(t)"
                 d = Identity(c) {FLATTENS}
             }}>
         }}"""),
+        (11, f"""{SAME3} {{
+            m = ReduceMax<keepdims=0>(x)
+            c = Equal(m, m)
+            t = If(c) <then_branch = a () => (float[1,?,?] p) {{p = Relu(x)}},
+                       else_branch = b () => (float[1,?,?] q) {{q = Neg(x)}}>
+            {FLATTENS}
+        }}"""),
     ],
 )  # fmt: skip
 def test_added_nodes_do_not_come_to_rely_on_a_stale_batch_size(convert, source, text):
     model = model_of(text, source)
     assert_same(model, converted(convert, model, 13)[0], inputs_for(model))
+
+
+def test_no_rewrite_measures_what_a_loop_stacks_under_a_doubtful_declaration(convert):
+    text = f"""(float[a,b] x) => ({Y3} y) <int64 n = {{2}}, bool go = {{1}}> {{
+        t = Loop(n, go) <body = step (int64 i, bool c) => (bool d, float[1,5] row) {{
+            d = Identity(c) row = Relu(x)
+        }}>
+        {FLATTENS}
+    }}"""
+    (blocker,) = convert(model_of(text, 11), 13)[2]
+    assert "disagree on the sizes" in blocker.why
+    fixed = model_of(text.replace("[a,b]", "[1,5]"), 11)
+    assert_same(fixed, converted(convert, fixed, 13)[0], inputs_for(fixed))
+
+
+def test_a_reference_to_an_attribute_outside_a_function_is_bad_input():
+    with pytest.raises(InvalidInput, match="outside any function"):
+        opledger.inspect(saved(SAME3 + "{y = Softmax<axis: int = @axis>(x)}", 13))
 
 
 def test_declared_sizes_stay_where_no_node_is_added(convert):

@@ -6,17 +6,16 @@ from onnx import GraphProto, ModelProto, helper
 
 from opledger.analysis.findings import Finding
 from opledger.domain.receipts import Rewrite
-from opledger.frameworks.onnx import validity
+from opledger.frameworks.onnx import control_flow, validity
 from opledger.frameworks.onnx.converter import Conversion
 from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, dialect_of, domain_of, opset_name
 from opledger.frameworks.onnx.program import OnnxProgram
 from opledger.frameworks.onnx.protos import (
-    all_graphs,
     all_nodes,
+    declared_sizes,
     reads,
     replace_all,
     subgraphs,
-    tensor_within,
     walk,
 )
 from opledger.frameworks.onnx.reader import importers, opsets
@@ -94,18 +93,18 @@ def _forget_declared_sizes(model: ModelProto, scope: Scope) -> bool:
     onnxruntime replaces a Shape by the declared sizes. So a batch size of 1, left from before the
     inputs were made dynamic, may be harmless in the original and wrong in the result.
     """
-    forgot = False
-    for index, graph in enumerate(all_graphs(model)):
-        is_main = index == 0
-        read = {name for node in graph.node for name in reads(node)}
-        outputs = (value for value in graph.output if value.name in read)
-        for value in (*graph.value_info, *outputs, *(() if is_main else graph.input)):
-            known = dict(enumerate(scope.dims(value.name) or ())) if is_main else {}
-            for axis, dim in enumerate(tensor_within(value.type).shape.dim):
-                if dim.HasField("dim_value") and known.get(axis) is None:
-                    dim.ClearField("dim_value")
-                    forgot = True
-    return forgot
+    main = model.graph
+    read = {name for node in main.node for name in reads(node)}
+    inner = (*main.value_info, *(value for value in main.output if value.name in read))
+    doubtful = [dim for value in inner for dim in scope.doubtful_sizes(value)]
+    for node in walk(main.node):
+        for graph in subgraphs(node):
+            kept = len(control_flow.stacked_outputs(node, graph))
+            for value in (*graph.value_info, *graph.input, *graph.output[: -kept or None]):
+                doubtful += (dim for dim in declared_sizes(value.type) if dim.HasField("dim_value"))
+    for dim in doubtful:
+        dim.ClearField("dim_value")
+    return bool(doubtful)
 
 
 def _prune(graph: GraphProto, keep: set[str]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from onnx import GraphProto, NodeProto, TensorProto, TypeProto, helper
+from onnx import GraphProto, NodeProto, TensorProto, TypeProto, ValueInfoProto, helper
 
 from opledger.frameworks.onnx.protos import dims_of
 from opledger.frameworks.onnx.scope import loosened
@@ -40,6 +40,11 @@ def outputs(node: NodeProto, inputs: Types, bodies: Sequence[Types]) -> Types:
         return []
     carried = [_either(*pair) for pair in zip(results, initial, strict=False)]
     return [*carried, *(_changed(type, 1) for type in results[len(initial) :])]
+
+
+def stacked_outputs(node: NodeProto, body: GraphProto) -> Sequence[ValueInfoProto]:
+    """Those that a Loop stacks. If it never runs, their declared sizes are its result's."""
+    return body.output[len(node.input) - 1 :] if node.op_type == "Loop" else []
 
 
 def declare_ranks(node: NodeProto, body: GraphProto, inputs: Types, results: Types) -> bool:

@@ -168,7 +168,7 @@ class Stream:
         disputed = self.scope.disputed
         if disputed and not disputed.isdisjoint(reads(node)):
             if id is None and node.op_type in ("Shape", "Size"):
-                message = "onnx and onnxruntime disagree on the sizes of its input"
+                message = "onnx and onnxruntime may disagree on the sizes of its input"
                 raise Obstacle("unknown", "changed-behaviour", message)
             disputed.update(filter(None, node.output))
             disputed.update(value.name for graph in subgraphs(node) for value in graph.input)
@@ -256,7 +256,8 @@ class Stream:
             self.conversion.used.update(value.name for value in graph.output)
             self.conversion.used.update(name for inner in graph.node for name in reads(inner))
             replace(self, scope=scope, prefix=id and f"{id}/{label}/", nodes=[]).convert(graph)
-            if any(value.name in scope.disputed for value in graph.output):
+            doubtful = any(map(scope.doubtful_sizes, control_flow.stacked_outputs(node, graph)))
+            if doubtful or any(value.name in scope.disputed for value in graph.output):
                 scope.disputed.update(filter(None, node.output))
             results.append([scope.type(value.name) for value in graph.output])
             is_lowered = standard and self.target < self.opsets.get(DEFAULT_DOMAIN, 0)

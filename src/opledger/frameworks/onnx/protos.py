@@ -10,6 +10,7 @@ from onnx import (
     NodeProto,
     SparseTensorProto,
     TensorProto,
+    TensorShapeProto,
     TypeProto,
     helper,
 )
@@ -135,12 +136,12 @@ def dims_of(type: TypeProto | None) -> Dims | None:
     )
 
 
-def tensor_within(type: TypeProto) -> TypeProto.Tensor:
-    """The tensor that a type is, or that it is a sequence or an optional of."""
+def declared_sizes(type: TypeProto) -> list[TensorShapeProto.Dimension]:
+    """Of the tensor that a type is, or that it is a sequence or an optional of."""
     kind = type.WhichOneof("value")
     if kind in ("sequence_type", "optional_type"):
-        return tensor_within(getattr(type, kind).elem_type)
-    return type.tensor_type
+        return declared_sizes(getattr(type, kind).elem_type)
+    return list(type.tensor_type.shape.dim)
 
 
 def type_name(type: TypeProto | None) -> str | None:

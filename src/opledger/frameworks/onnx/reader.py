@@ -6,8 +6,10 @@ from pathlib import Path
 from google.protobuf.message import DecodeError, Message
 from onnx import FunctionProto, ModelProto
 
+from opledger.domain.base import abridged
 from opledger.domain.errors import InvalidInput
 from opledger.frameworks.onnx.extra import dialect_of
+from opledger.frameworks.onnx.protos import walk
 from opledger.frameworks.onnx.weights import Weights
 
 MAX_BYTES = 2**31 - 1
@@ -68,6 +70,13 @@ def parse(data: bytes, path: Path) -> OnnxModel:
     proto = ModelProto.FromString(proto.SerializeToString())
     if not _text_is_sound(proto):
         raise InvalidInput(f"{path} is damaged: a name in it is not UTF-8")
+    attributes = [each for node in walk(proto.graph.node) for each in node.attribute]
+    for attribute in (*attributes, *(each for f in proto.functions for each in f.attribute_proto)):
+        if attribute.ref_attr_name:
+            raise InvalidInput(
+                f"{path} is damaged: attribute {abridged(attribute.name)} refers to "
+                f"{abridged(attribute.ref_attr_name)}, outside any function"
+            )
     for owner in importers(proto):
         declared = opsets(owner)
         if any(declared[dialect_of(each.domain)] != each.version for each in owner.opset_import):

@@ -14,7 +14,9 @@ from onnx import (
     GraphProto,
     NodeProto,
     TensorProto,
+    TensorShapeProto,
     TypeProto,
+    ValueInfoProto,
     checker,
     defs,
     helper,
@@ -23,7 +25,14 @@ from onnx import (
 )
 
 from opledger.frameworks.onnx.disputes import DISPUTES, Inferred
-from opledger.frameworks.onnx.protos import Dims, defined_names, dims_of, plain, type_name
+from opledger.frameworks.onnx.protos import (
+    Dims,
+    declared_sizes,
+    defined_names,
+    dims_of,
+    plain,
+    type_name,
+)
 from opledger.frameworks.onnx.weights import MAX_CONSTANT_ITEMS
 
 Array = NDArray[Any]
@@ -71,6 +80,12 @@ class Scope:
         if type and dims_of(type) == (0,) and type_name(type):
             return np.empty(0, helper.tensor_dtype_to_np_dtype(type.tensor_type.elem_type))
         return None
+
+    def doubtful_sizes(self, value: ValueInfoProto) -> list[TensorShapeProto.Dimension]:
+        """The sizes in a declaration that inference does not establish."""
+        known = dict(enumerate(self.dims(value.name) or ()))
+        sizes = enumerate(declared_sizes(value.type))
+        return [dim for axis, dim in sizes if dim.HasField("dim_value") and known.get(axis) is None]
 
     def learn(self, name: str, found: TypeProto | None) -> None:
         """Keep the most telling of what was known, what was found and what was declared."""
