@@ -94,9 +94,17 @@ def test_the_tests_pass_at_both_ends_of_the_declared_versions(clone, tmp_path, p
     arguments = ("--resolution", resolution, "--editable", f"{clone}{EXTRAS}")
     programs = install(tmp_path / "env", python, *arguments)
     # The tools come second, so that only the product's dependencies are at their lowest.
-    tools = ("pytest", "pytest-xdist", "hypothesis", "jsonschema", "numpy", "filelock")
+    tools = (
+        "pytest",
+        "pytest-xdist",
+        "hypothesis",
+        "jsonschema",
+        "numpy",
+        "filelock",
+        "eventsourcing",
+    )
     run(*UV, "pip", "install", "--quiet", "--python", programs / "python", *tools)
-    print(run(programs / "pytest", "-q", "-n", "auto", cwd=clone).splitlines()[-1])
+    print(run(programs / "pytest", "-q", "-n", "auto", cwd=clone, timeout=1200).splitlines()[-1])
 
 
 def test_make_demo_and_make_test_pass_in_a_fresh_clone(clone):

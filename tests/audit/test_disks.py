@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 from opledger import Ledger, StorageError, audit
 from opledger.cli.app import app
+from opledger.ledger import catalog as catalog_module
 from tests.audit.processes import append_commit, finish, needs_fork, start
 from tests.audit.samples import files_here, fill
 from tests.conftest import ROOT
@@ -109,6 +110,11 @@ def folder(monkeypatch):
     """With a ledger, where any user can reach it."""
     with tempfile.TemporaryDirectory() as parent:
         os.chmod(parent, 0o755)
+        # Another user may be unable to read the checkout.
+        monkeypatch.setattr(
+            catalog_module, "EVENTS", Path(shutil.copy(catalog_module.EVENTS, parent))
+        )
+        monkeypatch.setenv("OPLEDGER_CACHE", parent)
         os.mkdir(Path(parent, "warm"))
         monkeypatch.chdir(Path(parent, "warm"))
         prepare()

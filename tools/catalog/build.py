@@ -53,7 +53,7 @@ def read_rules() -> Iterator[tuple[str, Rule]]:
     """Every rule with its registry, in the order of the files' names."""
     seen = set()
     for path in sorted(RULES.glob("*.yaml")):
-        document = YAML(typ="safe").load(path)
+        document = YAML(typ="safe", pure=True).load(path)
         for fields in document["rules"]:
             rule = build(Rule, f"{path.name}: rule {fields.get('name')}", **fields)
             if (document["registry"], rule.name) in seen:

@@ -3,14 +3,23 @@
 from pathlib import Path
 
 import pytest
+from packaging.version import Version
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
 np = pytest.importorskip("numpy")
 
+OLD_ENGINE = Version(onnxruntime.__version__) < Version("1.32")  # as on Python 3.10
+
+
+def require_opset(opset):
+    if OLD_ENGINE and opset > 23:
+        pytest.skip(f"opset {opset} needs a newer onnx and onnxruntime")
+
 
 def model_of(text, opset, ir=None, imports=""):
     """`text` is `(inputs) => (outputs) <initializers> {nodes}`, and then any functions."""
+    require_opset(opset)
     ir = ir or max(4, next(row[1] for row in onnx.helper.VERSION_TABLE if row[2] >= opset))
     header = f'<ir_version: {ir}, opset_import: ["": {opset}{imports}]>'
     return onnx.parser.parse_model(f"{header} main {text}")

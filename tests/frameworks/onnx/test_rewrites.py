@@ -2,7 +2,16 @@
 
 import pytest
 
-from tests.frameworks.onnx.models import assert_same, inputs_for, model_of, np, onnx, run
+from tests.frameworks.onnx.models import (
+    OLD_ENGINE,
+    assert_same,
+    inputs_for,
+    model_of,
+    np,
+    onnx,
+    require_opset,
+    run,
+)
 
 F2, F3, F4 = "float[a,b]", "float[a,b,c]", "float[n,4,h,w]"
 Y2, Y3, Y4 = "float[?,?]", "float[?,?,?]", "float[?,?,?,?]"
@@ -145,6 +154,7 @@ REFUSED = [
 
 
 def converted(convert, model, target):
+    require_opset(target)
     result, rewrites, blockers = convert(model, target)
     assert not blockers
     assert result.opset_import[0].version == target
@@ -157,6 +167,8 @@ def test_a_rewrite_keeps_the_result(convert, name, source, target, text):
     model = model_of(text, source)
     result, actions = converted(convert, model, target)
     assert f"rewrite with {name}" in actions
+    if OLD_ENGINE and "ReduceSumSquare<noop" in text:
+        pytest.skip("this onnxruntime cannot run the original")
     for free in (4, 5):
         assert_same(model, result, inputs_for(model, free), atol=1e-5)
 

@@ -30,7 +30,7 @@ def pir_patches(documents: Sequence[str], pir_version: int) -> dict[str, list[di
             stacklevel=2,
         )
         return {}
-    loader = YAML(typ="safe")
+    loader = YAML(typ="safe", pure=True)  # the C parser rejects Paddle's `pir::` in flow style
     return {
         str(version): list(_actions(loader.load(document)))
         for version, document in zip(versions, documents[unreleased:], strict=True)
