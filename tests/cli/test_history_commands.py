@@ -52,6 +52,11 @@ def test_add_release_and_ask(cli, resize):
         assert [change["name"] for change in changes] == ["Size"]
 
 
+def test_a_release_named_below_the_newest_gets_a_warning(cli, resize):
+    assert cli("release", "local@2.0").stderr == ""
+    assert "sorts before local@2.0" in cli("release", "local@1.1").stderr
+
+
 def test_the_flag_beats_the_variable_which_beats_the_folder(cli, resize, monkeypatch):
     for name in ("env", "flag"):
         cli("init", f"{name}.db")
@@ -70,6 +75,8 @@ def test_the_flag_beats_the_variable_which_beats_the_folder(cli, resize, monkeyp
         ("add other --note x --new-attr k:int32=1.5", 2, "not of type int32"),
         ("release local@2026-03-01", 2, "looks like a date"),
         ("history roi_alig", 2, "Did you mean roi_align"),
+        ("show pd_op.add", 2, "Did you mean add?"),
+        ("blame reshape allowzero --at onnx", 2, "Did you mean Reshape?"),
         ("versions --at paddle@3.0", 2, "3.0.0"),
         ("last resize --kind newattr", 2, "Did you mean NewAttr"),
         ("show pool2d --dialect pri", 2, "program, pir"),

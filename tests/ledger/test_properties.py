@@ -1,5 +1,6 @@
 from contextlib import nullcontext, suppress
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -9,6 +10,8 @@ from opledger.ledger.journal import Journal
 from opledger.ledger.resolver import Resolver
 from opledger.store.sqlite import SqliteStore
 from tests.ledger.samples import attr, signature, snapshot
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*sorts before")
 
 OPS = st.sampled_from(["add", "mul", "卷积"])
 NAMES = st.sampled_from(["a", "b"])

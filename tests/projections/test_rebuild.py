@@ -26,6 +26,7 @@ def answers(ledger):
         "DELETE FROM heads; UPDATE projection SET version = 0",
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*lost its Merkle tree")
 def test_what_is_missing_or_outdated_is_rebuilt_on_opening(filled, sql):
     before = answers(filled)
     filled.close()

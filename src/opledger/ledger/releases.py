@@ -4,10 +4,11 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
+from warnings import warn
 
 from opledger.domain.base import Provenance, Sourced
 from opledger.domain.changes import Checkpoint, DeclaredNames
-from opledger.domain.errors import InvalidInput, NotFound, WriteRefused
+from opledger.domain.errors import InvalidInput, NotFound, OpledgerWarning, WriteRefused
 from opledger.domain.events import (
     CheckpointAdded,
     OperatorRegistered,
@@ -69,6 +70,10 @@ def name_state(journal: Journal, state: RegistryState, name: str) -> Release:
         facts=dict(state.facts),
     )
     journal.epoch += 1
+    newest = releases_in(journal, state.registry, journal.size())[-1]
+    if newest.seq != event.seq:
+        message = f"{state.registry}@{name} sorts before {newest.ref}, but holds all that it does"
+        warn(message, OpledgerWarning, stacklevel=3)
     return Release(state.registry, name, event.evidence, event.seq, in_catalog=False)
 
 

@@ -185,9 +185,13 @@ class Resolver:
             )
 
     def _where_else(self, op: str, searched: list[RegistryState]) -> str:
+        here = [name for state in searched for name in state.operators()]
+        bare = op.rpartition(".")[2].casefold()  # people paste pd_op.add and ai.onnx.Add
+        if respelled := [name for name in here if name.casefold() == bare]:
+            return f"Did you mean {respelled[0]}?"
         first = [state.registry for state in searched]
         for registry in dict.fromkeys([*first, *self.registries()]):
             for release in reversed(self.releases(registry)):
                 if op in self._state_of(release):
                     return f"{release.ref} has it: ask with --at {release.ref}."
-        return nearest_names(op, (name for state in searched for name in state.operators()))
+        return nearest_names(op, here)
