@@ -85,7 +85,10 @@ def test_each_rule_holds_inside_a_sub_block(name):
     pairs = [pair for pair in witnesses_in_branches() if name in pair.rules]
     assert any(pair.broken for pair in pairs)
     # A later release's branch condition is 0-D, so on 1.8.5 the model is refused anyway.
-    if (RULES[name].up or RULES[name].down) and any(pair.target != "1.8.5" for pair in pairs):
+    rule = RULES[name]
+    down_only_to_1_8 = rule.after == "1.8.5" and not rule.until
+    has_steps = rule.up or (rule.down and not down_only_to_1_8)
+    if has_steps and any(pair.target != "1.8.5" for pair in pairs):
         assert any(pair.broken and pair.repaired for pair in pairs)
 
 
