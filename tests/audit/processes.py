@@ -111,7 +111,13 @@ JOBS = (append, import_releases, replay, restore)
 
 
 def until_interrupted(acknowledge, job, path):
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    def interrupt(number, frame):
+        # Python drops an interrupt that lands in a finaliser, and a person would press again.
+        signal.alarm(10)
+        raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGALRM):
+        signal.signal(number, interrupt)
     with pytest.raises((KeyboardInterrupt, PydanticSerializationError)) as stopped:
         acknowledge(None)
         job(acknowledge, path)
