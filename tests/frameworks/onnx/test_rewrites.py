@@ -185,6 +185,7 @@ def test_plain_steps_keep_the_result(convert, source, target, text):
     ("words", "source", "target", "text"), REFUSED, ids=[r[0] for r in REFUSED]
 )
 def test_what_cannot_be_established_is_refused(convert, words, source, target, text):
+    require_opset(target)
     (blocker,) = convert(model_of(text, source), target)[2]
     assert words in f"{blocker.message} {blocker.why}"
 
