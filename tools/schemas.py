@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 from opledger.domain.codec import EVENT_MODELS, schema_version
-from opledger.frameworks.declared.format import json_schema as operator_file_schema
 from opledger.frameworks.mindspore.schema import SCHEMA as MINDSPORE
-from opledger.frameworks.paddle.schema import SCHEMA as PADDLE
+from opledger.frameworks.paddle.formats.schema import SCHEMA as PADDLE
+from opledger.sources.operator_file.format import json_schema as operator_file_schema
 
 FOLDER = Path(__file__).parent.parent / "schemas"
 DRAFT = "https://json-schema.org/draft/2020-12/schema"

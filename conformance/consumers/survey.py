@@ -17,10 +17,10 @@ from conformance.paddle.sweep.tensors import TENSORS
 from opledger import Ledger, Signature, Snapshot
 from opledger.analysis.timeline import Point, Timeline
 from opledger.frameworks.paddle.consumers import aspects_of, details_of
+from opledger.frameworks.paddle.formats.model import PaddleProgram
+from opledger.frameworks.paddle.formats.reader import read_program
 from opledger.frameworks.paddle.migration import Rewriter
-from opledger.frameworks.paddle.model import PaddleProgram
 from opledger.frameworks.paddle.origin import origin_of
-from opledger.frameworks.paddle.reader import read_program
 from tools.catalog.build import read_rules
 
 FACTS = {"consumes": "paddle", "dialects": ["program"], "compared_with": "2.6.2"}

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from conformance.paddle.sweep import lab
-from opledger.frameworks.paddle.reader import read_program
-from opledger.frameworks.paddle.schema import SCHEMA
+from opledger.frameworks.paddle.formats.reader import read_program
+from opledger.frameworks.paddle.formats.schema import SCHEMA
 from tools import envs
 
 WORKER = Path(__file__).with_name("worker.py")

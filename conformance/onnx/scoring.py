@@ -28,7 +28,7 @@ from opledger.analysis.checking import CONNECT, READ, open_context
 from opledger.analysis.migrating import RECHECK, TRANSFORM
 from opledger.analysis.pipeline import ModelPaths, run_passes
 from opledger.analysis.timeline import Timelines
-from opledger.frameworks.onnx.framework import FRAMEWORK
+from opledger.frameworks.onnx.framework import Onnx
 from opledger.ledger import Ledger
 from opledger.store.files import atomic_write
 
@@ -169,11 +169,11 @@ class Opledger:
     def __call__(self, model, target):
         self.path.write_bytes(model)
         paths, point = ModelPaths(self.path, self.path), self.timelines.resolve(f"onnx@{target}")
-        with open_context(paths, [FRAMEWORK], self.timelines, point, None) as context:
+        with open_context(paths, [Onnx()], self.timelines, point, None) as context:
             run_passes([READ, CONNECT, TRANSFORM, RECHECK], context)
             if blockers := [finding for finding in context.findings if finding.blocks]:
                 raise Refused(f"{blockers[0]} {blockers[0].why or ''}")
-            content = FRAMEWORK.layout(context, self.path.with_name("result.onnx")).content
+            content = Onnx().layout(context, self.path.with_name("result.onnx")).content
         return content if isinstance(content, bytes) else content.read_bytes()
 
 

@@ -11,9 +11,9 @@ import pytest
 
 from conformance.runtime import pir_files
 from opledger import OpledgerWarning
-from opledger.frameworks.paddle.runtime.installation import run_probe
-from opledger.frameworks.paddle.runtime.snapshot import snapshot_of
 from opledger.ledger.catalog import EVENTS
+from opledger.runtimes.paddle.installation import run_probe
+from opledger.runtimes.paddle.snapshot import snapshot_of
 from tools import envs
 from tools.catalog.notes import in_our_words
 from tools.catalog.paddle import ENGINE

@@ -5,11 +5,11 @@ import subprocess
 
 import pytest
 
-from opledger.frameworks.declared.files import SourceFile
-from opledger.frameworks.paddle.source.expressions import evaluate_text
-from opledger.frameworks.paddle.source.preprocessor import Preprocessed
-from opledger.frameworks.paddle.source.writer import expression
-from tests.frameworks.paddle.source.samples import EXPRESSIONS, MACROS
+from opledger.sources.files import SourceFile
+from opledger.sources.paddle.expressions import evaluate_text
+from opledger.sources.paddle.preprocessor import Preprocessed
+from opledger.sources.paddle.writer import expression
+from tests.sources.paddle.samples import EXPRESSIONS, MACROS
 
 COMPILER = shutil.which("c++")
 

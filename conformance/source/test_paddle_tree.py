@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 
 from opledger import Ledger
-from opledger.analysis.gate.widths import with_defaults_of
 from opledger.domain.compare import compare, compare_signatures
-from opledger.frameworks.paddle.reader import read_program
+from opledger.frameworks.paddle.formats.reader import read_program
 from opledger.frameworks.sources import gate, import_source, read_source
+from opledger.gate.widths import with_defaults_of
 
 TAGS = ("2.0.0", "2.1.3", "2.2.2", "2.3.2", "2.4.2", "2.5.2", "2.6.2")
 CLONE = os.environ.get("PADDLE_SRC")

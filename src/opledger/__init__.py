@@ -26,9 +26,9 @@ if TYPE_CHECKING:
     from opledger.domain.signatures import Attribute, Port, Signature
     from opledger.domain.snapshots import Snapshot
     from opledger.domain.values import Value
-    from opledger.frameworks.models import check, check_all, graph, inspect, migrate
     from opledger.ledger import Ledger
     from opledger.ledger.events import EventFilter
+    from opledger.models import check, check_all, graph, inspect, migrate
 
 __all__ = [
     "Attribute", "Change", "Checkpoint", "CommitUnknown", "EventFilter", "InvalidInput", "Ledger",
@@ -41,7 +41,7 @@ __all__ = [
 # Searched in order on a name's first use, so that importing opledger costs nothing.
 _HOMES = (
     "domain.errors", "domain.base", "domain.changes", "domain.signatures", "domain.snapshots",
-    "domain.rules", "ledger", "ledger.events", "frameworks.models",
+    "domain.rules", "ledger", "ledger.events", "models",
 )  # fmt: skip
 
 

@@ -4,7 +4,7 @@ from opledger import Rule
 from opledger.analysis import OperatorGraph
 from opledger.analysis.site import Site
 from opledger.analysis.timeline import Timelines
-from opledger.frameworks.paddle.reader import read_program
+from opledger.frameworks.paddle.formats.reader import read_program
 from tests.frameworks.paddle.builders import desc, desc_op, unary
 
 YES, NO, MAYBE = True, False, None

@@ -4,7 +4,7 @@ from textwrap import indent
 import pytest
 
 from opledger.frameworks.sources import import_source
-from tests.frameworks.sources.trees import commit, git, operator_file, registration, write
+from tests.sources.trees import commit, git, operator_file, registration, write
 
 SIGMA = "{name: sigma, default: 1.0}"
 OLD, NEW = operator_file(SIGMA), operator_file(f"{SIGMA}, {{name: wrap, default: false}}")

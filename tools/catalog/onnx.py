@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from opledger.domain.snapshots import Snapshot
-from opledger.frameworks.onnx import importer
+from opledger.runtimes.onnx import opsets
 
 NEWEST_CLASSIFIED = 29
 """Raise it once rules/onnx*.yaml cover every step of a newer opset."""
@@ -12,7 +12,7 @@ NEWEST_ON_ONNXRUNTIME = 28
 
 
 def snapshots(kept: Mapping[str, Snapshot]) -> dict[str, Snapshot]:
-    releases = importer.snapshots()
+    releases = opsets.snapshots()
     for opset, (ref, snapshot) in enumerate(releases.items(), start=1):
         if opset <= NEWEST_CLASSIFIED:
             runs = opset <= NEWEST_ON_ONNXRUNTIME

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from opledger import Snapshot
-from opledger.frameworks.paddle.runtime import read_paddle
+from opledger.runtimes.paddle.installation import read_paddle
 from tools import envs
 from tools.catalog.notes import in_our_words
 

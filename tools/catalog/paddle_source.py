@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from opledger import Snapshot
-from opledger.analysis.gate.widths import with_defaults_of
 from opledger.frameworks.sources import read_source
+from opledger.gate.widths import with_defaults_of
 from tools.catalog.notes import in_our_words
 
 RELEASES = ("2.0.0", "2.1.3", "2.2.2", "2.3.2", "2.4.2", "2.5.2")

@@ -35,7 +35,7 @@ class Verification:
 
 
 class Framework(ABC):
-    """`frameworks/NAME/framework.py` holds one of these as `FRAMEWORK`, and is cheap to import."""
+    """`opledger.models` lists one of these for each framework, so each must be cheap to import."""
 
     registry: str
     suffixes: tuple[str, ...]

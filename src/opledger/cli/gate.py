@@ -30,8 +30,8 @@ from opledger.cli.output import (
 )
 
 if TYPE_CHECKING:
-    from opledger.analysis.gate import GateFinding, GateReport
     from opledger.domain.base import Provenance
+    from opledger.gate.findings import GateFinding, GateReport
 
 app = typer.Typer()
 
@@ -89,11 +89,11 @@ def gate(
 
     Example: opledger gate origin/main ops.yaml
     """
-    from opledger.analysis.gate.findings import parse_fail_on
-    from opledger.frameworks import sources
+    from opledger.gate.findings import parse_fail_on
+    from opledger.gate.gating import gate as run_gate
 
     failing = parse_fail_on(fail_on or ())
-    report = sources.gate(
+    report = run_gate(
         base,
         head,
         ledger=named_ledger(ledger),
@@ -212,7 +212,7 @@ def passes(
 
     Example: opledger passes --at paddle@2.6.2
     """
-    from opledger.frameworks.sources import pass_report
+    from opledger.passes import pass_report
 
     with open_ledger(ledger) as opened:
         report = pass_report(opened, at, model=model, names=names or ())

@@ -21,7 +21,7 @@ def onnx(
 
     Example: opledger import onnx
     """
-    from opledger.frameworks.onnx import import_onnx
+    from opledger.runtimes.onnx.installation import import_onnx
 
     with open_ledger(ledger, write=True) as opened:
         releases = import_onnx(opened, replace=replace)

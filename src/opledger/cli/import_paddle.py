@@ -31,7 +31,7 @@ def paddle(
 
     Example: opledger import paddle --python venv/bin/python
     """
-    from opledger.frameworks.paddle.runtime import import_paddle
+    from opledger.runtimes.paddle.installation import import_paddle
 
     with open_ledger(ledger, write=True) as opened:
         imported = import_paddle(opened, python, ref=release, replace=replace)

@@ -54,7 +54,7 @@ def source(
 
     Example: opledger import source ops.yaml --as local@1.0
     """
-    from opledger.frameworks.sources import import_source
+    from opledger.sources.reading import import_source
 
     with open_ledger(ledger, write=True) as opened:
         imported = import_source(
@@ -94,7 +94,7 @@ def rules(
 
     Example: opledger import rules our-rules.yaml --registry paddle
     """
-    from opledger.frameworks.sources import import_rules
+    from opledger.sources.reading import import_rules
 
     with open_ledger(ledger, write=True) as opened:
         added = import_rules(opened, file, registry=registry)

@@ -10,9 +10,9 @@ from typing import Any, ClassVar
 
 from opledger.domain.changes import Change, Checkpoint
 from opledger.domain.errors import OpledgerError
-from opledger.frameworks.paddle.runtime.program import as_held
-from opledger.frameworks.paddle.runtime.snapshot import KIND_BY_NUMBER
 from opledger.ledger import Ledger
+from opledger.runtimes.paddle.program import as_held
+from opledger.runtimes.paddle.snapshot import KIND_BY_NUMBER
 from opledger.store.files import StrPath
 
 __all__ = [

@@ -1,1 +1,1 @@
-"""Importers, file formats and rewrites, one folder a framework. models.py spans them."""
+"""Saved files, one folder a framework: how to read, edit and write them."""

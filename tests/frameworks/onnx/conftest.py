@@ -8,7 +8,8 @@ def convert(catalog):
     """A model's conversion, without files: the result, the rewrites and the blockers."""
     from pathlib import Path
 
-    from opledger.frameworks.onnx import reader, verdicts
+    from opledger.frameworks.onnx import verdicts
+    from opledger.frameworks.onnx.formats import reader
     from opledger.frameworks.onnx.program import OnnxProgram
 
     timeline = Timeline(catalog, "onnx")

@@ -71,7 +71,7 @@ def test_the_catalogue_is_what_the_installed_package_gives(catalog):
     onnx = pytest.importorskip("onnx")
     if not onnx.__version__.startswith("1.24."):
         pytest.skip("the catalogue was built from onnx 1.24")
-    from opledger.frameworks.onnx.importer import snapshots
+    from opledger.runtimes.onnx.opsets import snapshots
 
     imported = snapshots()
     for ref in ("onnx@1", "onnx@13", "onnx@29"):

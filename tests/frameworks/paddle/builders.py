@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from opledger.frameworks.paddle.schema import SCHEMA
+from opledger.frameworks.paddle.formats.schema import SCHEMA
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "rec"
 SHAPE = (1, 3, 30, 30)

@@ -9,10 +9,10 @@ from opledger import (
     check,
     check_all,
     inspect,
+    models,
 )
 from opledger.domain.changes import Checkpoint
 from opledger.domain.values import Value
-from opledger.frameworks import models
 from tests.frameworks.paddle.builders import (
     EXAMPLE,
     desc,

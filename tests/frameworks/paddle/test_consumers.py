@@ -4,7 +4,7 @@ import pytest
 
 from opledger import MigrationRefused, Signature, Snapshot, check, migrate
 from opledger.frameworks.paddle.consumers import Aspect
-from opledger.frameworks.paddle.reader import read_program
+from opledger.frameworks.paddle.formats.reader import read_program
 from tests.frameworks.paddle.builders import desc, leaky, pir, unary
 from tools.catalog.consumers import signature_of, sort_nodes
 

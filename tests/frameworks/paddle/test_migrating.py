@@ -16,7 +16,7 @@ from opledger import (
     migrate,
 )
 from opledger.analysis import migrating, staging
-from opledger.frameworks.paddle.reader import read_program
+from opledger.frameworks.paddle.formats.reader import read_program
 from tests.frameworks.paddle import builders
 from tests.frameworks.paddle.builders import EXAMPLE, desc, desc_op, leaky, pir, pir_op, unary
 

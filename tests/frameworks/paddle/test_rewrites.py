@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from opledger import MigrationRefused, check, migrate
-from opledger.frameworks.paddle.reader import read_program
+from opledger.frameworks.paddle.formats.reader import read_program
 from opledger.frameworks.paddle.rewrites import REWRITES, TESTS
 from tests.frameworks.paddle.builders import desc_message, desc_op, pir, pir_op, save, unary
 

@@ -1,19 +1,16 @@
-"""ONNX: its operators' history, and the checking and migration of .onnx files."""
+"""ONNX: the checking and migration of .onnx files."""
 
-from opledger.frameworks.onnx.extra import require
-from opledger.ledger import Imported, Ledger
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from opledger.runtimes.onnx.installation import import_onnx
 
 __all__ = ["import_onnx"]
 
 
-def import_onnx(ledger: Ledger, *, replace: bool = False) -> dict[str, Imported]:
-    """Record every opset of the installed onnx package as a release, in one transaction."""
-    require("Importing ONNX's history")
-    from opledger.frameworks.onnx.importer import snapshots
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from opledger.runtimes.onnx import installation
 
-    releases = snapshots()
-    with ledger.batch():
-        return {
-            ref: ledger.import_release(ref, snapshot, replace=replace)
-            for ref, snapshot in releases.items()
-        }
+    return getattr(installation, name)

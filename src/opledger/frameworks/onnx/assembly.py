@@ -9,8 +9,7 @@ from opledger.domain.receipts import Rewrite
 from opledger.frameworks.onnx import control_flow, validity
 from opledger.frameworks.onnx.converter import Conversion
 from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, dialect_of, domain_of, opset_name
-from opledger.frameworks.onnx.program import OnnxProgram
-from opledger.frameworks.onnx.protos import (
+from opledger.frameworks.onnx.formats.protos import (
     all_nodes,
     declared_sizes,
     reads,
@@ -18,7 +17,8 @@ from opledger.frameworks.onnx.protos import (
     subgraphs,
     walk,
 )
-from opledger.frameworks.onnx.reader import importers, opsets
+from opledger.frameworks.onnx.formats.reader import importers, opsets
+from opledger.frameworks.onnx.program import OnnxProgram
 from opledger.frameworks.onnx.scope import Scope
 
 

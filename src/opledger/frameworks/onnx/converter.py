@@ -10,13 +10,19 @@ from opledger.analysis.findings import Finding
 from opledger.frameworks.onnx import control_flow, kernels
 from opledger.frameworks.onnx.edit import as_proto
 from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, dialect_of, opset_name
+from opledger.frameworks.onnx.formats.protos import (
+    all_graphs,
+    all_nodes,
+    reads,
+    replace_all,
+    subgraphs,
+)
+from opledger.frameworks.onnx.formats.reader import importers
+from opledger.frameworks.onnx.formats.reader import opsets as declared_opsets
 from opledger.frameworks.onnx.functions import Names, definition, expand
 from opledger.frameworks.onnx.history import History, Opset, Revision
 from opledger.frameworks.onnx.journey import Edited, Journey, Obstacle, schema_of
 from opledger.frameworks.onnx.program import OnnxProgram, labelled_subgraphs
-from opledger.frameworks.onnx.protos import all_graphs, all_nodes, reads, replace_all, subgraphs
-from opledger.frameworks.onnx.reader import importers
-from opledger.frameworks.onnx.reader import opsets as declared_opsets
 from opledger.frameworks.onnx.scope import Scope
 
 Opsets = Mapping[str, int]

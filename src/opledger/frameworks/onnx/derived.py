@@ -10,7 +10,7 @@ from opledger.analysis.program import Attr, Node
 from opledger.analysis.site import Side, as_attr, same_value
 from opledger.domain.signatures import Attribute, Port, Signature
 from opledger.frameworks.onnx.edit import Edit
-from opledger.frameworks.onnx.protos import type_name
+from opledger.frameworks.onnx.formats.protos import type_name
 from opledger.frameworks.onnx.scope import Scope
 
 SIDES: tuple[Side, ...] = ("inputs", "outputs")

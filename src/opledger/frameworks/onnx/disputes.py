@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from opledger.frameworks.onnx.protos import Dims
+from opledger.frameworks.onnx.formats.protos import Dims
 
 
 @dataclass(frozen=True)

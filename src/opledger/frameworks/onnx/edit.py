@@ -9,8 +9,8 @@ from onnx import AttributeProto, NodeProto, TensorProto, helper, numpy_helper
 
 from opledger.analysis.edit import CannotRewrite, NodeEdit
 from opledger.analysis.program import Attr, Block, Node, Ports, Tensor
+from opledger.frameworks.onnx.formats.protos import ATTRIBUTE_TYPES, Dims, replace_all
 from opledger.frameworks.onnx.program import as_attr, as_tensor
-from opledger.frameworks.onnx.protos import ATTRIBUTE_TYPES, Dims, replace_all
 from opledger.frameworks.onnx.scope import Array, Scope
 
 Operand = str | int | Sequence[int] | Array

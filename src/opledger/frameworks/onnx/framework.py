@@ -30,7 +30,8 @@ class Onnx(Framework):
 
     def read(self, path: Path) -> Program:
         require("Reading an ONNX model")
-        from opledger.frameworks.onnx import program, reader
+        from opledger.frameworks.onnx import program
+        from opledger.frameworks.onnx.formats import reader
 
         return program.OnnxProgram(reader.read(path))
 
@@ -85,7 +86,7 @@ class Onnx(Framework):
 
     def compare(self, context: Context, result: Path, request: Verification) -> Comparison:
         require("Verifying an ONNX model", "onnxruntime")
-        from opledger.frameworks.onnx import verification
+        from opledger.runtimes.onnx import running as verification
 
         return verification.compare(_onnx(context.program).model, result, request)
 
@@ -108,6 +109,3 @@ def _target(context: Context) -> "Opset":
     from opledger.frameworks.onnx.history import Opset
 
     return Opset.of(context.target)
-
-
-FRAMEWORK = Onnx()

@@ -10,7 +10,7 @@ from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProt
 
 from opledger.analysis.program import MAX_NESTING
 from opledger.domain.errors import InvalidInput
-from opledger.frameworks.onnx.protos import (
+from opledger.frameworks.onnx.formats.protos import (
     Schema,
     all_graphs,
     all_nodes,

@@ -8,7 +8,7 @@ from typing import Any
 from onnx import FunctionProto, defs
 
 from opledger.frameworks.onnx.extra import require
-from opledger.frameworks.onnx.protos import Schema
+from opledger.frameworks.onnx.formats.protos import Schema
 
 
 @cache

@@ -10,15 +10,15 @@ from opledger.analysis.program import Attr, Block, Node, Program, Tensor
 from opledger.domain.values import UNKNOWN
 from opledger.frameworks.onnx import validity
 from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, dialect_of
-from opledger.frameworks.onnx.functions import LocalFunctions, Names, expand
-from opledger.frameworks.onnx.protos import (
+from opledger.frameworks.onnx.formats.protos import (
     ATTRIBUTE_TYPES,
     defined_names,
     dims_of,
     element_name,
     plain,
 )
-from opledger.frameworks.onnx.reader import OnnxModel, opsets
+from opledger.frameworks.onnx.formats.reader import OnnxModel, opsets
+from opledger.frameworks.onnx.functions import LocalFunctions, Names, expand
 
 if TYPE_CHECKING:
     from opledger.frameworks.onnx.converter import Conversion

@@ -25,7 +25,7 @@ from onnx import (
 )
 
 from opledger.frameworks.onnx.disputes import DISPUTES, Inferred
-from opledger.frameworks.onnx.protos import (
+from opledger.frameworks.onnx.formats.protos import (
     Dims,
     declared_sizes,
     defined_names,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from onnx import ModelProto, TypeProto, checker
 
-from opledger.frameworks.onnx.protos import all_graphs, all_nodes, all_tensors, element_name
+from opledger.frameworks.onnx.formats.protos import all_graphs, all_nodes, all_tensors, element_name
 from opledger.frameworks.onnx.scope import INFERENCE_ERRORS
 
 OLDEST_IR_VERSION = 3

@@ -15,9 +15,9 @@ from opledger.frameworks.onnx import validity
 from opledger.frameworks.onnx.assembly import assemble
 from opledger.frameworks.onnx.converter import Conversion
 from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, opset_name
+from opledger.frameworks.onnx.formats.reader import opsets
 from opledger.frameworks.onnx.history import History, Opset
 from opledger.frameworks.onnx.program import OnnxProgram
-from opledger.frameworks.onnx.reader import opsets
 
 _history = lru_cache(maxsize=2)(History)
 

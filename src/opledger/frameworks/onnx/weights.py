@@ -10,7 +10,7 @@ from onnx import ModelProto, TensorProto, helper
 
 from opledger.domain.base import abridged
 from opledger.domain.errors import InvalidInput
-from opledger.frameworks.onnx.protos import all_tensors, replace_all
+from opledger.frameworks.onnx.formats.protos import all_tensors, replace_all
 
 MAX_CONSTANT_ITEMS = 1024
 """Tensors up to this size are read, since they may be axes or shapes."""

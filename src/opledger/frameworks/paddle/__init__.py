@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from opledger.frameworks.paddle.runtime import import_paddle
+    from opledger.runtimes.paddle.installation import import_paddle
 
 __all__ = ["import_paddle"]
 
@@ -11,6 +11,6 @@ __all__ = ["import_paddle"]
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from opledger.frameworks.paddle import runtime
+    from opledger.runtimes.paddle import installation
 
-    return getattr(runtime, name)
+    return getattr(installation, name)

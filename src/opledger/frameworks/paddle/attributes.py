@@ -10,13 +10,13 @@ from opledger.analysis.site import Site, as_attr, same_value
 from opledger.analysis.timeline import Point
 from opledger.domain.signatures import Attribute, Signature
 from opledger.domain.values import Value
+from opledger.frameworks.paddle.formats.model import PIR, PROGRAM, PaddleProgram
+from opledger.frameworks.paddle.formats.pir import EMPTY_LIST, Pir
+from opledger.frameworks.paddle.formats.programdesc import BOOKKEEPING, VALUE_LISTS
 from opledger.frameworks.paddle.literals import LAST_OLD_STAMP, literal_problems
-from opledger.frameworks.paddle.model import PIR, PROGRAM, PaddleProgram
 from opledger.frameworks.paddle.origin import FROM_HINT, Origin
-from opledger.frameworks.paddle.pir import EMPTY_LIST, Pir
 from opledger.frameworks.paddle.precision import is_interpolation_scale, retype
 from opledger.frameworks.paddle.problems import Problem, Remedy, shown
-from opledger.frameworks.paddle.programdesc import BOOKKEEPING, VALUE_LISTS
 
 # Paddle marks these as extra from 2.2 on; the signatures of older releases cannot.
 _ENGINE_HINTS = frozenset((

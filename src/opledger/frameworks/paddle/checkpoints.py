@@ -6,7 +6,7 @@ from opledger.analysis.findings import Finding
 from opledger.analysis.rulings import unexplained
 from opledger.analysis.timeline import Point
 from opledger.domain.changes import Checkpoint
-from opledger.frameworks.paddle.model import PROGRAM, names_of
+from opledger.frameworks.paddle.formats.model import PROGRAM, names_of
 from opledger.frameworks.paddle.origin import Origin
 
 

@@ -13,9 +13,9 @@ from opledger.analysis.edit import CannotRewrite, NodeEdit
 from opledger.analysis.program import Attr, Node, Tensor
 from opledger.analysis.site import as_attr
 from opledger.domain.signatures import Port
-from opledger.frameworks.paddle.model import PIR, PaddleProgram
-from opledger.frameworks.paddle.pir import Pir
-from opledger.frameworks.paddle.programdesc import DTYPE_CODES, ProgramDesc
+from opledger.frameworks.paddle.formats.model import PIR, PaddleProgram
+from opledger.frameworks.paddle.formats.pir import Pir
+from opledger.frameworks.paddle.formats.programdesc import DTYPE_CODES, ProgramDesc
 
 Operand = Tensor | float | int
 Shape = tuple[int, ...] | None

@@ -8,7 +8,7 @@ from opledger.analysis.framework import Layout
 from opledger.analysis.pipeline import ModelPaths
 from opledger.analysis.staging import RECEIPT
 from opledger.domain.errors import InvalidInput, OpledgerWarning
-from opledger.frameworks.paddle.model import PaddleProgram
+from opledger.frameworks.paddle.formats.model import PaddleProgram
 
 SUFFIXES = (".pdmodel", ".json")
 _OLD_WEIGHTS = ("__params__", "params", "__variables__", "weights")

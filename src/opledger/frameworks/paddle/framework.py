@@ -12,9 +12,9 @@ from opledger.analysis.pipeline import Context, Key
 from opledger.analysis.program import Program
 from opledger.domain.errors import InvalidInput, OpledgerWarning
 from opledger.domain.receipts import Comparison, Rewrite
-from opledger.frameworks.paddle import reader
+from opledger.frameworks.paddle.formats import reader
+from opledger.frameworks.paddle.formats.model import PaddleProgram
 from opledger.frameworks.paddle.journey import Journey
-from opledger.frameworks.paddle.model import PaddleProgram
 from opledger.frameworks.paddle.origin import Origin, origin_of, warn_if_contradicted
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ class Paddle(Framework):
 
     def compare(self, context: Context, result: Path, request: Verification) -> Comparison:
         from opledger.analysis.comparing import compare_runs
-        from opledger.frameworks.paddle.running import run_model
+        from opledger.runtimes.paddle.running import run_model
 
         if request.pythons is None:
             raise InvalidInput(
@@ -141,6 +141,3 @@ class Paddle(Framework):
 def _paddle(program: Program) -> PaddleProgram:
     assert isinstance(program, PaddleProgram)
     return program
-
-
-FRAMEWORK = Paddle()

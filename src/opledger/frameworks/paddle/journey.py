@@ -12,7 +12,7 @@ from opledger.analysis.site import Answer, Site
 from opledger.analysis.timeline import Point
 from opledger.frameworks.paddle.checkpoints import declared_changes
 from opledger.frameworks.paddle.consumers import Evidence
-from opledger.frameworks.paddle.model import PIR, PROGRAM, PaddleProgram, names_of
+from opledger.frameworks.paddle.formats.model import PIR, PROGRAM, PaddleProgram, names_of
 from opledger.frameworks.paddle.origin import Origin
 from opledger.frameworks.paddle.problems import Problem
 from opledger.frameworks.paddle.signatures import SignatureCheck

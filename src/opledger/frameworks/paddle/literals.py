@@ -10,9 +10,9 @@ from opledger.analysis.program import Attr, Node
 from opledger.analysis.timeline import Point
 from opledger.domain.signatures import Signature
 from opledger.frameworks.paddle.edit import Edit
-from opledger.frameworks.paddle.model import as_dtype, plain
+from opledger.frameworks.paddle.formats.model import as_dtype, plain
+from opledger.frameworks.paddle.formats.programdesc import DTYPES, VALUE_LISTS
 from opledger.frameworks.paddle.problems import Problem, Remedy
-from opledger.frameworks.paddle.programdesc import DTYPES, VALUE_LISTS
 
 LAST_OLD_STAMP = {"assign_value": 0, "set_value": 3}
 _OLD_LISTS = {

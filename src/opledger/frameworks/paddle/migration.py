@@ -12,8 +12,8 @@ from opledger.analysis.site import Answer
 from opledger.analysis.timeline import Point
 from opledger.domain.receipts import Rewrite
 from opledger.frameworks.paddle.edit import Edit
+from opledger.frameworks.paddle.formats.model import PaddleProgram
 from opledger.frameworks.paddle.journey import Journey
-from opledger.frameworks.paddle.model import PaddleProgram
 from opledger.frameworks.paddle.origin import Origin
 from opledger.frameworks.paddle.rewrites import REWRITES
 

@@ -8,8 +8,8 @@ from functools import cached_property
 from opledger.analysis.findings import Finding
 from opledger.analysis.timeline import Point, Timeline
 from opledger.domain.errors import OpledgerWarning
-from opledger.frameworks.paddle.model import PIR, PROGRAM, PaddleProgram
-from opledger.frameworks.paddle.pir import EMPTY_LIST, Pir
+from opledger.frameworks.paddle.formats.model import PIR, PROGRAM, PaddleProgram
+from opledger.frameworks.paddle.formats.pir import EMPTY_LIST, Pir
 
 FROM_HINT = "Name the saving release with --from paddle@RELEASE."
 

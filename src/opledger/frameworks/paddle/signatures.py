@@ -10,7 +10,7 @@ from opledger.analysis.timeline import Point
 from opledger.domain.signatures import Port, Signature
 from opledger.frameworks.paddle.attributes import AttributeCheck
 from opledger.frameworks.paddle.edit import Edit
-from opledger.frameworks.paddle.model import PIR, PaddleProgram, plain
+from opledger.frameworks.paddle.formats.model import PIR, PaddleProgram, plain
 from opledger.frameworks.paddle.origin import Origin
 from opledger.frameworks.paddle.problems import Problem, Remedy, changed_in
 

@@ -3,7 +3,7 @@
 from opledger.analysis.program import Tensor
 from opledger.analysis.site import Answer, Site
 from opledger.frameworks.paddle.edit import Edit
-from opledger.frameworks.paddle.programdesc import DTYPE_CODES
+from opledger.frameworks.paddle.formats.programdesc import DTYPE_CODES
 from opledger.frameworks.paddle.rewrites.common import (
     broadcast,
     condition,

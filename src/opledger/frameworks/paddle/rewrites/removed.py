@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from opledger.analysis.edit import CannotRewrite
 from opledger.analysis.program import Tensor
 from opledger.frameworks.paddle.edit import Edit
-from opledger.frameworks.paddle.model import PROGRAM
-from opledger.frameworks.paddle.programdesc import DTYPE_CODES
+from opledger.frameworks.paddle.formats.model import PROGRAM
+from opledger.frameworks.paddle.formats.programdesc import DTYPE_CODES
 from opledger.frameworks.paddle.rewrites.arithmetic import reduce_flags
 from opledger.frameworks.paddle.rewrites.common import (
     dtype_of,

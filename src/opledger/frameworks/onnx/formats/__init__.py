@@ -1,0 +1,1 @@
+"""The .onnx file: its protobuf messages and its weights."""

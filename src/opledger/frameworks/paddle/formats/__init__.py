@@ -1,0 +1,1 @@
+"""The two formats in which Paddle saves a program: ProgramDesc and PIR."""

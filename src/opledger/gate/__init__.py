@@ -1,0 +1,1 @@
+"""The gate: judges the step from one state of a registry to another."""

@@ -1,0 +1,152 @@
+"""The gate, over refs, source paths and git revisions."""
+
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from opledger.domain.changes import Checkpoint
+from opledger.domain.errors import InvalidInput
+from opledger.domain.snapshots import Snapshot
+from opledger.gate.findings import GateReport
+from opledger.gate.judge import judge
+from opledger.gate.sides import Reader, Side
+from opledger.gate.waivers import Waiver
+from opledger.sources.document import load
+from opledger.sources.files import read_file
+from opledger.sources.operator_file.writer import checkpoints_as_yaml
+from opledger.sources.paddle.cpp import CPP_SUFFIXES
+from opledger.sources.paddle.signatures import DIALECT
+from opledger.sources.paddle.writer import checkpoints_as_cpp, checkpoints_as_paddle_yaml
+from opledger.sources.reading import Values
+from opledger.store.files import StrPath
+
+if TYPE_CHECKING:
+    from opledger.ledger import Ledger
+
+_PROGRAM = "program"
+
+
+def gate(
+    base: StrPath,
+    head: StrPath,
+    *,
+    ledger: "Ledger | StrPath | None" = None,
+    repo: StrPath = ".",
+    path: StrPath | None = None,
+    transitive: bool = False,
+    tags: str | None = None,
+    waivers: StrPath | Sequence[Waiver] = (),
+    defines: Iterable[str] = (),
+    values: Values = "auto",
+) -> GateReport:
+    """Judge the step from `base` to `head`: each a ref, a source path or a git revision.
+
+    A revision is looked up in `repo`, and read at `path`, or else where the other side is.
+    Refs are looked up in `ledger`, or else in the default ledger or the catalogue.
+    """
+    accepted = read_waivers(waivers) if isinstance(waivers, str | os.PathLike) else waivers
+    with ExitStack() as stack:
+        reader = Reader(
+            cache(partial(_opened, ledger, stack)),
+            Path(repo),
+            None if path is None else Path(repo, path),
+            [defines] if isinstance(defines, str) else list(defines),
+            values,
+        )
+        old, new = (_identify(reader, side) for side in (base, head))
+        if path is None and os.fspath(repo) == ".":
+            paths = (Path(side.text) for side in (old, new) if side.kind == "path")
+            reader = replace(reader, path=next(paths, None))
+        sources = {side: reader.read(side) for side in dict.fromkeys((old, new))}
+        if sources[old].is_empty and sources[new].is_empty:
+            causes = dict.fromkeys(note for source in sources.values() for note in source.notes)
+            raise InvalidInput(f"neither {old} nor {new} registers anything", "\n".join(causes))
+        registry = sources[old].registry or sources[new].registry
+        earlier = reader.earlier(old, new, registry, tags) if transitive else []
+        sources |= {side: reader.read(side) for side in earlier}
+    snapshot = sources[new].snapshot
+    bases = {str(side): _comparable(sources[side].snapshot, snapshot) for side in (old, *earlier)}
+    if snapshot.evidence == "runtime" or sources[old].snapshot.evidence == "runtime":
+        snapshot, bases = _as_built(snapshot), {name: _as_built(bases[name]) for name in bases}
+    report = judge(
+        bases,
+        snapshot,
+        head_label=str(new),
+        waivers=accepted,
+        write=partial(_as_source, snapshot),
+    )
+    notes = [note for side in (old, new) for note in sources[side].notes]
+    notes += [f"{side} registers nothing" for side in (old, new) if sources[side].is_empty]
+    moved = [
+        f"{side} has none of these operators at that path, but may have them at another:"
+        " name it as REVISION:PATH"
+        for side in (old, *earlier)
+        if sources[side].is_empty and reader.holds_elsewhere(side, snapshot.operators())
+    ]
+    return replace(
+        report,
+        unchecked=(*report.unchecked, *moved),
+        notes=tuple(dict.fromkeys([*notes, *report.notes])),
+    )
+
+
+def _identify(reader: Reader, side: StrPath) -> Side:
+    return reader.identify(side) if isinstance(side, str) else Side("path", os.fspath(side))
+
+
+def _opened(ledger: "Ledger | StrPath | None", stack: ExitStack) -> "Ledger":
+    from opledger.ledger import Ledger
+
+    if isinstance(ledger, Ledger):
+        return ledger
+    return stack.enter_context(Ledger.default() if ledger is None else Ledger.open(ledger))
+
+
+def read_waivers(path: StrPath) -> list[Waiver]:
+    """A list of waivers, bare or under `waivers`."""
+    document = load(read_file(path))
+    if isinstance(document.value, dict):
+        document.only("waivers")
+        document = document.get("waivers")
+    waivers = []
+    for entry in document.items():
+        entry.only("rule", "op", "name", "dialect", "reason")
+        if entry.get("reason").value is None:
+            raise entry.error("a waiver needs a reason", "Say why this break is acceptable.")
+        waivers.append(entry.validate(Waiver).model_copy(update={"provenance": entry.provenance}))
+    return waivers
+
+
+def _as_built(snapshot: Snapshot) -> Snapshot:
+    """Without the histories that Paddle's generator drops, which no runtime can show."""
+    dropped = snapshot.facts.get("not_built", ())
+    histories = {op: steps for op, steps in snapshot.histories.items() if op not in dropped}
+    return replace(snapshot, histories=histories)
+
+
+def _comparable(base: Snapshot, head: Snapshot) -> Snapshot:
+    """Paddle's YAML describes some of a runtime's `.pdmodel` operators: compare just those."""
+    for ours, theirs in ((_PROGRAM, DIALECT), (DIALECT, _PROGRAM)):
+        if ours in base.signatures and theirs in head.signatures and ours not in head.signatures:
+            shared = {
+                op: signature.model_copy(update={"dialect": theirs})
+                for op, signature in base.signatures[ours].items()
+                if op in head.signatures[theirs] or theirs == _PROGRAM
+            }
+            return replace(base, signatures={theirs: shared})
+    return base
+
+
+def _as_source(head: Snapshot, op: str, steps: Sequence[Checkpoint]) -> str:
+    """In the form that the operator's history has now, or would have."""
+    if head.evidence == "declared":
+        return checkpoints_as_yaml(steps)
+    places = [step.provenance for step in head.histories.get(op, ())]
+    files = [place.file.lower() for place in places if place and place.file]
+    if files[0].endswith(CPP_SUFFIXES) if files else op not in head.signatures.get(DIALECT, ()):
+        return checkpoints_as_cpp(steps)
+    return checkpoints_as_paddle_yaml(steps)

@@ -1,0 +1,228 @@
+"""Check, inspect, draw and migrate a saved model of any framework.
+
+`model` is a program file, its folder or a path prefix. `source` names the release that saved it,
+where the file does not. `ledger` is a Ledger or its location, by default `Ledger.default()`.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from opledger import __version__
+from opledger.analysis import checking
+from opledger.analysis.drawing import Drawing
+from opledger.analysis.findings import Report
+from opledger.analysis.framework import Framework, Verification
+from opledger.analysis.locating import find_model, find_models
+from opledger.analysis.pipeline import Context, ModelPaths, Pass, run_passes
+from opledger.analysis.timeline import Point, Timelines
+from opledger.domain.errors import InvalidInput, MissingDependency, OpledgerError
+from opledger.frameworks.onnx.framework import Onnx
+from opledger.frameworks.paddle.framework import Paddle
+from opledger.ledger import Ledger
+from opledger.store.files import StrPath
+
+if TYPE_CHECKING:
+    from opledger.analysis.migrating import Migration
+
+FRAMEWORKS: tuple[Framework, ...] = (Paddle(), Onnx())
+
+LedgerLike = Ledger | StrPath | None
+# Starting a worker costs about as much as checking this much.
+_MODELS_A_WORKER = 32
+_BYTES_A_WORKER = 4 * 2**20
+
+
+def check(
+    model: StrPath,
+    target: str,
+    *,
+    source: str | None = None,
+    ledger: LedgerLike = None,
+    passes: Sequence[Pass] = (),
+) -> Report:
+    """Whether one model computes the same on `target`. `passes` run after the built-in checks."""
+    with _context(model, target, source, ledger) as context:
+        return _labelled(checking.check_model(context, passes), model)
+
+
+def check_all(
+    models: Iterable[StrPath],
+    target: str,
+    *,
+    source: str | None = None,
+    ledger: LedgerLike = None,
+    jobs: int = 1,
+    progress: Callable[[int, int], None] | None = None,
+) -> list[Report]:
+    """Check each model, and each one under a folder. A bad file gets a report with an `error`.
+
+    With `jobs`, up to that many processes share the work, unless `ledger` is already open.
+    `progress` hears how many models are done, and how many there are.
+    """
+    with _timelines(ledger) as timelines:
+        point = timelines.resolve(target)
+        found: list[tuple[StrPath, ModelPaths | Report]] = []
+        for model in [models] if isinstance(models, str | os.PathLike) else models:
+            try:
+                found += [(model, paths) for paths in find_models(model, FRAMEWORKS)]
+            except InvalidInput as error:
+                found.append((model, Report(os.fspath(model), point.ref, error=str(error))))
+        work = [item for _, item in found if isinstance(item, ModelPaths)]
+        workers = min(jobs, len(work), _worthwhile_workers(work))
+        if workers > 1 and not isinstance(ledger, Ledger):
+            results = _in_processes(work, target, source, ledger, workers)
+        else:
+            results = (_check_one(paths, timelines, point, source) for paths in work)
+        reports = []
+        for model, item in found:
+            reports.append(item if isinstance(item, Report) else _labelled(next(results), model))
+            if progress:
+                progress(len(reports), len(found))
+        return reports
+
+
+def inspect(
+    model: StrPath, *, source: str | None = None, ledger: LedgerLike = None
+) -> checking.Inspection:
+    """The model's format, saving release and operators, and its verdict on every release."""
+    with _context(model, None, source, ledger) as context:
+        return checking.inspect_model(context)
+
+
+def graph(
+    model: StrPath,
+    target: str | None = None,
+    *,
+    source: str | None = None,
+    ledger: LedgerLike = None,
+) -> Drawing:
+    """The model's operator graph, with the findings for `target` if there is one."""
+    with _context(model, target, source, ledger) as context:
+        run_passes([checking.READ, checking.CONNECT], context)
+        run_passes([checking.EXAMINE] if target else [], context)
+        return Drawing(context.graph, context.findings)
+
+
+def migrate(
+    model: StrPath,
+    target: str,
+    output: StrPath | None = None,
+    *,
+    source: str | None = None,
+    ledger: LedgerLike = None,
+    force: bool = False,
+    allow_lossy: bool = False,
+    dry_run: bool = False,
+    verify: bool = False,
+    verify_with: tuple[StrPath, StrPath] | None = None,
+    inputs: StrPath | None = None,
+    passes: Sequence[Pass] = (),
+) -> "Migration":
+    """Write a model that computes the same on `target`, or raise MigrationRefused.
+
+    `verify` runs it before and after in this environment, and `verify_with` in those two
+    interpreters, on seeded inputs or those of a .npy or .npz file. If the two runs differ it
+    raises VerificationFailed. `passes` run on the transformed program, before it is rechecked.
+    """
+    from opledger.analysis.migrating import migrate_model
+
+    if not (dry_run or (output and "\0" not in os.fspath(output))):
+        raise InvalidInput("migrate needs an output path", "Give -o PATH, or --dry-run.")
+    verification = None
+    if verify or verify_with:
+        pythons = (os.fspath(verify_with[0]), os.fspath(verify_with[1])) if verify_with else None
+        verification = Verification(pythons, Path(inputs) if inputs else None)
+    elif inputs:
+        raise InvalidInput("--inputs is for --verify-with or --verify")
+    if inputs and not os.path.isfile(inputs):
+        raise InvalidInput(f"{inputs} does not exist")
+    with _context(model, target, source, ledger, allow_lossy) as context:
+        return migrate_model(
+            context,
+            Path(output) if output else None,
+            version=__version__,
+            force=force,
+            dry_run=dry_run,
+            verification=verification,
+            passes=passes,
+        )
+
+
+def _open(location: StrPath | None) -> Ledger:
+    return Ledger.default() if location is None else Ledger.open(location)
+
+
+@contextmanager
+def _timelines(ledger: LedgerLike) -> Iterator[Timelines]:
+    if isinstance(ledger, Ledger):
+        yield Timelines(ledger)
+    else:
+        with _open(ledger) as opened:
+            yield Timelines(opened)
+
+
+@contextmanager
+def _context(
+    model: StrPath, target: str | None, source: str | None, ledger: LedgerLike, lossy: bool = False
+) -> Iterator[Context]:
+    with _timelines(ledger) as timelines:
+        point = None if target is None else timelines.resolve(target)
+        paths = find_model(model, FRAMEWORKS)
+        with checking.open_context(paths, FRAMEWORKS, timelines, point, source, lossy) as context:
+            yield context
+
+
+def _labelled(report: Report, given: StrPath) -> Report:
+    """Spell the model's path as the user did, trailing slash and all."""
+    return replace(report, model=os.fspath(given)) if Path(report.model) == Path(given) else report
+
+
+def _check_one(
+    paths: ModelPaths, timelines: Timelines, target: Point, source: str | None
+) -> Report:
+    try:
+        with checking.open_context(paths, FRAMEWORKS, timelines, target, source) as context:
+            return checking.check_model(context)
+    except (InvalidInput, MissingDependency) as error:
+        return Report(str(paths.given), target.ref, error=str(error))
+
+
+def _worthwhile_workers(work: Sequence[ModelPaths]) -> int:
+    size = sum(os.path.getsize(paths.program) for paths in work if os.path.isfile(paths.program))
+    return max(len(work) // _MODELS_A_WORKER, size // _BYTES_A_WORKER)
+
+
+def _in_processes(
+    work: Sequence[ModelPaths], target: str, source: str | None, ledger: StrPath | None, count: int
+) -> Iterator[Report]:
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    # Spawned, since an open SQLite connection must not cross a fork.
+    pool = ProcessPoolExecutor(count, mp_context=get_context("spawn"))
+    try:
+        yield from pool.map(partial(_check_in_worker, target, source, ledger), work)
+    except BrokenExecutor:
+        hint = "It may have run out of memory; try --jobs 1."
+        raise OpledgerError("a process died while checking the models", hint) from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _worker_target(target: str, ledger: str | None) -> tuple[Timelines, Point]:
+    timelines = Timelines(_open(ledger))
+    return timelines, timelines.resolve(target)
+
+
+def _check_in_worker(
+    target: str, source: str | None, ledger: StrPath | None, paths: ModelPaths
+) -> Report:
+    return _check_one(
+        paths, *_worker_target(target, None if ledger is None else os.fspath(ledger)), source
+    )

@@ -1,0 +1,1 @@
+"""Installed programs, which are run in interpreters of their own."""

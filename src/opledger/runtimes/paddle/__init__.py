@@ -1,0 +1,1 @@
+"""An installed Paddle: the operators that it has, and running a model on it."""

@@ -1,0 +1,1 @@
+"""Operator history from source trees, git revisions and operator files."""

@@ -1,0 +1,1 @@
+"""The YAML file in which a team declares its own operators."""
