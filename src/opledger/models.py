@@ -16,18 +16,21 @@ from opledger import __version__
 from opledger.analysis import checking
 from opledger.analysis.drawing import Drawing
 from opledger.analysis.findings import Report
-from opledger.analysis.framework import Framework, Verification
+from opledger.analysis.framework import Framework
 from opledger.analysis.locating import find_model, find_models
 from opledger.analysis.pipeline import Context, ModelPaths, Pass, run_passes
 from opledger.analysis.timeline import Point, Timelines
 from opledger.domain.errors import InvalidInput, MissingDependency, OpledgerError
+from opledger.frameworks.onnx.extra import require
 from opledger.frameworks.onnx.framework import Onnx
 from opledger.frameworks.paddle.framework import Paddle
 from opledger.ledger import Ledger
+from opledger.runtimes.verification import Verification
 from opledger.store.files import StrPath
 
 if TYPE_CHECKING:
     from opledger.analysis.migrating import Migration
+    from opledger.domain.receipts import Comparison
 
 FRAMEWORKS: tuple[Framework, ...] = (Paddle(), Onnx())
 
@@ -148,9 +151,19 @@ def migrate(
             version=__version__,
             force=force,
             dry_run=dry_run,
-            verification=verification,
+            compare=partial(_compare, verification) if verification else None,
             passes=passes,
         )
+
+
+def _compare(request: Verification, context: Context, result: Path) -> "Comparison":
+    """Run the model before and after, on the runtime of its framework."""
+    if isinstance(context.get(checking.FRAMEWORK), Onnx):
+        require("Verifying an ONNX model", "onnxruntime")
+        from opledger.runtimes.onnx.running import compare
+    else:
+        from opledger.runtimes.paddle.running import compare
+    return compare(context, result, request)
 
 
 def _open(location: StrPath | None) -> Ledger:

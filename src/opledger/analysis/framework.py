@@ -9,7 +9,6 @@ from typing import Any
 from opledger.analysis.findings import Finding
 from opledger.analysis.pipeline import Context
 from opledger.analysis.program import Program
-from opledger.domain.receipts import Comparison
 
 
 @dataclass(frozen=True)
@@ -23,15 +22,6 @@ class Layout:
     """The program: new bytes, or a file to copy."""
     side_files: Mapping[str, Path] = field(default_factory=dict)
     """Copied byte for byte."""
-
-
-@dataclass(frozen=True)
-class Verification:
-    """A request to run the model before and after."""
-
-    pythons: tuple[str, str] | None = None
-    """The interpreters for the original and the result, where the framework needs them."""
-    inputs: Path | None = None
 
 
 class Framework(ABC):
@@ -76,10 +66,6 @@ class Framework(ABC):
     @abstractmethod
     def layout(self, context: Context, output: Path) -> Layout:
         """How `context.transformed` is written to `output`."""
-
-    @abstractmethod
-    def compare(self, context: Context, result: Path, request: Verification) -> Comparison:
-        """Run the original, and the staged program at `result`."""
 
     def describe(self, context: Context) -> Mapping[str, Any]:
         """Further facts for `inspect`, as plain JSON. The context has no target."""

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,6 @@ from opledger.analysis.checking import (
     unmeasured,
 )
 from opledger.analysis.findings import Finding, grouped
-from opledger.analysis.framework import Verification
 from opledger.analysis.locating import is_program
 from opledger.analysis.pipeline import Context, Pass, run_passes
 from opledger.analysis.staging import Destination, digest, printable
@@ -32,6 +31,9 @@ from opledger.domain.receipts import (
     Rewrite,
 )
 from opledger.ledger import Ledger, journal_of
+
+Compare = Callable[[Context, Path], Comparison]
+"""Runs the original, and the staged program at that path. A runtime supplies it."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ def migrate_model(
     version: str,
     force: bool = False,
     dry_run: bool = False,
-    verification: Verification | None = None,
+    compare: Compare | None = None,
     passes: Sequence[Pass] = (),
 ) -> Migration:
     run_passes([READ, CONNECT, TRANSFORM, *passes, RECHECK], context)
@@ -110,7 +112,7 @@ def migrate_model(
     with destination.staged() as stage:
         written = destination.fill(stage)
         staged_program = stage / destination.layout.name
-        comparison = _verify(context, staged_program, verification) if verification else None
+        comparison = _verify(context, staged_program, compare) if compare else None
         receipt = _receipt(context, version, list(sides), written, rewrites, comparison)
         digest(f"{receipt.model_dump_json(indent=2)}\n".encode(), stage / destination.receipt)
         with destination.published(stage, force):
@@ -163,8 +165,8 @@ def _nearest(context: Context) -> str | None:
     return None
 
 
-def _verify(context: Context, result: Path, request: Verification) -> Comparison:
-    comparison = context.get(FRAMEWORK).compare(context, result, request)
+def _verify(context: Context, result: Path, compare: Compare) -> Comparison:
+    comparison = compare(context, result)
     accepted = comparison.problem is None and any(rewrite.lossy for rewrite in context.rewrites)
     if not (comparison.same or accepted):
         raise VerificationFailed(f"the result was not verified; nothing was written\n{comparison}")

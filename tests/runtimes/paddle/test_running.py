@@ -74,9 +74,9 @@ def test_what_counts_as_the_same(before, after, same):
 
 
 def test_interpreters_in_the_wrong_order_are_pointed_out(monkeypatch):
-    def run_model(python, *_):
+    def run(python, *_):
         return Run(f"paddle {python}", error="it crashed" if python == "3.0.0" else None)
 
-    monkeypatch.setattr("opledger.runtimes.paddle.running.run_model", run_model)
+    monkeypatch.setattr("opledger.runtimes.paddle.running.run", run)
     with pytest.warns(OpledgerWarning, match="Python first"), pytest.raises(VerificationFailed):
         migrate(EXAMPLE, "paddle@3.0.0", "out", verify_with=("3.0.0", "3.3.1"))

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from opledger.analysis.findings import Finding
-from opledger.analysis.framework import Framework, Layout, Verification
+from opledger.analysis.framework import Framework, Layout
 from opledger.analysis.pipeline import Context
 from opledger.analysis.program import Program
 from opledger.domain.errors import InvalidInput
-from opledger.domain.receipts import Comparison
 from opledger.frameworks.onnx.extra import REGISTRY, require
 
 if TYPE_CHECKING:
@@ -83,12 +82,6 @@ class Onnx(Framework):
         if context.transformed is context.program and list(names.values()) == list(files):
             return Layout(False, output.name, model.path, sides)
         return Layout(False, output.name, model.weights.serialise(model.proto, names), sides)
-
-    def compare(self, context: Context, result: Path, request: Verification) -> Comparison:
-        require("Verifying an ONNX model", "onnxruntime")
-        from opledger.runtimes.onnx import running as verification
-
-        return verification.compare(_onnx(context.program).model, result, request)
 
 
 def _onnx(program: Program) -> "OnnxProgram":

@@ -1,17 +1,15 @@
 """Paddle, as the check and migrate drivers see it."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from opledger.analysis.findings import Finding, grouped
-from opledger.analysis.framework import Framework, Layout, Verification
+from opledger.analysis.framework import Framework, Layout
 from opledger.analysis.pipeline import Context, Key
 from opledger.analysis.program import Program
-from opledger.domain.errors import InvalidInput, OpledgerWarning
-from opledger.domain.receipts import Comparison, Rewrite
+from opledger.domain.receipts import Rewrite
 from opledger.frameworks.paddle.formats import reader
 from opledger.frameworks.paddle.formats.model import PaddleProgram
 from opledger.frameworks.paddle.journey import Journey
@@ -96,29 +94,6 @@ class Paddle(Framework):
         edited = any(node.edited or node.raw is None for node in result.nodes())
         content = result.serialise() if edited else result.data
         return layout_of(context.paths, result, content, output)
-
-    def compare(self, context: Context, result: Path, request: Verification) -> Comparison:
-        from opledger.analysis.comparing import compare_runs
-        from opledger.runtimes.paddle.running import run_model
-
-        if request.pythons is None:
-            raise InvalidInput(
-                "a Paddle model is verified on two installations of Paddle",
-                "Use --verify-with SOURCE_PYTHON TARGET_PYTHON.",
-            )
-        inputs = _paddle(context.program).inputs()
-        before, after = (
-            run_model(python, program, inputs, request.inputs)
-            for python, program in zip(
-                request.pythons, (context.paths.program, result), strict=True
-            )
-        )
-        if after.error is None and after.engine != str(context.target):
-            message = f"the result was run on {after.engine}, not on {context.target}"
-            if before.engine == str(context.target):
-                message += "\nGive --verify-with the source's Python first, then the target's."
-            warnings.warn(message, OpledgerWarning, stacklevel=2)
-        return compare_runs(before, after, request.inputs.name if request.inputs else "seeded")
 
     def _origin(self, context: Context) -> Origin:
         if not context.has(_ORIGIN):

@@ -1,8 +1,5 @@
-"""Runs a model and its migrated form on onnxruntime, with the same inputs."""
+"""Runs a saved model on an installed onnxruntime."""
 
-import os
-import shutil
-import subprocess
 import sys
 import tempfile
 import zipfile
@@ -13,29 +10,47 @@ import numpy as np
 from onnx import GraphProto, TensorProto, helper
 
 from opledger.analysis.comparing import Output, Run, compare_runs
-from opledger.analysis.framework import Verification
+from opledger.analysis.pipeline import Context
 from opledger.domain.errors import InvalidInput
 from opledger.domain.receipts import Comparison
 from opledger.frameworks.onnx.formats.protos import dims_of
-from opledger.frameworks.onnx.formats.reader import OnnxModel
+from opledger.frameworks.onnx.program import OnnxProgram
 from opledger.frameworks.onnx.scope import Array
+from opledger.runtimes.launcher import launch
+from opledger.runtimes.verification import Verification
 
-TIMEOUT_SECONDS = 1800
+TIME_LIMIT_SECONDS = 1800
+_RUNNER = Path(__file__).with_name("runner.py")
 _FREE_SIZES = ((2, 32), (1, 48), (1, 224), (1, 1))
 """For the first axis and for any other, tried in turn until the original runs."""
 
 
-def compare(original: OnnxModel, result: Path, request: Verification) -> Comparison:
+def compare(context: Context, result: Path, request: Verification) -> Comparison:
+    """Run the original and the migrated model at `result`, with the same inputs."""
+    assert isinstance(context.program, OnnxProgram)
+    original = context.program.model
     pythons = request.pythons or (sys.executable, sys.executable)
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+    with tempfile.TemporaryDirectory(prefix="opledger-") as folder:
         given = [_readable(request.inputs)] if request.inputs else None
-        for inputs in given or _seeded(original.proto.graph, folder / "inputs.npz"):
-            before = _run(pythons[0], original.path, inputs, folder / "before.npz")
+        for inputs in given or _seeded(original.proto.graph, Path(folder, "inputs.npz")):
+            before = run(pythons[0], original.path, inputs)
             if not before.error:
                 break
-        after = _run(pythons[1], result, inputs, folder / "after.npz")
-    return compare_runs(before, after, request.inputs.name if request.inputs else "seeded")
+        after = run(pythons[1], result, inputs)
+    return compare_runs(before, after, request.inputs_name)
+
+
+def run(python: str, model: Path, inputs: Path) -> Run:
+    """Feed the arrays in `inputs`, an .npy or .npz file."""
+    with tempfile.TemporaryDirectory(prefix="opledger-") as folder:
+        outputs = Path(folder, "outputs.npz")
+        paths = (model.absolute(), inputs.absolute(), outputs)
+        ended = launch(python, _RUNNER, *paths, time_limit=TIME_LIMIT_SECONDS, cwd=Path(folder))
+        engine = ended.stdout.partition("\n")[0] or "onnxruntime"
+        if ended.status != 0 or not outputs.exists():
+            return Run(engine, error=ended.failure)
+        with np.load(outputs) as arrays:
+            return Run(engine, [Output(a.shape, a.ravel().tolist()) for a in arrays.values()])
 
 
 def _readable(path: Path) -> Path:
@@ -80,30 +95,3 @@ def _random(random: np.random.Generator, element: int, shape: list[int]) -> Arra
     )
     values = random.standard_normal(shape) if dtype.kind == "f" else random.integers(0, 2, shape)
     return np.asarray(values).astype(dtype)
-
-
-def _run(python: str, model: Path, inputs: Path, outputs: Path) -> Run:
-    # By runpy, so that this folder's modules do not shadow the interpreter's own.
-    launch = "import runpy, sys; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
-    program = os.path.abspath(shutil.which(python) or python)
-    runner = Path(__file__).with_name("runner.py")
-    paths = (str(path.absolute()) for path in (runner, model, inputs, outputs))
-    try:
-        done = subprocess.run(
-            [program, "-c", launch, *paths],
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=TIMEOUT_SECONDS,
-            cwd=outputs.parent,
-        )
-    except subprocess.TimeoutExpired:
-        return Run("onnxruntime", error=f"it ran for more than {TIMEOUT_SECONDS} seconds")
-    except OSError as error:
-        raise InvalidInput(f"cannot run {python}: {error.strerror}") from None
-    engine = done.stdout.partition("\n")[0] or "onnxruntime"
-    if done.returncode:
-        last = done.stderr.strip().rpartition("\n")[2][:400]
-        return Run(engine, error=last or f"it crashed with status {done.returncode}")
-    with np.load(outputs) as arrays:
-        return Run(engine, [Output(each.shape, each.ravel().tolist()) for each in arrays.values()])

@@ -1,19 +1,18 @@
-"""Runs the probe in the interpreter that has Paddle."""
+"""Imports the operators of an installed Paddle, by running probe.py in its interpreter."""
 
 from __future__ import annotations
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
-from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from opledger.domain.errors import InvalidInput
 from opledger.domain.refs import parse_release
 from opledger.domain.snapshots import Snapshot
+from opledger.runtimes.launcher import ScriptExit, launch
 from opledger.runtimes.paddle.snapshot import snapshot_of
 from opledger.store.files import StrPath
 
@@ -52,28 +51,18 @@ def read_paddle(python: StrPath | None = None) -> tuple[str, Snapshot]:
 def run_probe(python: str) -> dict[str, Any]:
     # FLAGS_* would change the defaults that Paddle reports.
     environment = {name: value for name, value in os.environ.items() if name[:6] != "FLAGS_"}
-    with tempfile.TemporaryDirectory() as folder:
-        # Alone in a folder, the script has no neighbours to shadow what Paddle imports.
-        script, output = Path(folder, "opledger_probe.py"), Path(folder, "report.json")
-        script.write_bytes(resources.files(__package__).joinpath("probe.py").read_bytes())
-        try:
-            finished = subprocess.run(
-                [python, script, output],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                env=environment,
-                timeout=TIME_LIMIT_SECONDS,
-            )
-        except OSError as error:
-            raise InvalidInput(
-                f"cannot run {python}: {error.strerror or error}", _NAME_THE_INTERPRETER
-            ) from None
-        except subprocess.TimeoutExpired:
-            raise InvalidInput(
-                f"{python} did not finish reading Paddle in {TIME_LIMIT_SECONDS} seconds"
-            ) from None
-        if not output.exists():
-            raise _failure(python, finished)
+    with tempfile.TemporaryDirectory(prefix="opledger-") as folder:
+        output = Path(folder, "report.json")
+        ended = launch(
+            python,
+            Path(__file__).with_name("probe.py"),
+            output,
+            time_limit=TIME_LIMIT_SECONDS,
+            environment=environment,
+            hint=_NAME_THE_INTERPRETER,
+        )
+        if ended.status is None or not output.exists():
+            raise _failure(python, ended)
         report: dict[str, Any] = json.loads(output.read_bytes())
     if report.get("missing") == "paddle":
         raise InvalidInput(f"Paddle is not installed for {python}", _NAME_THE_INTERPRETER)
@@ -85,10 +74,11 @@ def run_probe(python: str) -> dict[str, Any]:
     return report
 
 
-def _failure(python: str, finished: subprocess.CompletedProcess[bytes]) -> InvalidInput:
-    said = finished.stderr.decode(errors="replace").strip().splitlines()
-    cause = said[-1].strip()[:300] if said else "it wrote no report"
+def _failure(python: str, ended: ScriptExit) -> InvalidInput:
+    if ended.status is None:
+        return InvalidInput(f"{python} did not finish reading Paddle in {ended.time_limit} seconds")
+    cause = ended.last_error or "it wrote no report"
     return InvalidInput(
-        f"{python} could not read Paddle (exit status {finished.returncode}): {cause}",
+        f"{python} could not read Paddle (exit status {ended.status}): {cause}",
         'It must be Python 3.7 or later, and able to run "import paddle".',
     )

@@ -76,5 +76,4 @@ def main(folder: str) -> None:
 
 
 if __name__ == "__main__":
-    del sys.path[0]  # this folder, whose modules must not stand in for Python's own
     main(sys.argv[1])

@@ -1,23 +1,48 @@
-"""Running a model in another interpreter, which may crash or hang."""
+"""Runs a saved model on an installed Paddle."""
 
 import json
-import subprocess
 import tempfile
+import warnings
 from array import array
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from opledger.analysis.comparing import Output, Run
+from opledger.analysis.comparing import Output, Run, compare_runs
+from opledger.analysis.pipeline import Context
 from opledger.analysis.program import Tensor
-from opledger.domain.errors import InvalidInput
+from opledger.domain.errors import InvalidInput, OpledgerWarning
+from opledger.domain.receipts import Comparison
 from opledger.frameworks.paddle.files import weights_file
+from opledger.frameworks.paddle.formats.model import PaddleProgram
+from opledger.runtimes.launcher import launch
+from opledger.runtimes.verification import Verification
 
-TIME_LIMIT = 600
-"""Seconds, for each of the two runs."""
+TIME_LIMIT_SECONDS = 600
+_RUNNER = Path(__file__).with_name("runner.py")
 
 
-def run_model(python: str, program: Path, inputs: Sequence[Tensor], given: Path | None) -> Run:
+def compare(context: Context, result: Path, request: Verification) -> Comparison:
+    """Run the original and the migrated program at `result`, each on its own Paddle."""
+    if request.pythons is None:
+        raise InvalidInput(
+            "a Paddle model is verified on two installations of Paddle",
+            "Use --verify-with SOURCE_PYTHON TARGET_PYTHON.",
+        )
+    assert isinstance(context.program, PaddleProgram)
+    inputs = context.program.inputs()
+    before = run(request.pythons[0], context.paths.program, inputs, request.inputs)
+    after = run(request.pythons[1], result, inputs, request.inputs)
+    if after.error is None and after.engine != str(context.target):
+        message = f"the result was run on {after.engine}, not on {context.target}"
+        if before.engine == str(context.target):
+            message += "\nGive --verify-with the source's Python first, then the target's."
+        warnings.warn(message, OpledgerWarning, stacklevel=2)
+    return compare_runs(before, after, request.inputs_name)
+
+
+def run(python: str, program: Path, inputs: Sequence[Tensor], given: Path | None) -> Run:
+    """Feed the arrays in the file `given`, or else seeded ones shaped like `inputs`."""
     program, weights = program.absolute(), weights_file(program.absolute())
     # Paddle 1.x can keep each weight in a file of its own, and then wants only the folder.
     model = [program, weights or ""] if weights or program.suffix else [program.parent]
@@ -29,33 +54,16 @@ def run_model(python: str, program: Path, inputs: Sequence[Tensor], given: Path 
     with tempfile.TemporaryDirectory(prefix="opledger-") as name:
         folder = Path(name)
         (folder / "job.json").write_text(json.dumps(job), encoding="utf-8")
-        ending = _execute(python, folder)
+        ended = launch(python, _RUNNER, folder, time_limit=TIME_LIMIT_SECONDS)
         try:
             result: dict[str, Any] = json.loads((folder / "result.json").read_bytes())
         except (OSError, ValueError):
             result = {}
         engine = f"paddle {result['version']}" if "version" in result else python
         if "outputs" not in result:
-            return Run(engine, error=result.get("error") or ending)
+            return Run(engine, error=result.get("error") or ended.failure)
         outputs = [
             Output(tuple(shape), array(code, (folder / str(index)).read_bytes()))
             for index, (shape, code) in enumerate(result["outputs"])
         ]
         return Run(engine, outputs)
-
-
-def _execute(python: str, folder: Path) -> str:
-    """Run the job, and say how the process ended."""
-    command = [python, str(Path(__file__).with_name("runner.py")), str(folder)]
-    quiet = subprocess.DEVNULL
-    try:
-        process = subprocess.run(
-            command, stdin=quiet, stdout=quiet, stderr=quiet, timeout=TIME_LIMIT
-        )
-    except subprocess.TimeoutExpired:
-        return f"it took more than {TIME_LIMIT} seconds"
-    except OSError as error:
-        raise InvalidInput(f"cannot run {python}: {error.strerror}") from None
-    if process.returncode < 0:
-        return f"it crashed with signal {-process.returncode}"
-    return f"it ended with status {process.returncode} and no result"

@@ -1,0 +1,17 @@
+"""A request to run a model before and after its migration."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Verification:
+    pythons: tuple[str, str] | None = None
+    """The interpreters for the original and the result. None means our own, where that will do."""
+    inputs: Path | None = None
+    """A .npy or .npz file. None means seeded random inputs."""
+
+    @property
+    def inputs_name(self) -> str:
+        """What the receipt calls the inputs."""
+        return self.inputs.name if self.inputs else "seeded"
