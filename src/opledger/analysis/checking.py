@@ -26,6 +26,10 @@ def _connect(context: Context) -> None:
     context.graph = OperatorGraph.of(context.program)
 
 
+def _check_weights(context: Context) -> None:
+    context.findings += context.get(FRAMEWORK).check_weights(context)
+
+
 def _examine(context: Context) -> None:
     framework, target = context.get(FRAMEWORK), context.target
     if not is_target_of(framework, target):
@@ -60,6 +64,7 @@ def _refine(context: Context) -> None:
 
 READ = Pass("read", _read, needs=(Context.paths, FRAMEWORK), provides=(Context.program,))
 CONNECT = Pass("connect", _connect, needs=(Context.program,), provides=(Context.graph,))
+WEIGHTS = Pass("weights", _check_weights, needs=(Context.program,))
 EXAMINE = Pass("examine", _examine, needs=(Context.graph, Context.target))
 REFINE = Pass("refine", _refine, needs=(Context.graph, Context.target))
 TRACE = Pass("trace", _trace, needs=(Context.graph,))
@@ -134,7 +139,7 @@ def retargeted(context: Context, target: Point, program: Program | None = None) 
 
 
 def check_model(context: Context, passes: Sequence[Pass] = ()) -> Report:
-    run_passes([READ, CONNECT, EXAMINE, REFINE, *passes, TRACE], context)
+    run_passes([READ, CONNECT, EXAMINE, REFINE, WEIGHTS, *passes, TRACE], context)
     return Report(
         model=str(context.paths.given),
         target=context.target.ref,
@@ -164,7 +169,7 @@ class Inspection:
 
 
 def inspect_model(context: Context) -> Inspection:
-    run_passes([READ, CONNECT], context)
+    run_passes([READ, CONNECT, WEIGHTS], context)
     framework, timelines = context.get(FRAMEWORK), context.timelines
     registries = dict.fromkeys([framework.registry, *timelines.ledger.registries()])
     verdicts = {}
@@ -173,7 +178,10 @@ def inspect_model(context: Context) -> Inspection:
             if is_target_of(framework, target):
                 trial = retargeted(context, target)
                 run_passes([EXAMINE], trial)
-                verdicts[target.ref] = verdict_of(trial.findings)
+                verdicts[target.ref] = verdict_of([*context.findings, *trial.findings])
+    details = dict(framework.describe(context))
+    if context.findings:
+        details["weights"] = context.findings[0].message
     return Inspection(
         model=str(context.paths.given),
         framework=framework.registry,
@@ -181,6 +189,6 @@ def inspect_model(context: Context) -> Inspection:
         saved_by=tuple(framework.saved_by(context)),
         operators=dict(sorted(Counter(node.op for node in context.graph).items())),
         outputs=tuple(context.program.outputs()),
-        details=dict(framework.describe(context)),
+        details=details,
         verdicts=verdicts,
     )

@@ -67,6 +67,10 @@ class Framework(ABC):
     def layout(self, context: Context, output: Path) -> Layout:
         """How `context.transformed` is written to `output`."""
 
+    def check_weights(self, context: Context) -> Sequence[Finding]:
+        """What is wrong with the weights of `context.program`, whatever the target."""
+        return ()
+
     def describe(self, context: Context) -> Mapping[str, Any]:
         """Further facts for `inspect`, as plain JSON. The context has no target."""
         return {}

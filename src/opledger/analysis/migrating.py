@@ -12,6 +12,7 @@ from opledger.analysis.checking import (
     EXAMINE,
     FRAMEWORK,
     READ,
+    WEIGHTS,
     is_target_of,
     retargeted,
     unmeasured,
@@ -92,7 +93,7 @@ def migrate_model(
     compare: Compare | None = None,
     passes: Sequence[Pass] = (),
 ) -> Migration:
-    run_passes([READ, CONNECT, TRANSFORM, *passes, RECHECK], context)
+    run_passes([READ, CONNECT, TRANSFORM, WEIGHTS, *passes, RECHECK], context)
     findings = grouped(context.findings)
     if blockers := [finding for finding in findings if finding.blocks]:
         raise _refusal(context, blockers)
@@ -131,7 +132,8 @@ def _merged(rewrites: Iterable[Rewrite]) -> tuple[Rewrite, ...]:
 
 
 def _refusal(context: Context, blockers: Sequence[Finding]) -> MigrationRefused:
-    nearest = _nearest(context)
+    # No other release would mend the weights.
+    nearest = None if any(each.kind == "weights" for each in blockers) else _nearest(context)
     hints = [*dict.fromkeys(finding.hint for finding in blockers if finding.hint)]
     if any(finding.fix == "lossy" for finding in blockers):
         hints.append("--allow-lossy accepts a rewrite that may change the result.")

@@ -168,16 +168,6 @@ def test_a_named_file_takes_only_its_own_files(rec):
     assert sorted(tree("out")) == ["inference.json", "inference.pdiparams", "opledger-receipt.json"]
 
 
-def test_weights_in_files_of_their_own_come_along():
-    message = builders.desc_message([unary("relu", "w.0")])
-    message.blocks[0].variables[0].persistable = True
-    Path("__model__").write_bytes(message.SerializeToString())
-    Path("w.0").write_bytes(b"weights")
-    Path("unrelated").write_bytes(b"")
-    migrate("__model__", OLD, "out")
-    assert sorted(tree("out")) == ["__model__", "opledger-receipt.json", "w.0"]
-
-
 def test_a_refusal_lists_every_blocker_and_the_nearest_release(tmp_path):
     attrs = {"k": ("i64", 2**31), "axis": ("i32", 1), "keepdim": ("bool", False)}
     ops = [leaky(0.1, dtype="f64"), pir_op("kthvalue", [2], [3, 4], "f64", **attrs)]

@@ -34,6 +34,9 @@ class Onnx(Framework):
 
         return program.OnnxProgram(reader.read(path))
 
+    def check_weights(self, context: Context) -> Sequence[Finding]:
+        return _onnx(context.program).model.weights.findings()
+
     def saved_by(self, context: Context) -> Sequence[str]:
         from opledger.frameworks.onnx import verdicts
 

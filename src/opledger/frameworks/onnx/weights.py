@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from google.protobuf.message import EncodeError
 from onnx import ModelProto, TensorProto, helper
 
+from opledger.analysis.findings import Finding
 from opledger.domain.base import abridged
 from opledger.domain.errors import InvalidInput
 from opledger.frameworks.onnx.formats.protos import all_tensors, replace_all
@@ -15,6 +16,8 @@ from opledger.frameworks.onnx.formats.protos import all_tensors, replace_all
 MAX_CONSTANT_ITEMS = 1024
 """Tensors up to this size are read, since they may be axes or shapes."""
 _WIDEST_ITEM = 16
+_SIZED_TYPES = set(helper.get_all_tensor_dtypes()) - {TensorProto.STRING}
+_VALUE_LISTS = ("float_data", "double_data", "int32_data", "int64_data", "uint64_data")
 _STUB = "#"
 """onnx's checker takes a location that begins so for data in memory, and looks for no file."""
 
@@ -35,13 +38,24 @@ class Weights:
         """By location, as the model spells it."""
         self._path = path
         self._held: list[bytes] = []
+        self._short: list[str] = []
         for tensor in all_tensors(model):
             external = tensor.data_location == TensorProto.EXTERNAL
             extent = self._locate(tensor) if external else None
             if not 0 <= math.prod(tensor.dims) <= MAX_CONSTANT_ITEMS:
+                if not external and _lacks_values(tensor):
+                    self._short.append(tensor.name)
                 self._hold(tensor)
             elif extent:
                 self._load(tensor, extent)
+
+    def findings(self) -> list[Finding]:
+        """Report large tensors that lack values, which onnx's checker cannot see in a stub."""
+        if not self._short:
+            return []
+        others = f" and {len(self._short) - 1} more" if len(self._short) > 1 else ""
+        message = f"the weights of tensor {abridged(self._short[0])}{others} are empty or cut off"
+        return [Finding("fails", "weights", message, basis="file", hint="Export the model again.")]
 
     def serialise(self, model: ModelProto, locations: dict[str, str]) -> bytes:
         """The bytes of `model` with its weights back, and its external files renamed."""
@@ -95,6 +109,11 @@ class Weights:
                 f"{location}, which has only {size}",
                 "The file is truncated, a Git LFS pointer, or another model's.",
             )
+        if tensor.data_type in _SIZED_TYPES and length < (needed := _byte_size(tensor)):
+            raise InvalidInput(
+                f"{subject} needs {needed} bytes of weights, and has only {length} in {location}",
+                "Export the model again.",
+            )
         return _Extent(location, offset, length)
 
     def _resolve(self, location: str, subject: str) -> Path:
@@ -115,6 +134,16 @@ class Weights:
                 f"Put it in {self._path.parent}.",
             )
         return file
+
+
+def _lacks_values(tensor: TensorProto) -> bool:
+    if tensor.data_type not in _SIZED_TYPES or tensor.HasField("segment"):
+        return False
+    if tensor.HasField("raw_data"):
+        return len(tensor.raw_data) < _byte_size(tensor)
+    # Types of less than a byte are packed, so that a list has one entry for each byte.
+    needed = min(math.prod(tensor.dims), _byte_size(tensor))
+    return max(len(getattr(tensor, field)) for field in _VALUE_LISTS) < needed
 
 
 def _byte_size(tensor: TensorProto) -> int:

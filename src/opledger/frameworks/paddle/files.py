@@ -9,15 +9,9 @@ from opledger.analysis.pipeline import ModelPaths
 from opledger.analysis.staging import RECEIPT
 from opledger.domain.errors import InvalidInput, OpledgerWarning
 from opledger.frameworks.paddle.formats.model import PaddleProgram
+from opledger.frameworks.paddle.weights import weights_files
 
 SUFFIXES = (".pdmodel", ".json")
-_OLD_WEIGHTS = ("__params__", "params", "__variables__", "weights")
-
-
-def weights_file(program: Path) -> Path | None:
-    """The one file that holds all the weights, if there is one."""
-    names = (f"{program.stem}.pdiparams", *_OLD_WEIGHTS)
-    return next((path for name in names if (path := program.with_name(name)).is_file()), None)
 
 
 def layout_of(paths: ModelPaths, program: PaddleProgram, content: bytes, output: Path) -> Layout:
@@ -56,20 +50,16 @@ def _everything_beside(program: Path) -> list[Path]:
 
 def _named_like(path: Path, program: PaddleProgram) -> list[Path]:
     """Files that share the program's name, and those that hold its weights under other names."""
-    weights, variables = weights_file(path), program.persistables()
-    found = [
+    programs = [path.name, *(path.stem + suffix for suffix in SUFFIXES)]
+    found = {
         other
-        for other in sorted(path.parent.iterdir())
-        if other != path
-        and other.name not in (path.stem + suffix for suffix in SUFFIXES)
-        and (
-            other.name.startswith(f"{path.stem}.")
-            or other == weights
-            or (weights is None and other.name in variables)
-        )
+        for other in path.parent.iterdir()
+        if other.name.startswith(f"{path.stem}.")
+        and other.name not in programs
         and (other.is_file() or other.is_symlink())
-    ]
-    if not found and variables - {"feed", "fetch"}:
+    }
+    found.update(weights_files(path, program))
+    if not found and program.persistables() - {"feed", "fetch"}:
         message = f"no weights were found for {path}; name its folder to copy all that is there"
         warnings.warn(message, OpledgerWarning, stacklevel=2)
-    return found
+    return sorted(found)

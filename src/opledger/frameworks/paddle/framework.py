@@ -40,6 +40,11 @@ class Paddle(Framework):
     def read(self, path: Path) -> Program:
         return reader.read_program(path)
 
+    def check_weights(self, context: Context) -> Sequence[Finding]:
+        from opledger.frameworks.paddle.weights import check_weights
+
+        return check_weights(context.paths.program, _paddle(context.program))
+
     def saved_by(self, context: Context) -> Sequence[str]:
         if context.source:
             warn_if_contradicted(_paddle(context.program), context.source)

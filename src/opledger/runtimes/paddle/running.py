@@ -13,8 +13,8 @@ from opledger.analysis.pipeline import Context
 from opledger.analysis.program import Tensor
 from opledger.domain.errors import InvalidInput, OpledgerWarning
 from opledger.domain.receipts import Comparison
-from opledger.frameworks.paddle.files import weights_file
 from opledger.frameworks.paddle.formats.model import PaddleProgram
+from opledger.frameworks.paddle.weights import combined_file
 from opledger.runtimes.launcher import launch
 from opledger.runtimes.verification import Verification
 
@@ -43,7 +43,7 @@ def compare(context: Context, result: Path, request: Verification) -> Comparison
 
 def run(python: str, program: Path, inputs: Sequence[Tensor], given: Path | None) -> Run:
     """Feed the arrays in the file `given`, or else seeded ones shaped like `inputs`."""
-    program, weights = program.absolute(), weights_file(program.absolute())
+    program, weights = program.absolute(), combined_file(program.absolute())
     # Paddle 1.x can keep each weight in a file of its own, and then wants only the folder.
     model = [program, weights or ""] if weights or program.suffix else [program.parent]
     job = {
