@@ -126,7 +126,7 @@ def test_a_cut_between_commits_is_refused_only_against_a_seal(sealed, cli, lines
         (2, {"version": 2}, "cannot follow version 0"),
         (8, {"parent": 3}, "points at event 3"),
         (8, {"parent": 5}, "points at event 5"),
-        (8, {"op": "other"}, "history event of other"),
+        (8, {"op": "other", "changes": 0}, "history event of other"),
         (8, {"registry": "acme"}, "of resize in acme"),
         (13, {"parent": 8, "version": 3}, "does not continue the history"),
         (7, {"name": "2026-03-01"}, "looks like a date"),

@@ -20,7 +20,7 @@ def new(name, default=True):
     return OpVersionDesc().new_attr(name, "", default)
 
 
-def test_each_of_the_ten_kinds_is_an_event_of_its_own(ledger):
+def test_each_kind_of_change_is_an_event_of_its_own(ledger):
     desc = (
         OpVersionDesc()
         .new_attr("a", "", Value.of(0.5, "float32"))
@@ -33,12 +33,14 @@ def test_each_of_the_ten_kinds_is_an_event_of_its_own(ledger):
         .modify_output("h")
         .delete_output("i")
         .bugfix_with_behavior_changed("j")
+        .rename_attr("k", "l")
+        .rename_op("op", "new")
     )
     ledger.register("op").add_checkpoint("All.", desc)
     events = list(ledger.events())
     assert [e.type for e in events] == ["OperatorRegistered", "CheckpointAdded", *CHANGE_KINDS]
-    assert [(e.seq, e.commit) for e in events] == [(1, 1), *((n, 12) for n in range(2, 13))]
-    assert ledger.last_checkpoint("op").changes == tuple(desc)
+    assert [(e.seq, e.commit) for e in events] == [(1, 1), *((n, 14) for n in range(2, 15))]
+    assert ledger.last_checkpoint("new").changes == tuple(desc)
     with pytest.raises(ValidationError, match="frozen"):
         events[0].op = "other"
 

@@ -47,6 +47,8 @@ class Structure:
         self._commit = 0
         self._day = ""
         self._checkpoint: events.CheckpointAdded | None = None
+        self._former_name: str | None = None
+        """Set while the checkpoint in hand continues another name's history, until its RenameOp."""
         self._known = Spill()
         self._eras: dict[str, int] = {}
         """By registry, the last event to add or retract a release, which resets its state."""
@@ -58,6 +60,12 @@ class Structure:
         self._check_place(event)
         if not self._continues_checkpoint(event) and (target := self._check_meaning(event)):
             self._known.put(event.seq, target)
+        owner = self._checkpoint
+        if self._former_name and owner and event.seq == owner.seq + owner.changes:
+            raise InvalidInput(
+                f"event {owner.seq} points at event {owner.parent}, which is not an earlier"
+                f" {_HISTORY} event of {owner.op} in {owner.registry}"
+            )
 
     def finish(self) -> None:
         if self._commit != self._size:
@@ -99,6 +107,13 @@ class Structure:
                 f"event {event.seq} should be a change to {owner.op} in {owner.registry},"
                 f" for the checkpoint in event {owner.seq}"
             )
+        if event.type == "RenameOp":
+            if event.name != self._former_name:
+                raise InvalidInput(
+                    f"event {event.seq} renames {event.name}, whose history its checkpoint does"
+                    " not continue"
+                )
+            self._former_name = None
         return True
 
     def _check_meaning(self, event: Event) -> _Target | None:
@@ -166,7 +181,13 @@ class Structure:
         return found
 
     def _check_checkpoint(self, event: events.CheckpointAdded) -> None:
-        parent = self._require(event, event.parent, _HISTORY, event.op)
+        found = self._find(event.parent)
+        name = found.name if found and found.kind == _HISTORY else event.op
+        parent = self._require(event, event.parent, _HISTORY, name)
+        if name != event.op:
+            self._former_name = name
+            if not event.imported:
+                self._vacate(event, parent)
         if event.version != parent.version + 1:
             raise InvalidInput(
                 f"version {event.version} of {event.op} cannot follow version {parent.version}"
@@ -176,6 +197,15 @@ class Structure:
                 f"the changes of the checkpoint in event {event.seq} leave its commit"
             )
         self._checkpoint = event
+
+    def _vacate(self, event: events.CheckpointAdded, parent: _Target) -> None:
+        """Free the old name of an operator that `event` renames."""
+        if (tip := self._known.get(self._slot(parent))) not in (None, event.parent):
+            raise InvalidInput(
+                f"event {event.seq} does not continue the history of {parent.name}, which has"
+                f" reached event {tip}"
+            )
+        self._known.put(self._slot(parent), None)
 
     def _check_release(self, event: events.ReleaseRecorded) -> None:
         ref = f"{event.registry}@{event.name}"
@@ -211,7 +241,9 @@ class Structure:
                 f"event {event.seq} retracts event {event.target}, but event {last} is the last"
                 f" word on {target.name}"
             )
-        self._known.put(self._slot(target), event.restores)
+        self._known.put(self._slot(target), None)
+        if event.restores and (restored := self._find(event.restores)):
+            self._known.put(self._slot(restored), event.restores)  # a rename's is another name
         if target.kind == _RELEASE:
             self._known.put(f"{target.registry}@{target.name}", None)
             self._eras[event.registry] = event.seq

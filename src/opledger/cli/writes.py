@@ -53,6 +53,7 @@ def add(
         Many, _change("NAME[:TYPE]=VALUE", "An attribute's new default.")
     ] = None,
     delete_attr: Annotated[Many, _change("NAME", "An attribute that is gone.")] = None,
+    rename_attr: Annotated[Many, _change("OLD=NEW", "An attribute's new name.")] = None,
     new_input: Annotated[Many, _change("NAME", "A new input.")] = None,
     modify_input: Annotated[Many, _change("NAME", "An input whose meaning changed.")] = None,
     delete_input: Annotated[Many, _change("NAME", "An input that is gone.")] = None,
@@ -60,6 +61,9 @@ def add(
     modify_output: Annotated[Many, _change("NAME", "An output whose meaning changed.")] = None,
     delete_output: Annotated[Many, _change("NAME", "An output that is gone.")] = None,
     bugfix: Annotated[Many, _change("TEXT", "A fix that changes results.")] = None,
+    rename_op: Annotated[
+        str | None, typer.Option(metavar="NEW", help="The operator's new name.")
+    ] = None,
     expect_version: Annotated[
         int | None,
         typer.Option(metavar="N", min=0, help="Refuse unless the operator is now at version N."),
@@ -73,9 +77,11 @@ def add(
 
     Example: opledger add resize --note "Choose the alignment." --new-attr align_corners=true
     """
-    # Deletions come first, so that one checkpoint can replace a name.
+    # Deletions and renames come first, so that one checkpoint can reuse a name.
     changes = [
+        *([] if rename_op is None else [Change("RenameOp", op, to=rename_op)]),
         *_named("DeleteAttr", delete_attr),
+        *map(_renamed_attr, rename_attr or ()),
         *_with_default("NewAttr", new_attr),
         *_with_default("ModifyAttr", modify_attr),
         *_named("DeleteInput", delete_input),
@@ -87,11 +93,12 @@ def add(
         *(Change(BUGFIX, remark=remark) for remark in bugfix or ()),
     ]
     with open_ledger(ledger, write=True) as opened, opened.batch():
-        operator = opened.operator(op, registry=registry, create=True)
-        operator.add_checkpoint(note, changes, expect_version=expect_version)
+        operator = opened.operator(op, registry=registry, create=rename_op is None)
+        op = operator.add_checkpoint(note, changes, expect_version=expect_version).name
         state = opened.at(registry)
         version = state.version(op)
-        others = [name for name in state.operators() if name != op] if version == 1 else []
+        is_new = version == 1 and rename_op is None
+        others = [name for name in state.operators() if name != op] if is_new else []
     if hint := nearest_names(op, others):
         say(f"note: {op} had no history before this. {hint}")
     echo(f"{op} is now at version {version} in {registry}")
@@ -99,6 +106,13 @@ def add(
 
 def _named(kind: ChangeKind, names: Many) -> Iterator[Change]:
     return (Change(kind, name) for name in names or ())
+
+
+def _renamed_attr(text: str) -> Change:
+    old, _, new = (part.strip() for part in text.partition("="))
+    if not (old and new):
+        raise InvalidInput(f"--rename-attr {text} needs two names", "Write OLD=NEW: eps=epsilon.")
+    return Change("RenameAttr", old, to=new)
 
 
 def _with_default(kind: ChangeKind, texts: Many) -> Iterator[Change]:

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from enum import Enum
 from typing import Any, ClassVar
 
-from opledger.domain.changes import Change, Checkpoint
+from opledger.domain.changes import Change, Checkpoint, without_renames
 from opledger.domain.errors import OpledgerError
 from opledger.ledger import Ledger
 from opledger.runtimes.paddle.program import as_held
@@ -105,7 +105,7 @@ class OpUpdateBase:
 
 class OpVersionDesc:
     def __init__(self, changes: tuple[Change, ...]) -> None:
-        self._updates = [OpUpdateBase(change) for change in changes]
+        self._updates = [OpUpdateBase(change) for change in without_renames(changes)]
 
     def infos(self) -> list[OpUpdateBase]:
         return list(self._updates)

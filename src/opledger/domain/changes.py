@@ -1,10 +1,11 @@
-"""What maintainers declare: checkpoints, and the ten kinds of change within them."""
+"""What maintainers declare: checkpoints, and the changes within them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 from opledger.domain.base import Provenance
+from opledger.domain.errors import InvalidInput
 from opledger.domain.values import Value
 
 ChangeKind = Literal[
@@ -12,9 +13,11 @@ ChangeKind = Literal[
     "NewInput", "ModifyInput", "DeleteInput",
     "NewOutput", "ModifyOutput", "DeleteOutput",
     "BugfixWithBehaviorChanged",
+    "RenameAttr", "RenameOp",
 ]  # fmt: skip
 CHANGE_KINDS: tuple[ChangeKind, ...] = get_args(ChangeKind)
 BUGFIX: ChangeKind = "BugfixWithBehaviorChanged"
+RENAMES: tuple[ChangeKind, ...] = ("RenameAttr", "RenameOp")
 
 Slot = Literal["attribute", "input", "output"]
 Action = Literal["added", "modified", "removed"]
@@ -24,22 +27,29 @@ _NOUNS: dict[str, Slot] = {"Attr": "attribute", "Input": "input", "Output": "out
 EFFECTS: dict[str, tuple[Action, Slot]] = {
     verb + noun: (action, slot) for verb, action in _VERBS.items() for noun, slot in _NOUNS.items()
 }
-"""What each kind of change but a bug fix does, and to what."""
+"""What each kind of change does, and to what. Bug fixes and renames are not here."""
 
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """One declared change. A bug fix has no name; a ModifyAttr holds the new default."""
+    """One declared change. A bug fix has no name; a ModifyAttr holds the new default.
+
+    A rename has the old name in `name` and the new one in `to`, and changes nothing else.
+    """
 
     kind: ChangeKind
     name: str | None = None
     remark: str = ""
     default: Value | None = None
     provenance: Provenance | None = field(default=None, compare=False, repr=False)
+    to: str | None = None
 
     @property
     def slot(self) -> Slot | None:
-        return None if self.kind == BUGFIX else EFFECTS[self.kind][1]
+        """None for a change to the operator as a whole: a bug fix, or a RenameOp."""
+        if self.kind == "RenameAttr":
+            return "attribute"
+        return EFFECTS[self.kind][1] if self.kind in EFFECTS else None
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -47,9 +57,12 @@ class Change:
             "name": self.name,
             "default": self.default.as_json() if self.default else None,
             "remark": self.remark,
+            **({"to": self.to} if self.to else {}),
         }
 
     def __str__(self) -> str:
+        if self.to:
+            return f"{self.kind} {self.name} -> {self.to}"
         text = self.kind if self.name is None else f"{self.kind} {self.name}"
         if self.default is None:
             return text
@@ -71,13 +84,58 @@ class Checkpoint:
     def same_changes(self, other: "Checkpoint") -> bool:
         """Whether the two differ in wording at most."""
         return len(self.changes) == len(other.changes) and all(
-            (ours.kind, ours.name, ours.default) == (theirs.kind, theirs.name, theirs.default)
+            meaning(ours) == meaning(theirs)
             for ours, theirs in zip(self.changes, other.changes, strict=True)
         )
 
     def as_json(self) -> dict[str, Any]:
         changes = [change.as_json() for change in self.changes]
         return {"version": self.version, "note": self.note, "changes": changes}
+
+
+def meaning(change: Change) -> tuple[object, ...]:
+    """The change without its wording, for comparing and hashing."""
+    return change.kind, change.name, change.default, change.to
+
+
+def without_renames(changes: Iterable[Change]) -> Iterator[Change]:
+    """The changes as Paddle can say them: a RenameAttr is a DeleteAttr and a NewAttr with no
+    default, and a RenameOp is left out."""
+    for change in changes:
+        if change.kind == "RenameAttr":
+            yield Change("DeleteAttr", change.name, change.remark, None, change.provenance)
+            yield Change("NewAttr", change.to, change.remark, None, change.provenance)
+        elif change.kind != "RenameOp":
+            yield change
+
+
+def operator_rename(changes: Iterable[Change]) -> Change | None:
+    """The RenameOp among one checkpoint's changes. Raises InvalidInput if there are two."""
+    renames = [change for change in changes if change.kind == "RenameOp"]
+    if len(renames) > 1:
+        raise InvalidInput(
+            f"one checkpoint has both {renames[0]} and {renames[1]}",
+            "A checkpoint can rename its operator once.",
+        )
+    return renames[0] if renames else None
+
+
+def names_by_version(op: str, history: Sequence[Checkpoint]) -> list[str]:
+    """The operator's name at each version, from 0. `op` is its name at the last.
+
+    Raises InvalidInput if the history's renames do not lead to `op`.
+    """
+    names = [op]
+    for version in range(len(history), 0, -1):
+        rename = operator_rename(history[version - 1].changes)
+        if rename and rename.to != names[-1]:
+            raise InvalidInput(
+                f"version {version} of {op} has {rename}, but from that version on the operator"
+                f" is named {names[-1]}",
+                "List a renamed operator once, under its newest name, with its whole history.",
+            )
+        names.append(str(rename.name) if rename else names[-1])
+    return names[::-1]
 
 
 _NO_DEFAULT: Any = object()
@@ -107,6 +165,16 @@ class OpVersionDesc:
 
     def delete_attr(self, name: str, remark: str = "") -> "OpVersionDesc":
         return self._add("DeleteAttr", name, remark)
+
+    def rename_attr(self, old: str, new: str, remark: str = "") -> "OpVersionDesc":
+        """Give an attribute another name. Its type, default and meaning stay."""
+        self._changes.append(Change("RenameAttr", old, remark, to=new))
+        return self
+
+    def rename_op(self, old: str, new: str, remark: str = "") -> "OpVersionDesc":
+        """Give the operator another name. Its history and version numbers carry on."""
+        self._changes.append(Change("RenameOp", old, remark, to=new))
+        return self
 
     def new_input(self, name: str, remark: str = "") -> "OpVersionDesc":
         return self._add("NewInput", name, remark)
@@ -145,19 +213,33 @@ class DeclaredNames:
 
     def __init__(self, history: Iterable[Checkpoint] = ()) -> None:
         self._exists: dict[Slot, dict[str | None, bool]] = {slot: {} for slot in _NOUNS.values()}
+        self._renamed: dict[str | None, str | None] = {}
         for checkpoint in history:
             self.apply(checkpoint.changes)
 
     def apply(self, changes: Iterable[Change]) -> list[str]:
-        """Take in the changes, and return those that contradict what came before, in words."""
+        """Record the changes, and describe each that contradicts an earlier one."""
         contradictions = []
         for change in changes:
-            if change.kind not in EFFECTS:
-                continue
-            action, slot = EFFECTS[change.kind]
-            exists = self._exists[slot].get(change.name)
-            if exists is (action == "added"):
-                why = "already exists" if exists else "was deleted earlier"
-                contradictions.append(f"{change.kind} {change.name}, but that {slot} {why}")
-            self._exists[slot][change.name] = action != "removed"
+            if change.kind in EFFECTS:
+                action, slot = EFFECTS[change.kind]
+                if why := self._record(action, slot, change.name):
+                    contradictions.append(f"{change.kind} {change.name}, but that {slot} {why}")
+            elif change.kind == "RenameAttr":
+                if why := self._record("removed", "attribute", change.name):
+                    contradictions.append(f"{change}, but {change.name} {why}")
+                if why := self._record("added", "attribute", change.to):
+                    contradictions.append(f"{change}, but {change.to} {why}")
+                self._renamed[change.name] = change.to
         return contradictions
+
+    def _record(self, action: Action, slot: Slot, name: str | None) -> str | None:
+        """Return why the action is impossible, or None."""
+        exists = self._exists[slot].get(name)
+        self._exists[slot][name] = action != "removed"
+        new_name = self._renamed.pop(name, None) if slot == "attribute" else None
+        if exists is not (action == "added"):
+            return None
+        if exists:
+            return "already exists"
+        return f"was renamed to {new_name}" if new_name else "was deleted earlier"

@@ -8,7 +8,7 @@ from pydantic_core import from_json
 
 from opledger.domain import events
 from opledger.domain.base import abridged, explain
-from opledger.domain.changes import CHANGE_KINDS
+from opledger.domain.changes import CHANGE_KINDS, RENAMES
 from opledger.domain.envelope import Event
 from opledger.domain.errors import InvalidInput
 from opledger.domain.receipts import MigrationRecorded
@@ -35,6 +35,7 @@ EVENT_MODELS: dict[str, type[Event]] = {
         )
     },
     **dict.fromkeys(CHANGE_KINDS, events.ChangeDeclared),
+    **dict.fromkeys(RENAMES, events.RenameDeclared),
 }
 
 UPCASTERS: dict[str, list[Callable[[Fields], Fields]]] = {name: [] for name in EVENT_MODELS}

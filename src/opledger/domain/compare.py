@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from opledger.domain.changes import Action, Checkpoint, Slot
+from opledger.domain.changes import Action, Checkpoint, Slot, without_renames
 from opledger.domain.signatures import Attribute, Port, Signature
 from opledger.domain.snapshots import Snapshot
 
@@ -176,7 +176,7 @@ def compare_signatures(
     old: Signature, new: Signature, declared: Sequence[Checkpoint] = ()
 ) -> list[SignatureChange]:
     """The differences, by name. `declared` holds the checkpoints added between the two."""
-    named = {(change.slot, change.name) for step in declared for change in step.changes}
+    named = {(c.slot, c.name) for step in declared for c in without_renames(step.changes)}
     changes = (
         *_compare_slot(new.dialect, "input", old.inputs, new.inputs),
         *_compare_slot(new.dialect, "output", old.outputs, new.outputs),

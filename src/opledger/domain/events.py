@@ -63,6 +63,21 @@ class ChangeDeclared(Event):
         return self
 
 
+class RenameDeclared(ChangeDeclared):
+    """A change of name alone, within the preceding checkpoint. `name` is the old name."""
+
+    type: Literal["RenameAttr", "RenameOp"]
+    to: Name = Field(description="The new name. In a RenameOp, `op` is the new name too.")
+
+    @model_validator(mode="after")
+    def _changes_the_name(self) -> "RenameDeclared":
+        if self.name == self.to:
+            raise ValueError(f"{self.name} is renamed to itself")
+        if self.type == "RenameOp" and self.to != self.op:
+            raise ValueError(f"a rename to {self.to} is filed under {self.op}")
+        return self
+
+
 class SignatureRecorded(StateEvent):
     """What an operator has, in one dialect."""
 

@@ -11,6 +11,10 @@ def summarise(event: Event) -> str:
             return event.op
         case events.CheckpointAdded():
             return f"{event.op} v{event.version}: {' '.join(event.note.split())}"
+        case events.RenameDeclared(type="RenameOp"):
+            return f"{event.name} -> {event.to}"
+        case events.RenameDeclared():
+            return f"{event.op}.{event.name} -> {event.to}"
         case events.ChangeDeclared(name=None):
             return f"{event.op}: {' '.join(event.remark.split())}"
         case events.ChangeDeclared():

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from opledger.domain.changes import CHANGE_KINDS, EFFECTS, Change, Checkpoint, Slot
+from opledger.domain.changes import CHANGE_KINDS, EFFECTS, Change, Checkpoint, Slot, without_renames
 from opledger.domain.compare import OperatorDiff, SignatureChange
 from opledger.domain.signatures import Attribute, Port, Signature
 from opledger.gate.findings import Direction, GateFinding
@@ -44,7 +44,7 @@ def _declared(change: SignatureChange, added: Sequence[Checkpoint]) -> bool:
     actions = {
         EFFECTS[each.kind][0]
         for step in added
-        for each in step.changes
+        for each in without_renames(step.changes)
         if (each.slot, each.name) == (change.slot, change.name)
     }
     return change.action in actions or {"added", "removed"} <= actions

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from opledger.domain.base import abridged
-from opledger.domain.changes import BUGFIX, Change, Checkpoint
+from opledger.domain.changes import BUGFIX, Change, Checkpoint, without_renames
 from opledger.domain.compare import common_length
 from opledger.domain.errors import InvalidInput, MigrationRefused
 from opledger.domain.rules import Rule, Step
@@ -86,6 +86,8 @@ class _Walk:
                 yield f"its behaviour changed: {change.remark or step.note}"
             elif change.kind in ("ModifyInput", "ModifyOutput"):
                 yield f"the meaning of {change.slot} {change.name} changed"
+            elif change.kind == "RenameAttr":
+                yield f"{change.name} was renamed to {change.to}"
             elif change.slot == "attribute":
                 reason = self._doubt(step, position) or self._edit(step, position, upward)
                 if reason:
@@ -161,7 +163,8 @@ class _Walk:
         return [
             (step.version, position, change)
             for step in self._history
-            for position, change in enumerate(step.changes)
+            for position, declared in enumerate(step.changes)
+            for change in without_renames([declared])
             if change.slot == "attribute" and change.name == name
         ]
 
@@ -203,6 +206,8 @@ class _Walk:
 
     def _contradiction(self, step: Checkpoint, position: int) -> str | None:
         change = step.changes[position]
+        if change.kind == "RenameAttr":
+            return None
         later = (v for v, i, _ in self._mentions(change.name) if (v, i) > (step.version, position))
         until = next(later, len(self._history) + 1)
         declared = _known(change.default)

@@ -45,14 +45,16 @@ class Operator:
         """Append one step; `changes` is usually an OpVersionDesc.
 
         Raises WriteRefused if it contradicts the history, and VersionConflict unless the
-        operator is at `expect_version` beforehand.
+        operator is at `expect_version` beforehand. After a RenameOp, this handle has the new name.
         """
         listed = list(changes) if isinstance(changes, Iterable) else [changes]
         if not all(isinstance(change, Change) for change in listed):
             raise InvalidInput("a checkpoint's changes must be an OpVersionDesc, or Change objects")
         if expect_version is not None and type(expect_version) is not int:
             raise InvalidInput(f"expect_version must be a whole number, not {expect_version!r}")
-        self._writer.add_checkpoint(self.registry, self.name, note, listed, expect_version)
+        self.name = self._writer.add_checkpoint(
+            self.registry, self.name, note, listed, expect_version
+        )
         return self
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from warnings import warn
 
 from opledger.domain.base import Provenance, Sourced
-from opledger.domain.changes import Checkpoint, DeclaredNames
+from opledger.domain.changes import Checkpoint, DeclaredNames, names_by_version
 from opledger.domain.errors import InvalidInput, NotFound, OpledgerWarning, WriteRefused
 from opledger.domain.events import (
     CheckpointAdded,
@@ -26,6 +26,7 @@ from opledger.ledger.state import (
     RegistryState,
     pointers_of,
     read_checkpoint,
+    read_operator_name,
     read_pass,
     read_signature,
 )
@@ -59,13 +60,19 @@ def name_state(journal: Journal, state: RegistryState, name: str) -> Release:
             f"nothing is registered in {state.registry}, so there is nothing to release",
             f"Begin with `opledger add OP --registry {state.registry}`.",
         )
+    signatures = {dialect: pointers.all(SIGNATURE + dialect) for dialect in pointers.dialects}
+    for op in dict.fromkeys(new for _, _, new in pointers.renames):
+        for held in signatures.values():
+            if op in held and read_signature(journal, held[op]).op != op:
+                renamed = read_signature(journal, held[op], op)
+                held[op] = stage_fact(journal, state.registry, renamed, imported=True)
     event = journal.stage(
         ReleaseRecorded,
         registry=state.registry,
         name=name,
         evidence="declared",
         histories=pointers.all(HISTORY),
-        signatures={dialect: pointers.all(SIGNATURE + dialect) for dialect in pointers.dialects},
+        signatures=signatures,
         passes=pointers.all(PASS),
         facts=dict(state.facts),
     )
@@ -196,23 +203,24 @@ class _Sharing:
         for step in steps:
             event = journal.event_as(CheckpointAdded, step[0])
             if event.version == 1:
-                self._known.setdefault((event.op,), event.parent)
+                self._known.setdefault((read_operator_name(journal, event.parent),), event.parent)
             key = _checkpoint_key(event.parent, read_checkpoint(journal, step))
             self._known.setdefault(key, event.seq)
 
     def history(self, op: str, history: Sequence[Checkpoint]) -> int:
         journal, registry = self._journal, self._registry
-        tip = self._known.get((op,))
+        first, *names = names_by_version(op, history)
+        tip = self._known.get((first,))
         if tip is None:
             origin = (history[0].provenance if history else None) or self._origin
             tip = journal.stage(
-                OperatorRegistered, registry=registry, provenance=origin, imported=True, op=op
+                OperatorRegistered, registry=registry, provenance=origin, imported=True, op=first
             ).seq
-        for step in history:
+        for name, step in zip(names, history, strict=True):
             origin = step.provenance or self._origin
             key = _checkpoint_key(tip, replace(step, provenance=origin))
             tip = self._known.get(key) or stage_checkpoint(
-                journal, registry, op, tip, step.version, step.note, step.changes, origin, True
+                journal, registry, name, tip, step.version, step.note, step.changes, origin, True
             )
         return tip
 

@@ -13,7 +13,7 @@ from opledger.domain.events import (
 )
 from opledger.ledger.journal import Journal
 from opledger.ledger.resolver import working_state
-from opledger.ledger.state import pointers_of
+from opledger.ledger.state import pointers_of, read_operator_name, read_signature
 from opledger.projections.projector import state_key
 from opledger.projections.tables import PASS
 
@@ -53,15 +53,26 @@ def _replacement(journal: Journal, event: StateEvent, size: int) -> tuple[str | 
     key = state_key(read_fields(journal.store.bodies(event.seq, event.seq)[0]))
     assert key
     kind, name = key
-    current = pointers_of(working_state(journal, event.registry, size)).one(kind, name)
+    pointers = pointers_of(working_state(journal, event.registry, size))
+    current = pointers.one(kind, name)
     if current != event.seq:
         raise WriteRefused(
             f"event {event.seq} is no longer the last word on {name}",
             f"Retract event {current} first." if current else "",
         )
     if isinstance(event, CheckpointAdded):
+        old = read_operator_name(journal, event.parent)
+        if old != name and pointers.release and event.seq < pointers.after:
+            raise WriteRefused(
+                f"event {event.seq} renames {old} to {name}, and {pointers.release.ref} holds it",
+                f"Rename it back with `opledger add {name} --rename-op {old}`.",
+            )
         return name, event.parent
     if isinstance(event, OperatorRegistered):
         return name, None
     before = working_state(journal, event.registry, event.seq - 1)
-    return None if kind == PASS else name, pointers_of(before).one(kind, name)
+    restores = pointers_of(before).one(kind, name)
+    if kind == PASS:
+        return None, restores
+    # A signature under a former name needs no restoring: it follows the rename again.
+    return name, restores if restores and read_signature(journal, restores).op == name else None

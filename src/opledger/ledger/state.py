@@ -5,10 +5,15 @@ from functools import cached_property
 from typing import Any
 
 from opledger.domain.base import Provenance
-from opledger.domain.changes import Change, Checkpoint
+from opledger.domain.changes import Change, Checkpoint, names_by_version
 from opledger.domain.codec import Fields, read_fields
 from opledger.domain.errors import InvalidInput
-from opledger.domain.events import PassDeclared, SignatureRecorded
+from opledger.domain.events import (
+    CheckpointAdded,
+    OperatorRegistered,
+    PassDeclared,
+    SignatureRecorded,
+)
 from opledger.domain.passes import PassCapability
 from opledger.domain.signatures import Signature
 from opledger.domain.snapshots import Release, Snapshot
@@ -16,7 +21,7 @@ from opledger.domain.values import Value
 from opledger.ledger.journal import Journal
 from opledger.projections.index import Step
 from opledger.projections.projector import unreadable
-from opledger.projections.tables import HISTORY, PASS, SIGNATURE
+from opledger.projections.tables import HISTORY, PASS, RENAME, SIGNATURE
 
 _UNREADABLE = (InvalidInput, KeyError, TypeError, ValueError)
 
@@ -39,6 +44,8 @@ class Pointers:
         return self._latest[2]
 
     def _look_up(self, kind: str, name: str) -> int | None:
+        if kind.startswith(SIGNATURE) and self.renames:
+            return self.all(kind).get(name)
         if self.upto > self.after:
             written = self.journal.index.head(self.registry, kind, name, self.after, self.upto)
             if written:
@@ -47,9 +54,28 @@ class Pointers:
 
     def all(self, kind: str) -> dict[str, int]:
         written = self.journal.index.heads(self.registry, kind, self.after, self.upto)
-        return {
-            name: seq for name, seq in sorted({**self._released(kind), **written}.items()) if seq
-        }
+        held = {name: seq for name, seq in {**self._released(kind), **written}.items() if seq}
+        # Until the next release, a renamed operator's signatures are filed under its old name.
+        for seq, old, new in self.renames if kind.startswith(SIGNATURE) else ():
+            if held.get(old, seq) < seq:
+                moved = held.pop(old)
+                if held.get(new, 0) < seq:
+                    held[new] = moved
+        return dict(sorted(held.items()))
+
+    @cached_property
+    def renames(self) -> list[tuple[int, str, str]]:
+        """The operators renamed since the release: the checkpoint, the old name, the new one."""
+        if self.upto == self.after:
+            return []
+        journal = self.journal
+        found = journal.index.records(RENAME, self.registry, None, self.upto)
+        steps = (journal.event_as(CheckpointAdded, seq) for seq in found if seq > self.after)
+        return [
+            (step.seq, read_operator_name(journal, step.parent), step.op)
+            for step in steps
+            if not step.imported
+        ]
 
     def has_writes(self) -> bool:
         return self.upto > self.after and self.journal.remember(
@@ -149,6 +175,22 @@ class RegistryState:
         steps = self._journal.index.steps([tip]) if tip else []
         return [read_checkpoint(self._journal, step) for step in steps]
 
+    def current_name(self, op: str) -> str | None:
+        """The name here of the operator that is, or once was, called `op`. None if there is none.
+
+        Under that name, `history` has every checkpoint from before and after the rename.
+        """
+        return op if op in self else renamed_to(self, op)
+
+    def name_at(self, op: str, version: int) -> str:
+        """What the operator now called `op` was called at one of its versions."""
+        names = names_by_version(op, self.history(op))
+        if not 0 <= version < len(names):
+            raise InvalidInput(
+                f"{op} has versions 0 to {len(names) - 1} in {self.ref}, not {version}"
+            )
+        return names[version]
+
     def last_checkpoint(self, op: str) -> Checkpoint | None:
         step = self._last_step(op)
         return read_checkpoint(self._journal, step) if step else None
@@ -157,7 +199,7 @@ class RegistryState:
         """In that dialect, or else in the first that has the operator."""
         for name in self._pointers.dialects if dialect is None else [dialect]:
             if seq := self._pointers.one(SIGNATURE + name, op):
-                return read_signature(self._journal, seq)
+                return read_signature(self._journal, seq, op)
         return None
 
     def passes(self) -> dict[str, PassCapability]:
@@ -172,7 +214,7 @@ class RegistryState:
             histories={op: tuple(self.history(op)) for op in pointers.all(HISTORY)},
             signatures={
                 dialect: {
-                    op: read_signature(journal, seq)
+                    op: read_signature(journal, seq, op)
                     for op, seq in pointers.all(SIGNATURE + dialect).items()
                 }
                 for dialect in pointers.dialects
@@ -192,6 +234,25 @@ def pointers_of(state: RegistryState) -> Pointers:
     return state._pointers
 
 
+def renamed_to(state: RegistryState, old: str) -> str | None:
+    """The operator whose history has a rename from `old`, even if `old` is in use again."""
+    pointers = pointers_of(state)
+    index = pointers.journal.index
+    if renames := index.records(RENAME, state.registry, old, pointers.upto):
+        tips = pointers.all(HISTORY)
+        later = index.descendants(renames)
+        return next((op for op, tip in tips.items() if tip in later and op != old), None)
+    return None
+
+
+def read_operator_name(journal: Journal, seq: int) -> str:
+    """The operator's name as of one event of its history."""
+    event = journal.event(seq)
+    if not isinstance(event, CheckpointAdded | OperatorRegistered):
+        raise journal.store.connection.damaged(f"event {seq} should be part of a history")
+    return event.op
+
+
 def read_checkpoint(journal: Journal, step: Step) -> Checkpoint:
     seq, version, count = step
     validate = Value.__pydantic_validator__.validate_python
@@ -204,6 +265,7 @@ def read_checkpoint(journal: Journal, step: Step) -> Checkpoint:
                 event.get("remark", ""),
                 validate(event["default"]) if "default" in event else None,
                 _provenance(event),
+                event.get("to"),
             )
             for event in rest
         ]
@@ -216,9 +278,11 @@ def _provenance(event: Fields) -> Provenance | None:
     return Provenance(**event["provenance"]) if "provenance" in event else None
 
 
-def read_signature(journal: Journal, seq: int) -> Signature:
+def read_signature(journal: Journal, seq: int, op: str | None = None) -> Signature:
+    """`op` is the operator's name now, which a rename may have changed."""
     event = journal.event_as(SignatureRecorded, seq)
-    return event.signature.model_copy(update={"provenance": event.provenance})
+    update = {"provenance": event.provenance, "op": op or event.signature.op}
+    return event.signature.model_copy(update=update)
 
 
 def read_pass(journal: Journal, seq: int) -> PassCapability:

@@ -4,13 +4,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from opledger.domain.base import Provenance
-from opledger.domain.changes import Change, DeclaredNames
+from opledger.domain.changes import RENAMES, Change, DeclaredNames, operator_rename
 from opledger.domain.errors import NotFound, VersionConflict, WriteRefused, nearest_names
-from opledger.domain.events import ChangeDeclared, CheckpointAdded, OperatorRegistered
+from opledger.domain.events import (
+    ChangeDeclared,
+    CheckpointAdded,
+    OperatorRegistered,
+    RenameDeclared,
+)
 from opledger.domain.refs import LOCAL
 from opledger.ledger.journal import Journal
+from opledger.ledger.queries import require_text
 from opledger.ledger.resolver import Resolver, releases_in, working_state
-from opledger.ledger.state import RegistryState, pointers_of
+from opledger.ledger.state import RegistryState, pointers_of, renamed_to
 from opledger.projections.tables import HISTORY
 
 _MAX_REMEMBERED = 20_000
@@ -50,6 +56,7 @@ class Writer:
             return
         state = self.state(registry, journal.size())
         if op not in state:
+            _refuse_former_name(state, op)
             raise NotFound(
                 f"no operator {op} in {registry}",
                 nearest_names(op, state.operators()) or "Register it first.",
@@ -57,7 +64,8 @@ class Writer:
 
     def add_checkpoint(
         self, registry: str, op: str, note: str, changes: list[Change], expect_version: int | None
-    ) -> None:
+    ) -> str:
+        """Return the operator's name afterwards."""
         with self._journal.transaction():
             tip = self._tip(registry, op)
             if tip is None:
@@ -68,6 +76,8 @@ class Writer:
                     f"{op} is at version {tip.version}, but version {expect_version} was expected",
                     f"Someone may have added a checkpoint meanwhile; see `opledger history {op}`.",
                 )
+            if rename := operator_rename(changes):
+                op = self._check_rename(registry, op, rename)
             tip.version += 1
             tip.seq = stage_checkpoint(
                 self._journal, registry, op, tip.seq, tip.version, note, changes
@@ -77,6 +87,21 @@ class Writer:
                     f"this checkpoint contradicts the history of {op}: {'; '.join(contradictions)}",
                     f"See `opledger history {op}`.",
                 )
+            if rename:
+                self._journal.epoch += 1
+        return op
+
+    def _check_rename(self, registry: str, op: str, rename: Change) -> str:
+        """Return the new name, which no other operator may have or have had."""
+        if rename.name != op:
+            raise WriteRefused(f"a checkpoint of {op} cannot rename {rename.name}")
+        new = require_text(rename.to, "new name")
+        state = self.state(registry, self._journal.size())
+        if new != op and new in state:
+            raise WriteRefused(f"{op} cannot be renamed to {new}, which {registry} already has")
+        if renamed_to(state, new) != op:
+            _refuse_former_name(state, new)
+        return new
 
     def state(self, registry: str, upto: int) -> RegistryState:
         """The working state, if it may be written to."""
@@ -92,6 +117,7 @@ class Writer:
         return working_state(journal, registry, upto)
 
     def _register(self, registry: str, op: str) -> _Tip:
+        _refuse_former_name(self.state(registry, self._journal.visible), op)
         event = self._journal.stage(OperatorRegistered, registry=registry, op=op)
         tip = self._tips[registry, op] = _Tip(event.seq, 0, DeclaredNames())
         return tip
@@ -109,6 +135,15 @@ class Writer:
                 history = state.history(op)
                 tip = self._tips[registry, op] = _Tip(seq, len(history), DeclaredNames(history))
         return tip
+
+
+def _refuse_former_name(state: RegistryState, op: str) -> None:
+    """Saved stamps still use a former name, so it cannot pass to another operator."""
+    if new := renamed_to(state, op):
+        raise WriteRefused(
+            f"{op} was renamed to {new} in {state.registry}",
+            f"Add to {new}, or choose a name that no operator has had.",
+        )
 
 
 def stage_checkpoint(
@@ -137,7 +172,7 @@ def stage_checkpoint(
     )
     for change in changes:
         journal.stage(
-            ChangeDeclared,
+            RenameDeclared if change.kind in RENAMES else ChangeDeclared,
             type=change.kind,
             registry=registry,
             provenance=change.provenance or provenance,
@@ -145,5 +180,6 @@ def stage_checkpoint(
             name=change.name,
             default=change.default,
             remark=change.remark,
+            **({} if change.to is None else {"to": change.to}),
         )
     return checkpoint.seq

@@ -99,6 +99,15 @@ class Index:
             (json.dumps(list(tips)),),
         )
 
+    def descendants(self, seqs: Iterable[int]) -> set[int]:
+        """Those checkpoints, and every checkpoint whose history holds one of them."""
+        found = set(seqs)
+        sql = "SELECT seq, parent FROM checkpoints WHERE seq > ? ORDER BY seq"
+        for seq, parent in self._db.rows(sql, (min(found),)):
+            if parent in found:
+                found.add(seq)
+        return found
+
     def records(self, type: str, registry: str | None, name: str | None, upto: int) -> list[int]:
         filters = {"type": type, "registry": registry, "name": name}
         wanted = {column: value for column, value in filters.items() if value is not None}

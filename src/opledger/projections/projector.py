@@ -8,7 +8,7 @@ from opledger.domain.codec import Fields, read_fields
 from opledger.domain.errors import InvalidInput, StorageError
 from opledger.domain.signatures import DEFAULT_DIALECT
 from opledger.projections.search import indexable
-from opledger.projections.tables import HISTORY, PASS, SIGNATURE
+from opledger.projections.tables import HISTORY, PASS, RENAME, SIGNATURE
 from opledger.store.connection import DAMAGE_HINT, Connection
 from opledger.store.sqlite import SqliteStore
 
@@ -46,6 +46,7 @@ class Projector:
         self._seq = after
         self._rows: dict[str, list[tuple[Any, ...]]] = {table: [] for table in _INSERTS}
         self._checkpoint = 0
+        self._imported = False
         self._words: list[str] = []
 
     def project(self, bodies: Iterable[bytes]) -> None:
@@ -59,6 +60,8 @@ class Projector:
                     raise InvalidInput(f"event {event['seq']} stands in its place")
                 if event["type"] in _CHANGES:
                     words += (event.get("name", ""), event.get("remark", ""))
+                    if "to" in event:
+                        self._project_rename(event)
                 else:
                     self._end_checkpoint()
                     self._project(event)
@@ -83,7 +86,7 @@ class Projector:
                 rows["checkpoints"].append(
                     (seq, event["parent"], event["version"], event["changes"])
                 )
-                self._checkpoint = seq
+                self._checkpoint, self._imported = seq, event.get("imported", False)
                 self._words += (event["op"], event["note"])
             case "SignatureRecorded":
                 signature = event["signature"]
@@ -96,9 +99,23 @@ class Projector:
                 target = event["target"]
                 rows["retractions"].append((seq, target))
                 if key := state_key(read_fields(self._source.bodies(target, target)[0])):
-                    rows["heads"].append((registry, *key, seq, event.get("restores")))
+                    restores = event.get("restores")
+                    if restores and key[0] == HISTORY:
+                        parent = read_fields(self._source.bodies(restores, restores)[0])
+                        if parent["op"] != key[1]:  # the checkpoint was a rename
+                            rows["heads"].append((registry, *key, seq, None))
+                            key = HISTORY, parent["op"]
+                    rows["heads"].append((registry, *key, seq, restores))
             case type if key is None:
                 rows["records"].append((type, registry, event["name"], seq))
+
+    def _project_rename(self, event: Fields) -> None:
+        self._words.append(event["to"])
+        if event["type"] == RENAME:
+            registry, old = event["registry"], event["name"]
+            self._rows["records"].append((RENAME, registry, old, self._checkpoint))
+            if not self._imported:
+                self._rows["heads"].append((registry, HISTORY, old, self._checkpoint, None))
 
     def _end_checkpoint(self) -> None:
         if self._words:

@@ -25,6 +25,8 @@ _SEARCH_STORAGE = ("search_data", "search_idx", "search_config")
 
 HISTORY = "history"
 PASS = "pass"
+RENAME = "RenameOp"
+"""In `records`: a checkpoint that renames its operator, under the old name."""
 SIGNATURE = "signature:"
 """Followed by the dialect."""
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field, StrictBool, model_validator
 
 from opledger.domain.base import Model, Name, RegistryName, Text
-from opledger.domain.changes import BUGFIX, ChangeKind
+from opledger.domain.changes import BUGFIX, RENAMES, ChangeKind
 from opledger.domain.passes import CONSTRAINT_PATTERN
 from opledger.domain.rules import Rule
 from opledger.domain.signatures import DEFAULT_DIALECT, Port
@@ -15,7 +15,7 @@ ACTIONS: dict[str, ChangeKind] = {
     "add_attr": "NewAttr", "modify_attr": "ModifyAttr", "delete_attr": "DeleteAttr",
     "add_input": "NewInput", "modify_input": "ModifyInput", "delete_input": "DeleteInput",
     "add_output": "NewOutput", "modify_output": "ModifyOutput", "delete_output": "DeleteOutput",
-    "fix_bug": BUGFIX,
+    "fix_bug": BUGFIX, "rename_attr": "RenameAttr", "rename_op": "RenameOp",
 }  # fmt: skip
 
 _DEFAULT = "A plain value, or {type, value}. Leave it out if there is none."
@@ -23,9 +23,16 @@ _TYPE = "The type of the default. Without it, numbers are int64 and float64."
 
 
 class Action(Model):
-    """One change. Its one add_, modify_ or delete_ key holds the name of what changed."""
+    """One change. Its one add_, modify_, delete_ or rename_ key holds the name of what changed."""
 
-    model_config = ConfigDict(json_schema_extra={"oneOf": [{"required": [k]} for k in ACTIONS]})
+    model_config = ConfigDict(
+        json_schema_extra={
+            "oneOf": [
+                {"required": [verb, "to"] if kind in RENAMES else [verb]}
+                for verb, kind in ACTIONS.items()
+            ]
+        }
+    )
 
     add_attr: Name | None = None
     modify_attr: Name | None = None
@@ -37,6 +44,9 @@ class Action(Model):
     modify_output: Name | None = None
     delete_output: Name | None = None
     fix_bug: Text | None = Field(default=None, description="What behaves differently now.")
+    rename_attr: Name | None = Field(default=None, description="The attribute's old name.")
+    rename_op: Name | None = Field(default=None, description="The operator's old name.")
+    to: Name | None = Field(default=None, description="The new name, in a rename.")
     name: Name | None = Field(default=None, description="An older place for the name.")
     comment: Text | None = None
     default: Any = Field(default=None, description=_DEFAULT)
@@ -53,6 +63,12 @@ class Action(Model):
             raise ValueError(f"an action has exactly one of {', '.join(ACTIONS)}")
         if self.verb != "fix_bug" and (getattr(self, self.verb) is None) == (self.name is None):
             raise ValueError(f"{self.verb} needs one name")
+        if (self.to is None) == (ACTIONS[self.verb] in RENAMES):
+            raise ValueError(
+                f"{self.verb} {'takes no' if self.to else 'needs the new name in'} `to`"
+            )
+        if self.to and self.to == (getattr(self, self.verb) or self.name):
+            raise ValueError(f"{self.to} is renamed to itself")
         if given & {"default", "type"} and self.verb not in ("add_attr", "modify_attr"):
             raise ValueError(f"{self.verb} takes no default or type")
         if "type" in given and "default" not in given:

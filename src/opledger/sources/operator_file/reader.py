@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from opledger.domain.base import abridged, build
-from opledger.domain.changes import BUGFIX, Change, Checkpoint
+from opledger.domain.changes import BUGFIX, Change, Checkpoint, names_by_version
 from opledger.domain.errors import InvalidInput
 from opledger.domain.passes import PassCapability, VersionConstraint
 from opledger.domain.rules import Rule
@@ -64,7 +64,10 @@ def _read_operator(entry: Node, dialect: str, into: Collector) -> None:
     entry.only(*OperatorEntry.model_fields)
     op = read_name(entry)
     if "version" in entry.fields():
-        into.add_history(op, read_history(entry["version"], plain_default), entry.provenance)
+        history = read_history(entry["version"], plain_default)
+        with entry.blamed():
+            names_by_version(op, history)  # raises unless its renames lead to `op`
+        into.add_history(op, history, entry.provenance)
     into.add_operator(op, entry.provenance)
     if entry.get("signature").value is not None:
         into.add_signature(_read_signature(entry["signature"], op, dialect))
@@ -91,7 +94,7 @@ def _read_change(node: Node, read_default: ReadDefault) -> Change:
     if kind == BUGFIX:
         return Change(kind, None, action.comment or subject or "", None, node.provenance)
     default = read_default(node["default"], action.type) if "default" in node.fields() else None
-    return Change(kind, subject, action.comment or "", default, node.provenance)
+    return Change(kind, subject, action.comment or "", default, node.provenance, action.to)
 
 
 def _read_signature(node: Node, op: str, dialect: str) -> Signature:

@@ -36,7 +36,8 @@ def checkpoints_as_yaml(
         lines.append("  action:" if step.changes else "  action: []")
         for change in step.changes:
             lines.append(f"    - {_VERBS[change.kind]}: {scalar(change.name or 'fix_bug')}")
-            fields = {"comment": scalar(change.remark)} if change.remark else {}
+            fields = {"to": scalar(change.to)} if change.to else {}
+            fields |= {"comment": scalar(change.remark)} if change.remark else {}
             fields |= fields_of(change.default) if change.default else {}
             lines += (f"      {key}: {text}" for key, text in fields.items())
     return "\n".join(lines)

@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
 from opledger.domain.base import Model, Name, Provenance, abridged, build
-from opledger.domain.changes import BUGFIX, CHANGE_KINDS, Change, Checkpoint
+from opledger.domain.changes import BUGFIX, CHANGE_KINDS, EFFECTS, Change, Checkpoint
 from opledger.domain.errors import InvalidInput, nearest_names
 from opledger.domain.passes import PassCapability, VersionConstraint
 from opledger.sources.collector import Collector
@@ -33,7 +33,7 @@ _Methods = dict[str, tuple[str, ...]]
 """The names of each method's arguments."""
 
 _CHANGE_ARGUMENTS: _Methods = {
-    **dict.fromkeys(map(str, CHANGE_KINDS), ("name", "remark")),
+    **dict.fromkeys(EFFECTS, ("name", "remark")),
     **dict.fromkeys(("NewAttr", "ModifyAttr"), ("name", "remark", "default")),
     BUGFIX: ("remark",),
 }

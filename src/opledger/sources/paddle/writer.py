@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from opledger.domain.changes import Change, Checkpoint
+from opledger.domain.changes import Change, Checkpoint, without_renames
 from opledger.domain.values import Value
 from opledger.sources.operator_file.writer import checkpoints_as_yaml, scalar
 from opledger.sources.paddle.literals import quoted
@@ -41,7 +41,7 @@ def _complete(step: Checkpoint) -> Checkpoint:
         remark = change.remark or f"Say what {change.name or 'the fix'} does."
         return replace(change, remark=remark, default=change.default or none)
 
-    return replace(step, changes=tuple(map(completed, step.changes)))
+    return replace(step, changes=tuple(map(completed, without_renames(step.changes))))
 
 
 def expression(value: Value) -> str:
