@@ -15,7 +15,7 @@ from conformance.consumers import trials
 from conformance.paddle.sweep import lab
 from conformance.paddle.sweep.tensors import TENSORS
 from opledger import Ledger, Signature, Snapshot
-from opledger.analysis.timeline import Point, Timeline
+from opledger.analysis.target import RegistryTimeline, Target
 from opledger.frameworks.paddle.consumers import aspects_of, details_of
 from opledger.frameworks.paddle.formats.model import PaddleProgram
 from opledger.frameworks.paddle.formats.reader import read_program
@@ -75,7 +75,7 @@ def observe(consumer: str) -> list[Observation]:
     ops = {node.op for program in originals for node in program.nodes()}
     kept, waiting = [], []
     with tempfile.TemporaryDirectory() as scratch, _accepting(consumer, ops, scratch) as target:
-        paddle = Timeline(target.timeline.ledger, "paddle")
+        paddle = RegistryTimeline(target.timeline.ledger, "paddle")
         for (case, expected), original in zip(exported(), originals, strict=True):
             origin = origin_of(original, paddle, paddle.point(case.release))
             rewriter = Rewriter(original, origin, target, allow_lossy=False)
@@ -94,7 +94,7 @@ def observe(consumer: str) -> list[Observation]:
 
 
 @contextmanager
-def _accepting(consumer: str, ops: Iterable[str], folder: str) -> Iterator[Point]:
+def _accepting(consumer: str, ops: Iterable[str], folder: str) -> Iterator[Target]:
     """The consumer with its rules, and a profile that objects to nothing."""
     registry, _, release = consumer.partition("@")
     signatures = {"program": {op: Signature(op=op, dialect="program") for op in ops}}
@@ -106,7 +106,7 @@ def _accepting(consumer: str, ops: Iterable[str], folder: str) -> Iterator[Point
             for owner, rule in read_rules():
                 if owner == registry:
                     ledger.add_rule(rule, registry=registry)
-        yield Timeline(ledger, registry).point(release)
+        yield RegistryTimeline(ledger, registry).point(release)
 
 
 if __name__ == "__main__":

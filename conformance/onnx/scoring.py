@@ -27,7 +27,7 @@ from platformdirs import user_cache_path
 from opledger.analysis.checking import CONNECT, READ, open_context
 from opledger.analysis.migrating import RECHECK, TRANSFORM
 from opledger.analysis.pipeline import ModelPaths, run_passes
-from opledger.analysis.timeline import Timelines
+from opledger.analysis.target import Timelines
 from opledger.frameworks.onnx.framework import Onnx
 from opledger.ledger import Ledger
 from opledger.store.files import atomic_write

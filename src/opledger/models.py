@@ -19,7 +19,7 @@ from opledger.analysis.findings import Report
 from opledger.analysis.framework import Framework
 from opledger.analysis.locating import find_model, find_models
 from opledger.analysis.pipeline import Context, ModelPaths, Pass, run_passes
-from opledger.analysis.timeline import Point, Timelines
+from opledger.analysis.target import Target, Timelines
 from opledger.domain.errors import InvalidInput, MissingDependency, OpledgerError
 from opledger.frameworks.onnx.extra import require
 from opledger.frameworks.onnx.framework import Onnx
@@ -196,7 +196,7 @@ def _labelled(report: Report, given: StrPath) -> Report:
 
 
 def _check_one(
-    paths: ModelPaths, timelines: Timelines, target: Point, source: str | None
+    paths: ModelPaths, timelines: Timelines, target: Target, source: str | None
 ) -> Report:
     try:
         with checking.open_context(paths, FRAMEWORKS, timelines, target, source) as context:
@@ -228,7 +228,7 @@ def _in_processes(
 
 
 @cache
-def _worker_target(target: str, ledger: str | None) -> tuple[Timelines, Point]:
+def _worker_target(target: str, ledger: str | None) -> tuple[Timelines, Target]:
     timelines = Timelines(_open(ledger))
     return timelines, timelines.resolve(target)
 

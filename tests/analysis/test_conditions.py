@@ -2,8 +2,8 @@ import pytest
 
 from opledger import Rule
 from opledger.analysis import OperatorGraph
-from opledger.analysis.site import Site
-from opledger.analysis.timeline import Timelines
+from opledger.analysis.node_view import NodeView
+from opledger.analysis.target import Timelines
 from opledger.frameworks.paddle.formats.reader import read_program
 from tests.frameworks.paddle.builders import desc, desc_op, unary
 
@@ -39,7 +39,7 @@ def site_of(catalog, *more):
     scale = desc_op("scale", {"X": "x", "ScaleTensor": "c"}, {"Out": "y"}, **attrs)
     program = read_program(desc(constant, scale, *more) / "inference.pdmodel")
     point = Timelines(catalog).resolve("paddle@2.6.2")
-    return Site(program.root.nodes[2], program, OperatorGraph.of(program), [point], point)
+    return NodeView(program.root.nodes[2], program, OperatorGraph.of(program), [point], point)
 
 
 def rule(**fields):
@@ -48,9 +48,9 @@ def rule(**fields):
 
 @pytest.mark.parametrize(("condition", "answer"), CASES)
 def test_a_condition_is_yes_no_or_cannot_tell(catalog, condition, answer):
-    site = site_of(catalog)
-    assert site.meets(rule(when=[condition])) is answer
-    assert site.meets(rule(unless=[condition])) is {YES: NO, NO: YES, MAYBE: MAYBE}[answer]
+    view = site_of(catalog)
+    assert view.meets(rule(when=[condition])) is answer
+    assert view.meets(rule(unless=[condition])) is {YES: NO, NO: YES, MAYBE: MAYBE}[answer]
 
 
 def test_aliases_translate_names(catalog):

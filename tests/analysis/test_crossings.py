@@ -1,7 +1,7 @@
 import pytest
 
 from opledger import OpVersionDesc, Rule, Snapshot
-from opledger.analysis.timeline import Timelines
+from opledger.analysis.target import Timelines
 
 
 @pytest.fixture

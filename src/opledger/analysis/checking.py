@@ -11,7 +11,7 @@ from opledger.analysis.graph import OperatorGraph
 from opledger.analysis.locating import framework_of
 from opledger.analysis.pipeline import Context, Key, ModelPaths, Pass, run_passes
 from opledger.analysis.program import Program
-from opledger.analysis.timeline import Point, Timelines
+from opledger.analysis.target import Target, Timelines
 from opledger.domain.errors import InvalidInput, nearest_names
 from opledger.domain.refs import parse_ref
 
@@ -70,7 +70,7 @@ REFINE = Pass("refine", _refine, needs=(Context.graph, Context.target))
 TRACE = Pass("trace", _trace, needs=(Context.graph,))
 
 
-def is_target_of(framework: Framework, target: Point) -> bool:
+def is_target_of(framework: Framework, target: Target) -> bool:
     """Whether the target is a release of the framework, or of a consumer of its models."""
     timeline = target.timeline
     return timeline.registry == framework.registry or any(
@@ -78,7 +78,7 @@ def is_target_of(framework: Framework, target: Point) -> bool:
     )
 
 
-def unmeasured(target: Point) -> Iterator[Finding]:
+def unmeasured(target: Target) -> Iterator[Finding]:
     if target.state is None:
         names = target.timeline.names
         yield Finding(
@@ -97,7 +97,7 @@ def open_context(
     paths: ModelPaths,
     frameworks: Sequence[Framework],
     timelines: Timelines,
-    target: Point | None,
+    target: Target | None,
     source: str | None,
     allow_lossy: bool = False,
 ) -> Context:
@@ -111,7 +111,7 @@ def open_context(
     return context
 
 
-def _named_source(framework: Framework, timelines: Timelines, ref: str | None) -> Point | None:
+def _named_source(framework: Framework, timelines: Timelines, ref: str | None) -> Target | None:
     if ref is None:
         return None
     parsed = parse_ref(
@@ -125,7 +125,7 @@ def _named_source(framework: Framework, timelines: Timelines, ref: str | None) -
     return timelines[framework.registry].resolve(str(parsed))
 
 
-def retargeted(context: Context, target: Point, program: Program | None = None) -> Context:
+def retargeted(context: Context, target: Target, program: Program | None = None) -> Context:
     """A fresh context on the same model, or on `program`, which then speaks for itself.
 
     It borrows its values, and must not be closed.

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from opledger.analysis.node_view import MALFORMED, NodeView, Side, as_attr, same_value
 from opledger.analysis.program import Attr, Ports, Tensor
-from opledger.analysis.site import MALFORMED, Side, Site, as_attr, same_value
 from opledger.domain.errors import InvalidInput, OpledgerError
 from opledger.domain.rules import Direction, Step
 from opledger.domain.values import Value
@@ -16,7 +16,7 @@ class CannotRewrite(OpledgerError):
 
 
 @dataclass
-class NodeEdit(Site):
+class NodeEdit(NodeView):
     """The edits that need no new node. A framework adds the others in a subclass."""
 
     direction: Direction = "up"

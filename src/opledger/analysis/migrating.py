@@ -21,7 +21,7 @@ from opledger.analysis.findings import Finding, grouped
 from opledger.analysis.locating import is_program
 from opledger.analysis.pipeline import Context, Pass, run_passes
 from opledger.analysis.staging import Destination, digest, printable
-from opledger.analysis.timeline import Point
+from opledger.analysis.target import Target
 from opledger.domain.errors import MigrationRefused, VerificationFailed
 from opledger.domain.receipts import (
     Comparison,
@@ -203,7 +203,7 @@ def _receipt(
     )
 
 
-def _record(ledger: Ledger, target: Point, receipt: Receipt) -> None:
+def _record(ledger: Ledger, target: Target, receipt: Receipt) -> None:
     if not ledger.is_catalog:
         with ledger.batch():
             journal_of(ledger).stage(

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar, overload
 from opledger.analysis.findings import Finding
 from opledger.analysis.graph import OperatorGraph
 from opledger.analysis.program import Program
-from opledger.analysis.timeline import Point, Timelines
+from opledger.analysis.target import Target, Timelines
 from opledger.domain.errors import InvalidInput, NotFound
 from opledger.domain.receipts import Rewrite
 
@@ -46,12 +46,12 @@ class Context:
 
     paths = Key("paths", ModelPaths)
     timelines = Key("timelines", Timelines)
-    target = Key("target", Point)
+    target = Key("target", Target)
     program: Key[Program] = Key("program", Program)  # type: ignore[type-abstract]
     graph = Key("graph", OperatorGraph)
     transformed: Key[Program] = Key("transformed", Program)  # type: ignore[type-abstract]
 
-    def __init__(self, *, source: Point | None = None, allow_lossy: bool = False) -> None:
+    def __init__(self, *, source: Target | None = None, allow_lossy: bool = False) -> None:
         self.source = source
         """The saving release, if the user named it."""
         self.allow_lossy = allow_lossy

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from opledger.analysis.findings import Finding, Fix, Severity
-from opledger.analysis.site import Answer, Site
-from opledger.analysis.timeline import Crossing, Point
+from opledger.analysis.node_view import Answer, NodeView
+from opledger.analysis.target import Crossing, Target
 from opledger.domain.changes import BUGFIX, Checkpoint
 from opledger.domain.rules import Direction, Rule, Step
 
@@ -28,11 +28,11 @@ class Ruling:
 
 
 def rulings_for(
-    op: str, dialect: str, sources: Sequence[Point], target: Point, stamp: int | None = None
+    op: str, dialect: str, sources: Sequence[Target], target: Target, stamp: int | None = None
 ) -> list[Ruling]:
     """The operator's rules, given every release that may have saved the model."""
-    crossed: dict[str, list[tuple[Point | None, Crossing]]] = {}
-    candidates: Sequence[Point | None] = sources or [None]
+    crossed: dict[str, list[tuple[Target | None, Crossing]]] = {}
+    candidates: Sequence[Target | None] = sources or [None]
     for source in candidates:
         for crossing in target.timeline.crossings(op, dialect, source, target, stamp):
             crossed.setdefault(crossing.rule.name, []).append((source, crossing))
@@ -49,8 +49,8 @@ def rulings_for(
     return rulings
 
 
-def finding_for(site: Site, ruling: Ruling, applies: Answer) -> Finding | None:
-    """What the rule means for this node; `applies` is `site.meets(ruling.rule)`."""
+def finding_for(view: NodeView, ruling: Ruling, applies: Answer) -> Finding | None:
+    """What the rule means for this node; `applies` is `view.meets(ruling.rule)`."""
     rule = ruling.rule
     if applies is False or rule.effect == "same":
         return None
@@ -63,21 +63,21 @@ def finding_for(site: Site, ruling: Ruling, applies: Answer) -> Finding | None:
         severity = "unknown"
         why = f"{why} {ruling.doubt or 'The file does not say whether these nodes are affected.'}"
         if ruling.source_in_doubt:
-            hint = f"Name the saving release with --from {site.target.timeline.registry}@RELEASE."
+            hint = f"Name the saving release with --from {view.target.timeline.registry}@RELEASE."
     elif ruling.steps:
         fix = "lossy" if rule.lossy else "lossless"
     return Finding(
         severity,
         "changed-behaviour",
         rule.summary,
-        op=site.node.op,
+        op=view.node.op,
         basis="rule",
         rule=rule.name,
         says=rule.says,
         why=why.strip() or None,
         hint=hint,
         fix=fix,
-        nodes=(site.node.id,),
+        nodes=(view.node.id,),
     )
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from opledger.analysis.timeline import Timeline
+from opledger.analysis.target import RegistryTimeline
 
 
 @pytest.fixture(scope="session")
@@ -12,7 +12,7 @@ def convert(catalog):
     from opledger.frameworks.onnx.formats import reader
     from opledger.frameworks.onnx.program import OnnxProgram
 
-    timeline = Timeline(catalog, "onnx")
+    timeline = RegistryTimeline(catalog, "onnx")
 
     def run(model, target):
         program = OnnxProgram(reader.parse(model.SerializeToString(), Path("model.onnx")))

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from opledger.analysis.timeline import Timeline
+from opledger.analysis.target import RegistryTimeline
 from opledger.frameworks.onnx.history import History
 
 
@@ -58,7 +58,7 @@ def test_every_step_is_classified_in_both_directions(catalog):
 
 
 def test_a_rule_is_named_for_the_opset_of_its_step(catalog):
-    history = History(Timeline(catalog, "onnx"))
+    history = History(RegistryTimeline(catalog, "onnx"))
     for rule in catalog.rules("onnx"):
         if rule.effect != "same":
             ((dialect, op),) = rule.ops.items()

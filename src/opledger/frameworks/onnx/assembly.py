@@ -6,7 +6,7 @@ from onnx import GraphProto, ModelProto, helper
 
 from opledger.analysis.findings import Finding
 from opledger.domain.receipts import Rewrite
-from opledger.frameworks.onnx import control_flow, validity
+from opledger.frameworks.onnx import validity
 from opledger.frameworks.onnx.converter import Conversion
 from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, dialect_of, domain_of, opset_name
 from opledger.frameworks.onnx.formats.protos import (
@@ -18,8 +18,9 @@ from opledger.frameworks.onnx.formats.protos import (
     walk,
 )
 from opledger.frameworks.onnx.formats.reader import importers, opsets
+from opledger.frameworks.onnx.inference import control_flow
+from opledger.frameworks.onnx.inference.scope import Scope
 from opledger.frameworks.onnx.program import OnnxProgram
-from opledger.frameworks.onnx.scope import Scope
 
 
 def assemble(conversion: Conversion) -> tuple[OnnxProgram, list[Rewrite]]:

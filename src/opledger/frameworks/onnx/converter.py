@@ -7,7 +7,7 @@ from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto, 
 
 from opledger.analysis.edit import CannotRewrite
 from opledger.analysis.findings import Finding
-from opledger.frameworks.onnx import control_flow, kernels
+from opledger.frameworks.onnx import kernels
 from opledger.frameworks.onnx.edit import as_proto
 from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, dialect_of, opset_name
 from opledger.frameworks.onnx.formats.protos import (
@@ -21,9 +21,10 @@ from opledger.frameworks.onnx.formats.reader import importers
 from opledger.frameworks.onnx.formats.reader import opsets as declared_opsets
 from opledger.frameworks.onnx.functions import Names, definition, expand
 from opledger.frameworks.onnx.history import History, Opset, Revision
+from opledger.frameworks.onnx.inference import control_flow
+from opledger.frameworks.onnx.inference.scope import Scope
 from opledger.frameworks.onnx.journey import Edited, Journey, Obstacle, schema_of
 from opledger.frameworks.onnx.program import OnnxProgram, labelled_subgraphs
-from opledger.frameworks.onnx.scope import Scope
 
 Opsets = Mapping[str, int]
 """By dialect."""
@@ -156,7 +157,7 @@ class Stream:
         dialect = dialect_of(node.domain)
         opset = self.opsets.get(dialect)
         start = conversion.history.revision(dialect, node.op_type, opset or 0)
-        self._trace_disputed_sizes(node, id)
+        self._trace_misinferred_sizes(node, id)
         if any(subgraphs(node)):
             node = self._with_converted_subgraphs(node, id)
         else:
@@ -169,15 +170,15 @@ class Stream:
             conversion.adds_nodes |= id is None and node.op_type != "Constant"
             self._travel(node, start, id)
 
-    def _trace_disputed_sizes(self, node: NodeProto, id: str | None) -> None:
+    def _trace_misinferred_sizes(self, node: NodeProto, id: str | None) -> None:
         """onnxruntime replaces a Shape by what onnx infers, so no rewrite may measure these."""
-        disputed = self.scope.disputed
-        if disputed and not disputed.isdisjoint(reads(node)):
+        misinferred = self.scope.misinferred
+        if misinferred and not misinferred.isdisjoint(reads(node)):
             if id is None and node.op_type in ("Shape", "Size"):
                 message = "onnx and onnxruntime may disagree on the sizes of its input"
                 raise Obstacle("unknown", "changed-behaviour", message)
-            disputed.update(filter(None, node.output))
-            disputed.update(value.name for graph in subgraphs(node) for value in graph.input)
+            misinferred.update(filter(None, node.output))
+            misinferred.update(value.name for graph in subgraphs(node) for value in graph.input)
 
     def _travel(self, node: NodeProto, start: Revision, id: str | None) -> None:
         conversion, dialect = self.conversion, dialect_of(node.domain)
@@ -263,8 +264,8 @@ class Stream:
             self.conversion.used.update(name for inner in graph.node for name in reads(inner))
             replace(self, scope=scope, prefix=id and f"{id}/{label}/", nodes=[]).convert(graph)
             doubtful = any(map(scope.doubtful_sizes, control_flow.stacked_outputs(node, graph)))
-            if doubtful or any(value.name in scope.disputed for value in graph.output):
-                scope.disputed.update(filter(None, node.output))
+            if doubtful or any(value.name in scope.misinferred for value in graph.output):
+                scope.misinferred.update(filter(None, node.output))
             results.append([scope.type(value.name) for value in graph.output])
             is_lowered = standard and self.target < self.opsets.get(DEFAULT_DOMAIN, 0)
             if is_lowered and not control_flow.declare_ranks(node, graph, inputs, results[-1]):

@@ -6,17 +6,17 @@ import numpy as np
 from onnx import defs
 
 from opledger.analysis.edit import CannotRewrite
+from opledger.analysis.node_view import Side, as_attr, same_value
 from opledger.analysis.program import Attr, Node
-from opledger.analysis.site import Side, as_attr, same_value
 from opledger.domain.signatures import Attribute, Port, Signature
-from opledger.frameworks.onnx.edit import Edit
+from opledger.frameworks.onnx.edit import OnnxEdit
 from opledger.frameworks.onnx.formats.protos import type_name
-from opledger.frameworks.onnx.scope import Scope
+from opledger.frameworks.onnx.inference.scope import Scope
 
 SIDES: tuple[Side, ...] = ("inputs", "outputs")
 
 
-def adapt(edit: Edit, old: Signature, new: Signature) -> Iterator[tuple[str, bool]]:
+def adapt(edit: OnnxEdit, old: Signature, new: Signature) -> Iterator[tuple[str, bool]]:
     """Take a node from `old` to `new`. Yields each edit in words, and if it is only a tidying."""
     for port, declared in enumerate(old.inputs):
         moved = new.attr(declared.name)
@@ -46,7 +46,7 @@ def adapt(edit: Edit, old: Signature, new: Signature) -> Iterator[tuple[str, boo
                 raise CannotRewrite(f"{side[:-1]} {here[port].name} has no equivalent there")
 
 
-def attribute_to_input(edit: Edit, name: str, port: int, declared: Port | None = None) -> None:
+def attribute_to_input(edit: OnnxEdit, name: str, port: int, declared: Port | None = None) -> None:
     attr = edit.drop_attr(name)
     if attr is None:
         return
@@ -56,7 +56,7 @@ def attribute_to_input(edit: Edit, name: str, port: int, declared: Port | None =
         edit.set_input(port, edit.typed_like(attr.value))
 
 
-def input_to_attribute(edit: Edit, port: int, declared: Attribute) -> None:
+def input_to_attribute(edit: OnnxEdit, port: int, declared: Attribute) -> None:
     array, name = edit.array(port), edit.port_name(port)
     if array is None:
         raise CannotRewrite(f"input {name} must become an attribute, but is only known at run time")

@@ -10,8 +10,8 @@ from onnx import AttributeProto, NodeProto, TensorProto, helper, numpy_helper
 from opledger.analysis.edit import CannotRewrite, NodeEdit
 from opledger.analysis.program import Attr, Block, Node, Ports, Tensor
 from opledger.frameworks.onnx.formats.protos import ATTRIBUTE_TYPES, Dims, replace_all
+from opledger.frameworks.onnx.inference.scope import Array, Scope
 from opledger.frameworks.onnx.program import as_attr, as_tensor
-from opledger.frameworks.onnx.scope import Array, Scope
 
 Operand = str | int | Sequence[int] | Array
 """A value's name, or a constant. Plain numbers are int64."""
@@ -47,7 +47,7 @@ class ScopedBlock(Block):
 
 
 @dataclass
-class Edit(NodeEdit):
+class OnnxEdit(NodeEdit):
     """A rewrite must be right for any node, whatever its rule's condition says, or refuse."""
 
     sink: Sink = field(kw_only=True)
@@ -142,7 +142,7 @@ class Edit(NodeEdit):
 
 @dataclass(frozen=True)
 class Builder:
-    edit: Edit
+    edit: OnnxEdit
     opset: int
 
     def __call__(self, op: str, *operands: Operand, out: str = "", **attributes: Any) -> str:
@@ -195,4 +195,4 @@ def _attribute(name: str, attr: Attr, saved: Mapping[str, AttributeProto]) -> At
     return helper.make_attribute(name, attr.value, attr_type=_ATTRIBUTE_CODES[attr.type])
 
 
-Rewrite = Callable[[Edit], None]
+GraphRewrite = Callable[[OnnxEdit], None]

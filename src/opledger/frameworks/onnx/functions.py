@@ -18,7 +18,7 @@ from opledger.frameworks.onnx.formats.protos import (
     replace_all,
     subgraphs,
 )
-from opledger.frameworks.onnx.scope import INFERENCE_ERRORS
+from opledger.frameworks.onnx.inference.scope import INFERENCE_ERRORS
 
 MAX_NODES = 2_000_000
 """With every call to a local function expanded."""

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from opledger.analysis.timeline import Point, Timeline
+from opledger.analysis.target import RegistryTimeline, Target
 from opledger.domain.errors import NotFound
 from opledger.domain.rules import Direction, Rule
 from opledger.domain.signatures import Signature
@@ -19,7 +19,7 @@ class Revision:
     version: int
     """The number of its checkpoints."""
     signature: Signature
-    point: Point
+    point: Target
     """The first release to have it."""
 
 
@@ -32,7 +32,7 @@ class Opset:
     domains: dict[str, int]
 
     @classmethod
-    def of(cls, point: Point) -> "Opset":
+    def of(cls, point: Target) -> "Opset":
         domains = point.facts.get("domains")
         if not domains:
             raise NotFound(f"{point.ref} is not an opset", "Name one by its number: onnx@13.")
@@ -40,7 +40,7 @@ class Opset:
 
 
 class History:
-    def __init__(self, timeline: Timeline) -> None:
+    def __init__(self, timeline: RegistryTimeline) -> None:
         self.timeline = timeline
         points = (point for point in timeline.releases() if "domains" in point.facts)
         self._points = sorted(points, key=lambda point: Opset.of(point).number)

@@ -12,7 +12,7 @@ from opledger.analysis.graph import OperatorGraph
 from opledger.analysis.program import Program
 from opledger.domain.rules import Direction, Rule
 from opledger.frameworks.onnx import derived, kernels
-from opledger.frameworks.onnx.edit import Edit, ScopedBlock, Sink, as_proto
+from opledger.frameworks.onnx.edit import OnnxEdit, ScopedBlock, Sink, as_proto
 from opledger.frameworks.onnx.extra import dialect_of, domain_of, opset_name
 from opledger.frameworks.onnx.history import History, Revision
 from opledger.frameworks.onnx.program import as_node
@@ -109,8 +109,8 @@ class Journey:
                 self.edits[-1] = replace(self.edits[-1], cause=cause)
         return not self.node.block.nodes
 
-    def _edit(self, at: Revision, to: Revision, direction: Direction, next_opset: int) -> Edit:
-        return Edit(
+    def _edit(self, at: Revision, to: Revision, direction: Direction, next_opset: int) -> OnnxEdit:
+        return OnnxEdit(
             self.node, self.program, _NO_GRAPH, [at.point], to.point, tests=TESTS,
             direction=direction, sink=self.sink, opset=at.since, next_opset=next_opset,
         )  # fmt: skip
@@ -150,7 +150,7 @@ class Journey:
             message = f"cannot be written in {self._target()}: {error.message}"
             raise Obstacle("fails", "changed-signature", message, step) from None
 
-    def _obey(self, rule: Rule, edit: Edit, kind: str) -> None:
+    def _obey(self, rule: Rule, edit: OnnxEdit, kind: str) -> None:
         applies, steps = edit.meets(rule), rule.steps(edit.direction)
         if applies is False or rule.engine or (rule.effect == "same" and not steps):
             return
@@ -165,7 +165,7 @@ class Journey:
             why = "Its rewrite needs --allow-lossy." if steps else "No rewrite is known."
             raise Obstacle(severity, kind, rule.summary, why, rule.name, "rule")
         scoped = edit.under(rule)
-        assert isinstance(scoped, Edit)
+        assert isinstance(scoped, OnnxEdit)
         before = as_proto(self.node)
         try:
             done = [s for s in steps if self.node.block.nodes and scoped.apply(s, REWRITES)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from onnx import ModelProto, TypeProto, checker
 
 from opledger.frameworks.onnx.formats.protos import all_graphs, all_nodes, all_tensors, element_name
-from opledger.frameworks.onnx.scope import INFERENCE_ERRORS
+from opledger.frameworks.onnx.inference.scope import INFERENCE_ERRORS
 
 OLDEST_IR_VERSION = 3
 _IR_VERSION_BY_LAST_TYPE = {15: 3, 16: 4, 20: 9, 22: 10, 23: 11, 24: 12, 26: 13, 28: 14}

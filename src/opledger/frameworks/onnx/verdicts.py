@@ -8,7 +8,7 @@ from typing import Any
 import onnx
 
 from opledger.analysis.findings import Finding, Fix
-from opledger.analysis.timeline import Timeline
+from opledger.analysis.target import RegistryTimeline
 from opledger.domain.errors import InvalidInput
 from opledger.domain.receipts import Rewrite
 from opledger.frameworks.onnx import validity
@@ -22,7 +22,7 @@ from opledger.frameworks.onnx.program import OnnxProgram
 _history = lru_cache(maxsize=2)(History)
 
 
-def history_for(program: OnnxProgram, timeline: Timeline) -> History:
+def history_for(program: OnnxProgram, timeline: RegistryTimeline) -> History:
     """Raises InvalidInput if the model is newer than the ledger or the onnx package."""
     history, model = _history(timeline), program.model
     hint = "Upgrade the onnx package, and run `opledger import onnx`."

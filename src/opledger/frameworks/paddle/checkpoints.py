@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from opledger.analysis.findings import Finding
 from opledger.analysis.rulings import unexplained
-from opledger.analysis.timeline import Point
+from opledger.analysis.target import Target
 from opledger.domain.changes import Checkpoint
 from opledger.frameworks.paddle.formats.model import PROGRAM, names_of
 from opledger.frameworks.paddle.origin import Origin
 
 
 def declared_changes(
-    op: str, dialect: str, stamp: int | None, origin: Origin, target: Point
+    op: str, dialect: str, stamp: int | None, origin: Origin, target: Target
 ) -> Iterator[Finding]:
     """Changes of behaviour that no rule explains. `stamp` is the model's version of `op`."""
     timeline = target.timeline
@@ -28,7 +28,7 @@ def declared_changes(
             yield Finding("unknown", "declared-change", message, op=op, basis="checkpoint")
 
 
-def _added(op: str, stamp: int | None, source: Point, target: Point) -> list[Checkpoint]:
+def _added(op: str, stamp: int | None, source: Target, target: Target) -> list[Checkpoint]:
     """Going up. A history that upstream dropped on the way is no change."""
     if stamp is not None and not source.measured_on:
         return target.history(op)[stamp:]
@@ -36,7 +36,7 @@ def _added(op: str, stamp: int | None, source: Point, target: Point) -> list[Che
     return _lacking(target.history(op), known.history(op) if known else [])
 
 
-def _undone(op: str, stamp: int | None, source: Point, target: Point) -> list[Checkpoint]:
+def _undone(op: str, stamp: int | None, source: Target, target: Target) -> list[Checkpoint]:
     if source.state:
         return _lacking(source.history(op), target.history(op))
     above = source.timeline.neighbours(source.name)[1]
@@ -47,7 +47,7 @@ def _lacking(newer: list[Checkpoint], older: list[Checkpoint]) -> list[Checkpoin
     return [step for step in newer if not any(map(step.same_changes, older))]
 
 
-def _is_beyond_every_release(op: str, stamp: int, source: Point) -> bool:
+def _is_beyond_every_release(op: str, stamp: int, source: Target) -> bool:
     if stamp <= len(source.history(op)) or not source.signature(op, PROGRAM):
         return False
     return all(stamp > len(point.history(op)) for point in source.timeline.releases())

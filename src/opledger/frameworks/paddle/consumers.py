@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from opledger.analysis.findings import Finding
 from opledger.analysis.program import Attr, Node
-from opledger.analysis.timeline import Point
+from opledger.analysis.target import Target
 from opledger.domain.signatures import Signature
 
 ABSENT = "absent"
@@ -71,7 +71,7 @@ def has(aspects: Mapping[str, Aspect], name: str, value: str) -> bool:
 class Evidence:
     """One operator of one consumer."""
 
-    def __init__(self, signature: Signature, consumer: Point) -> None:
+    def __init__(self, signature: Signature, consumer: Target) -> None:
         self._consumer = consumer
         self._worked: dict[str, list[str]] = json.loads(str(signature.traits["worked"]))
         self._failed: list[dict[str, str]] = json.loads(str(signature.traits.get("failed", "[]")))

@@ -10,8 +10,8 @@ from itertools import zip_longest
 from typing import Any
 
 from opledger.analysis.edit import CannotRewrite, NodeEdit
+from opledger.analysis.node_view import as_attr
 from opledger.analysis.program import Attr, Node, Tensor
-from opledger.analysis.site import as_attr
 from opledger.domain.signatures import Port
 from opledger.frameworks.paddle.formats.model import PIR, PaddleProgram
 from opledger.frameworks.paddle.formats.pir import Pir
@@ -30,7 +30,7 @@ _ANY_PLACE, _CPU = Attr("place", (0, 0, "")), Attr("place", (1, 0, ""))
 
 
 @dataclass
-class Edit(NodeEdit):
+class PaddleEdit(NodeEdit):
     program: PaddleProgram
     before: list[Node] = field(default_factory=list)
     after: list[Node] = field(default_factory=list)

@@ -6,16 +6,16 @@ from functools import cached_property
 
 from opledger.analysis.findings import Finding
 from opledger.analysis.graph import OperatorGraph
+from opledger.analysis.node_view import Answer, NodeView
 from opledger.analysis.program import Node
 from opledger.analysis.rulings import Ruling, finding_for, rulings_for
-from opledger.analysis.site import Answer, Site
-from opledger.analysis.timeline import Point
+from opledger.analysis.target import Target
 from opledger.frameworks.paddle.checkpoints import declared_changes
 from opledger.frameworks.paddle.consumers import Evidence
 from opledger.frameworks.paddle.formats.model import PIR, PROGRAM, PaddleProgram, names_of
 from opledger.frameworks.paddle.origin import Origin
-from opledger.frameworks.paddle.problems import Problem
-from opledger.frameworks.paddle.signatures import SignatureCheck
+from opledger.frameworks.paddle.signatures.explanations import Problem
+from opledger.frameworks.paddle.signatures.operator import SignatureCheck
 
 
 @dataclass(frozen=True)
@@ -34,21 +34,21 @@ class Journey:
     """The target is a release of Paddle, or a consumer: another program that reads its models."""
 
     def __init__(
-        self, program: PaddleProgram, graph: OperatorGraph, origin: Origin, target: Point
+        self, program: PaddleProgram, graph: OperatorGraph, origin: Origin, target: Target
     ) -> None:
         self.program, self.graph, self.origin, self.target = program, graph, origin, target
         self.to_consumer = "consumes" in target.facts
         self._operators: dict[str, _Operator] = {}
 
     @cached_property
-    def tests(self) -> Mapping[str, Callable[[Site], Answer]]:
+    def tests(self) -> Mapping[str, Callable[[NodeView], Answer]]:
         from opledger.frameworks.paddle.rewrites import TESTS
 
         return TESTS
 
-    def site(self, node: Node) -> Site:
+    def view(self, node: Node) -> NodeView:
         sources = self.origin.described_by
-        return Site(node, self.program, self.graph, sources, self.target, tests=self.tests)
+        return NodeView(node, self.program, self.graph, sources, self.target, tests=self.tests)
 
     def wrong_format(self) -> Finding | None:
         facts = self.target.facts
@@ -104,23 +104,23 @@ class Journey:
             return
         yield from self.about_the_model()
         for node in self.program.nodes():
-            site = self.site(node)
-            ruled = [finding_for(site, *match) for match in self.matches(site)]
+            view = self.view(node)
+            ruled = [finding_for(view, *match) for match in self.matches(view)]
             yield from filter(None, ruled)
             yield from self.declared(node)
-            yield from self._untried(site)
+            yield from self._untried(view)
             # A rule that applies knows more about the node than its signatures do.
             settled = any(finding and finding.severity in ("fails", "differs") for finding in ruled)
-            for problem in self.problems(site):
+            for problem in self.problems(view):
                 retypes = problem.kind == "attribute-type" and problem.remedy
                 if problem.severity and (retypes or not settled):
                     yield problem.finding(node.op, node.id)
 
-    def _untried(self, site: Site) -> Iterator[Finding]:
-        if evidence := self._operator(site.node.op).evidence:
-            rules = [ruling.rule for ruling, answer in self.matches(site) if answer]
+    def _untried(self, view: NodeView) -> Iterator[Finding]:
+        if evidence := self._operator(view.node.op).evidence:
+            rules = [ruling.rule for ruling, answer in self.matches(view) if answer]
             settled = {name for rule in rules for name in rule.explains}
-            yield from evidence.doubts(site.node, self._weights, settled)
+            yield from evidence.doubts(view.node, self._weights, settled)
 
     @cached_property
     def _weights(self) -> set[str]:
@@ -129,17 +129,17 @@ class Journey:
     def rulings(self, op: str) -> Sequence[Ruling]:
         return self._operator(op).rulings
 
-    def matches(self, site: Site) -> list[tuple[Ruling, Answer]]:
+    def matches(self, view: NodeView) -> list[tuple[Ruling, Answer]]:
         """The rules that apply to the node, or may."""
-        answers = ((ruling, site.meets(ruling.rule)) for ruling in self.rulings(site.node.op))
+        answers = ((ruling, view.meets(ruling.rule)) for ruling in self.rulings(view.node.op))
         return [(ruling, answer) for ruling, answer in answers if answer is not False]
 
     def declared(self, node: Node) -> list[Finding]:
         return [replace(found, nodes=(node.id,)) for found in self._operator(node.op).findings]
 
-    def problems(self, site: Site) -> list[Problem]:
-        operator = self._operator(site.node.op)
-        found = operator.signatures.problems(site) if operator.signatures else []
+    def problems(self, view: NodeView) -> list[Problem]:
+        operator = self._operator(view.node.op)
+        found = operator.signatures.problems(view) if operator.signatures else []
         return [
             problem
             for problem in found

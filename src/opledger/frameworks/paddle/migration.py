@@ -6,12 +6,12 @@ from dataclasses import replace
 from opledger.analysis.edit import CannotRewrite, describe
 from opledger.analysis.findings import Finding
 from opledger.analysis.graph import OperatorGraph
+from opledger.analysis.node_view import Answer
 from opledger.analysis.program import Node
 from opledger.analysis.rulings import Ruling, finding_for
-from opledger.analysis.site import Answer
-from opledger.analysis.timeline import Point
+from opledger.analysis.target import Target
 from opledger.domain.receipts import Rewrite
-from opledger.frameworks.paddle.edit import Edit
+from opledger.frameworks.paddle.edit import PaddleEdit
 from opledger.frameworks.paddle.formats.model import PaddleProgram
 from opledger.frameworks.paddle.journey import Journey
 from opledger.frameworks.paddle.origin import Origin
@@ -20,7 +20,7 @@ from opledger.frameworks.paddle.rewrites import REWRITES
 
 class Rewriter:
     def __init__(
-        self, program: PaddleProgram, origin: Origin, target: Point, allow_lossy: bool
+        self, program: PaddleProgram, origin: Origin, target: Target, allow_lossy: bool
     ) -> None:
         self.program = program.copy()
         self.journey = Journey(self.program, OperatorGraph.of(self.program), origin, target)
@@ -45,7 +45,7 @@ class Rewriter:
         self.blockers += [finding for finding in journey.about_the_model() if finding.blocks]
         # Conditions look at neighbouring nodes, so all are asked before any node is edited.
         matches = {
-            node: journey.matches(journey.site(node)) for nodes in chosen.values() for node in nodes
+            node: journey.matches(journey.view(node)) for nodes in chosen.values() for node in nodes
         }
         stuck: set[Node] = set()
         for block in blocks:
@@ -60,10 +60,12 @@ class Rewriter:
             for node in block.nodes:
                 self._fit_signature(node, is_new=node not in matches, is_stuck=node in stuck)
 
-    def _edit(self, node: Node) -> Edit:
+    def _edit(self, node: Node) -> PaddleEdit:
         journey = self.journey
         sources = journey.origin.described_by
-        return Edit(node, self.program, journey.graph, sources, journey.target, tests=journey.tests)
+        return PaddleEdit(
+            node, self.program, journey.graph, sources, journey.target, tests=journey.tests
+        )
 
     def _follow_rules(self, node: Node, matches: Sequence[tuple[Ruling, Answer]]) -> list[Node]:
         op, declared = node.op, self.journey.declared(node)
@@ -93,10 +95,10 @@ class Rewriter:
 
     def _vet(self, made: Node, original: Node, followed: Sequence[Ruling]) -> None:
         """A rewrite allows for its own rule, but not for others on the operators that it uses."""
-        site, known = self.journey.site(made), [ruling.steps for ruling in followed]
+        view, known = self.journey.view(made), [ruling.steps for ruling in followed]
         found = [
-            finding_for(site, ruling, applies)
-            for ruling, applies in self.journey.matches(site)
+            finding_for(view, ruling, applies)
+            for ruling, applies in self.journey.matches(view)
             if not (ruling.steps and ruling.steps in known)
         ]
         why = "A rewrite would put this operator into the model."
@@ -106,7 +108,7 @@ class Rewriter:
             if finding and finding.blocks
         ]
 
-    def _follow(self, edit: Edit, op: str, ruling: Ruling, applies: Answer) -> None:
+    def _follow(self, edit: PaddleEdit, op: str, ruling: Ruling, applies: Answer) -> None:
         rule, finding = ruling.rule, finding_for(edit, ruling, applies)
         if finding and not (finding.fix == "lossless" or (finding.fix and self.allow_lossy)):
             self.blockers.append(finding)

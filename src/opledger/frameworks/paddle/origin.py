@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from opledger.analysis.findings import Finding
-from opledger.analysis.timeline import Point, Timeline
+from opledger.analysis.target import RegistryTimeline, Target
 from opledger.domain.errors import OpledgerWarning
 from opledger.frameworks.paddle.formats.model import PIR, PROGRAM, PaddleProgram
 from opledger.frameworks.paddle.formats.pir import EMPTY_LIST, Pir
@@ -16,8 +16,8 @@ FROM_HINT = "Name the saving release with --from paddle@RELEASE."
 
 @dataclass(frozen=True)
 class Origin:
-    candidates: Sequence[Point]
-    described_by: Sequence[Point]
+    candidates: Sequence[Target]
+    described_by: Sequence[Target]
     """Those with signatures stand for themselves; their neighbours stand in for the others."""
     is_inferred: bool = False
     """The file names no release, so one that the ledger lacks may have saved it."""
@@ -48,9 +48,9 @@ class Origin:
             yield Finding("unknown", "unknown-source", message, basis="release", hint=FROM_HINT)
 
 
-def origin_of(program: PaddleProgram, timeline: Timeline, named: Point | None) -> Origin:
+def origin_of(program: PaddleProgram, timeline: RegistryTimeline, named: Target | None) -> Origin:
     candidates = [named] if named else _candidates(program, timeline)
-    described_by: list[Point] = []
+    described_by: list[Target] = []
     for point in candidates:
         own = program.dialect in point.dialects
         around = [point] if own else reversed(timeline.neighbours(point.name))
@@ -59,14 +59,14 @@ def origin_of(program: PaddleProgram, timeline: Timeline, named: Point | None) -
     return Origin(candidates, described_by, is_inferred and bool(candidates))
 
 
-def warn_if_contradicted(program: PaddleProgram, named: Point) -> None:
+def warn_if_contradicted(program: PaddleProgram, named: Target) -> None:
     possible = [point.name for point in _candidates(program, named.timeline)]
     if possible and named.name not in possible:
         message = f"{program.what} looks saved by {' or '.join(possible)}; taking {named} as told"
         warnings.warn(message, OpledgerWarning, stacklevel=2)
 
 
-def _candidates(program: PaddleProgram, timeline: Timeline) -> list[Point]:
+def _candidates(program: PaddleProgram, timeline: RegistryTimeline) -> list[Target]:
     if isinstance(program, Pir):
         return _pir_candidates(program, timeline)
     if program.release:
@@ -79,7 +79,7 @@ def _candidates(program: PaddleProgram, timeline: Timeline) -> list[Point]:
     return [point for point in alike if point.measured_on] or alike
 
 
-def _pir_candidates(program: Pir, timeline: Timeline) -> list[Point]:
+def _pir_candidates(program: Pir, timeline: RegistryTimeline) -> list[Target]:
     writers = [p for p in timeline.releases() if p.facts.get("pir_version") == program.version]
     if marked := [point for point in writers if point.name == program.release]:
         return marked
@@ -92,7 +92,7 @@ def _pir_candidates(program: Pir, timeline: Timeline) -> list[Point]:
     return [point for point in best if point.measured_on] or best
 
 
-def _misfits(point: Point, op: str, attrs: tuple[tuple[str, str], ...]) -> int:
+def _misfits(point: Target, op: str, attrs: tuple[tuple[str, str], ...]) -> int:
     """How much of a saved operator this release would have written otherwise."""
     signature = point.signature(op, PIR)
     if signature is None:

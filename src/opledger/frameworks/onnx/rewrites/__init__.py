@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from opledger.frameworks.onnx.edit import Rewrite
+from opledger.frameworks.onnx.edit import GraphRewrite
 from opledger.frameworks.onnx.rewrites import arithmetic, axes, general, images, layers, shapes
 
 _MODULES = (arithmetic, axes, general, images, layers, shapes)
 
-REWRITES: Mapping[str, Rewrite] = {
+REWRITES: Mapping[str, GraphRewrite] = {
     rewrite.__name__: rewrite for module in _MODULES for rewrite in module.REWRITES
 }
 TESTS: Mapping[str, Callable[[Any], bool | None]] = {

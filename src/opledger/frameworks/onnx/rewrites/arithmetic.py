@@ -5,13 +5,13 @@ from onnx import TensorProto, helper
 
 from opledger.analysis.edit import CannotRewrite
 from opledger.analysis.program import Attr
-from opledger.frameworks.onnx.edit import Edit, Operand
+from opledger.frameworks.onnx.edit import OnnxEdit, Operand
 from opledger.frameworks.onnx.rewrites.general import inline, output_type_as_zero_point
 
 _FLOATS = (TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)
 
 
-def extreme_by_comparison(edit: Edit) -> None:
+def extreme_by_comparison(edit: OnnxEdit) -> None:
     """For integers only: a comparison would lose a NaN."""
     if edit.element() in _FLOATS:
         return
@@ -22,7 +22,7 @@ def extreme_by_comparison(edit: Edit) -> None:
     build.result("Identity", best)
 
 
-def clip_by_extremes(edit: Edit) -> None:
+def clip_by_extremes(edit: OnnxEdit) -> None:
     build, result = edit.builder(13), edit.name()
     is_float = edit.element() in _FLOATS
     for port, op in ((1, "Max"), (2, "Min")):
@@ -35,7 +35,7 @@ def clip_by_extremes(edit: Edit) -> None:
     build.result("Identity", result)
 
 
-def clip_bounds(edit: Edit) -> None:
+def clip_bounds(edit: OnnxEdit) -> None:
     """Attributes are float32, and so are their defaults, whatever the type of the input."""
     element = edit.element()
     if edit.direction == "up":
@@ -50,11 +50,11 @@ def clip_bounds(edit: Edit) -> None:
         clip_by_extremes(edit)
 
 
-def relu_as_max(edit: Edit) -> None:
+def relu_as_max(edit: OnnxEdit) -> None:
     edit.builder(13).result("Max", edit.name(), edit.typed_like(0))
 
 
-def pow_in_one_type(edit: Edit) -> None:
+def pow_in_one_type(edit: OnnxEdit) -> None:
     if edit.element() == edit.element(1):
         return
     exponent = edit.array(1)
@@ -65,20 +65,20 @@ def pow_in_one_type(edit: Edit) -> None:
     edit.set_input(1, edit.typed_like(exponent))
 
 
-def gemm_with_addend(edit: Edit) -> None:
+def gemm_with_addend(edit: OnnxEdit) -> None:
     if not edit.name(2):
         edit.set_input(2, edit.typed_like([0]))
         edit.drop_attr("beta")
 
 
-def gemm_of_matrices(edit: Edit) -> None:
+def gemm_of_matrices(edit: OnnxEdit) -> None:
     if edit.attr("beta") == 0:
         edit.set_input(2, "")
     if len(edit.dims() or ()) != 2:
         inline(edit)
 
 
-def quantise_by_rounding(edit: Edit) -> None:
+def quantise_by_rounding(edit: OnnxEdit) -> None:
     """For float to 8 bits with one scale, where these steps round exactly as the operator does."""
     output_type_as_zero_point(edit)
     result = edit.element(2) if edit.name(2) else TensorProto.UINT8
@@ -97,7 +97,7 @@ def quantise_by_rounding(edit: Edit) -> None:
     build.result("Cast", build("Min", raised, high), to=result)
 
 
-def log1p_by_log(edit: Edit) -> None:
+def log1p_by_log(edit: OnnxEdit) -> None:
     """Near zero, x * log(u) / (u - 1) with u = 1 + x cancels the rounding of u."""
     build, x, one = edit.builder(13), edit.name(), edit.typed_like(1)
     rounded = build("Add", x, one)
@@ -106,7 +106,7 @@ def log1p_by_log(edit: Edit) -> None:
     _choose(edit, ratio, logarithm)
 
 
-def expm1_by_exp(edit: Edit) -> None:
+def expm1_by_exp(edit: OnnxEdit) -> None:
     """Near zero, x * (u - 1) / log(u) with u = exp(x) cancels the rounding of u."""
     build, one = edit.builder(13), edit.typed_like(1)
     rounded = build("Exp", edit.name())
@@ -115,7 +115,7 @@ def expm1_by_exp(edit: Edit) -> None:
     _choose(edit, build("Where", build("Equal", rounded, one), one, quotient), step)
 
 
-def _choose(edit: Edit, ratio: str, direct: str) -> None:
+def _choose(edit: OnnxEdit, ratio: str, direct: str) -> None:
     """x * ratio near zero, else `direct`."""
     if edit.element() not in (TensorProto.FLOAT, TensorProto.DOUBLE):
         raise CannotRewrite("its input is neither float nor double")

@@ -3,7 +3,7 @@
 from onnx import TensorProto
 
 from opledger.analysis.edit import CannotRewrite
-from opledger.frameworks.onnx.edit import Edit
+from opledger.frameworks.onnx.edit import OnnxEdit
 from opledger.frameworks.onnx.rewrites.general import inline
 
 _WITHOUT_REDUCING = {
@@ -13,7 +13,7 @@ _WITHOUT_REDUCING = {
 }  # fmt: skip
 
 
-def count_axes_from_front(edit: Edit) -> None:
+def count_axes_from_front(edit: OnnxEdit) -> None:
     name = "axes" if edit.has_attr("axes") else "axis"
     given = edit.attr(name)
     axes = given if isinstance(given, tuple) else (given,)
@@ -25,13 +25,13 @@ def count_axes_from_front(edit: Edit) -> None:
     edit.set_attr(name, counted if name == "axes" else counted[0])
 
 
-def count_slice_axes_from_front(edit: Edit) -> None:
+def count_slice_axes_from_front(edit: OnnxEdit) -> None:
     if edit.name(3) and min(axes := edit.integers(3), default=0) < 0:
         counted = [axis + edit.rank() if axis < 0 else axis for axis in axes]
         edit.set_input(3, edit.typed_like(counted, 3))
 
 
-def count_indices_from_front(edit: Edit) -> None:
+def count_indices_from_front(edit: OnnxEdit) -> None:
     known = edit.array(1)
     if known is not None and (known >= 0).all():
         return
@@ -42,7 +42,7 @@ def count_indices_from_front(edit: Edit) -> None:
     edit.set_input(1, build("Add", indices, build("Mul", negative, size)))
 
 
-def reduce_without_noop(edit: Edit) -> None:
+def reduce_without_noop(edit: OnnxEdit) -> None:
     """Settle what empty axes mean, which leaves a constant input for the signatures to move."""
     axes = edit.integers(1) if edit.name(1) else []
     if not axes and edit.attr("noop_with_empty_axes"):
@@ -56,7 +56,7 @@ def reduce_without_noop(edit: Edit) -> None:
         edit.set_input(1, "")
 
 
-def softmax_over_flattened(edit: Edit) -> None:
+def softmax_over_flattened(edit: OnnxEdit) -> None:
     """From the old meaning, over all the axes from `axis` on, to the new one."""
     axis, dims, data = edit.attr("axis"), edit.dims(), edit.name()
     if axis == -1 or (dims and all(size == 1 for size in dims[axis:][1:])):
@@ -70,7 +70,7 @@ def softmax_over_flattened(edit: Edit) -> None:
     build.result("Reshape", rows, build("Shape", data), **literal_zeros)
 
 
-def softmax_over_one_axis(edit: Edit) -> None:
+def softmax_over_one_axis(edit: OnnxEdit) -> None:
     """From the new meaning to the old, which agree on the last axis."""
     axis, dims = edit.attr("axis"), edit.dims()
     if axis == -1 or (dims and all(size == 1 for size in dims[axis:][1:])):
@@ -85,7 +85,7 @@ def softmax_over_one_axis(edit: Edit) -> None:
         build.result("Transpose", result, perm=swap)
 
 
-def dft_axis(edit: Edit) -> None:
+def dft_axis(edit: OnnxEdit) -> None:
     """The default differs between the attribute and the input, so it is spelled out."""
     if edit.direction == "up":
         edit.set_input(2, edit.attr("axis"))
@@ -98,7 +98,7 @@ def dft_axis(edit: Edit) -> None:
     edit.set_input(2, "")
 
 
-def top_k_count(edit: Edit) -> None:
+def top_k_count(edit: OnnxEdit) -> None:
     if edit.direction == "up":
         edit.set_input(1, [edit.attr("k")])
         edit.drop_attr("k")

@@ -8,24 +8,24 @@ from onnx import TensorProto, defs, helper
 from opledger.analysis.edit import CannotRewrite
 from opledger.analysis.program import Attr
 from opledger.frameworks.onnx import kernels
-from opledger.frameworks.onnx.edit import Edit, as_proto
-from opledger.frameworks.onnx.scope import literal
+from opledger.frameworks.onnx.edit import OnnxEdit, as_proto
+from opledger.frameworks.onnx.inference.scope import literal
 
 
-def inline(edit: Edit) -> None:
+def inline(edit: OnnxEdit) -> None:
     """Replace the node by the function that defines its operator."""
     edit.sink.inline(as_proto(edit.node), edit.opset)
     edit.remove()
 
 
-def constant_as_tensor(edit: Edit) -> None:
+def constant_as_tensor(edit: OnnxEdit) -> None:
     tensor = literal(as_proto(edit.node))
     if tensor is None:
         raise CannotRewrite("it holds no dense value")
     edit.builder(edit.next_opset).result("Constant", value=tensor)
 
 
-def constant_as_initializer(edit: Edit) -> None:
+def constant_as_initializer(edit: OnnxEdit) -> None:
     tensor = TensorProto()
     tensor.CopyFrom(literal(as_proto(edit.node)) or tensor)
     tensor.name = edit.sink.fresh(edit.out())
@@ -33,11 +33,11 @@ def constant_as_initializer(edit: Edit) -> None:
     edit.builder(edit.next_opset).result("Identity", tensor.name)
 
 
-def cast_like_as_cast(edit: Edit) -> None:
+def cast_like_as_cast(edit: OnnxEdit) -> None:
     edit.builder(edit.opset).result("Cast", edit.name(), to=edit.element(1))
 
 
-def compute_as(edit: Edit) -> None:
+def compute_as(edit: OnnxEdit) -> None:
     """Compute in the type `args.type`, which holds every value of the node's own, and cast back."""
     build, own = edit.builder(13), edit.element()
     wide = TensorProto.DataType.Value(edit.args["type"].upper())
@@ -50,12 +50,12 @@ def compute_as(edit: Edit) -> None:
     build.result("Cast", node.output[0], to=own)
 
 
-def indices_as_int64(edit: Edit) -> None:
+def indices_as_int64(edit: OnnxEdit) -> None:
     if edit.element(1) != TensorProto.INT64:
         edit.set_input(1, edit.builder(13)("Cast", edit.name(1), to=TensorProto.INT64))
 
 
-def output_type_as_zero_point(edit: Edit) -> None:
+def output_type_as_zero_point(edit: OnnxEdit) -> None:
     wanted = edit.attr("output_dtype")
     if wanted and not edit.name(2):
         dims = edit.dims(1)
@@ -66,7 +66,7 @@ def output_type_as_zero_point(edit: Edit) -> None:
     edit.drop_attr("output_dtype")
 
 
-def dropout_for_inference(edit: Edit) -> None:
+def dropout_for_inference(edit: OnnxEdit) -> None:
     """Outside training, Dropout copies its input and its mask is all true."""
     if edit.name(2) and edit.constant(2) is not False:
         raise CannotRewrite("training_mode is not a constant false")
@@ -80,7 +80,7 @@ def dropout_for_inference(edit: Edit) -> None:
     edit.drop_attr("seed")
 
 
-def hamming_coefficients(edit: Edit) -> None:
+def hamming_coefficients(edit: OnnxEdit) -> None:
     old = {"alpha": float(np.float32(25 / 46)), "beta": float(np.float32(21 / 46))}
     if edit.direction == "down" and any(edit.attr(name) != value for name, value in old.items()):
         inline(edit)
@@ -92,7 +92,7 @@ def hamming_coefficients(edit: Edit) -> None:
             edit.drop_attr(name)
 
 
-def plain_optional(edit: Edit) -> None:
+def plain_optional(edit: OnnxEdit) -> None:
     """A value that is not of an optional type is always there, and is its own element."""
     type = edit.sink.scope.type(edit.name())
     if edit.name() and not type:
@@ -103,30 +103,30 @@ def plain_optional(edit: Edit) -> None:
     edit.builder(16).result("Identity", np.array(bool(edit.name())) if is_query else edit.name())
 
 
-def scale_is_one_number(edit: Edit) -> bool | None:
+def scale_is_one_number(edit: OnnxEdit) -> bool | None:
     dims = edit.dims(1)
     return None if dims is None or None in dims else dims in ((), (1,))
 
 
-def output_type_is_scale_type(edit: Edit) -> bool | None:
+def output_type_is_scale_type(edit: OnnxEdit) -> bool | None:
     try:
         return edit.attr("output_dtype") in (0, edit.element(1))
     except CannotRewrite:
         return None
 
 
-def ran_on_onnxruntime(edit: Edit) -> bool:
+def ran_on_onnxruntime(edit: OnnxEdit) -> bool:
     return edit.sink.must_run
 
 
-def loses_its_kernel(edit: Edit) -> bool:
+def loses_its_kernel(edit: OnnxEdit) -> bool:
     """Whether onnxruntime ran the node, and loads the target but has no kernel for it there."""
     if not edit.sink.must_run or edit.sink.target > kernels.newest_opset():
         return False
     return not kernels.has_kernel(defs.get_schema(edit.node.op, edit.sink.target), {})
 
 
-def keys_are_ambiguous(edit: Edit) -> bool:
+def keys_are_ambiguous(edit: OnnxEdit) -> bool:
     """Whether a LabelEncoder repeats a key, or has one that compares unlike its bits."""
     keys = [
         key for kind in ("floats", "int64s", "strings") for key in edit.attr(f"keys_{kind}", ())

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from opledger.analysis.edit import CannotRewrite
-from opledger.frameworks.onnx.edit import Edit
+from opledger.frameworks.onnx.edit import OnnxEdit
 
 _ROI, _SCALES, _SIZES = 1, 2, 3
 _NOTHING = np.empty(0, np.float32)
 
 
-def upsample_as_resize(edit: Edit) -> None:
+def upsample_as_resize(edit: OnnxEdit) -> None:
     if edit.sink.target == 10:
         edit.set_op("Resize")
         return
@@ -22,14 +22,14 @@ def upsample_as_resize(edit: Edit) -> None:
     )  # fmt: skip
 
 
-def resize_as_upsample(edit: Edit) -> None:
+def resize_as_upsample(edit: OnnxEdit) -> None:
     scales = edit.array(1)
     if scales is None or (scales < 1).any():
         raise CannotRewrite("its scales are not constants of at least 1")
     edit.builder(9).result("Upsample", edit.name(), edit.name(1), mode=edit.attr("mode"))
 
 
-def resize_with_named_modes(edit: Edit) -> None:
+def resize_with_named_modes(edit: OnnxEdit) -> None:
     if edit.attr("mode") == "nearest":
         edit.set_attr("nearest_mode", _old_rounding(edit, 1))
     edit.set_attr("coordinate_transformation_mode", "asymmetric")
@@ -37,7 +37,7 @@ def resize_with_named_modes(edit: Edit) -> None:
     edit.set_input(_ROI, _NOTHING)
 
 
-def resize_without_named_modes(edit: Edit) -> None:
+def resize_without_named_modes(edit: OnnxEdit) -> None:
     mode = edit.attr("mode")
     if edit.attr("coordinate_transformation_mode") != "asymmetric" or mode == "cubic":
         raise CannotRewrite("only asymmetric coordinates, with nearest or linear, existed then")
@@ -48,7 +48,7 @@ def resize_without_named_modes(edit: Edit) -> None:
     edit.builder(10).result("Resize", edit.name(), edit.name(_SCALES), mode=mode)
 
 
-def _old_rounding(edit: Edit, port: int) -> str:
+def _old_rounding(edit: OnnxEdit, port: int) -> str:
     """Opset 10 does not say how to round. onnxruntime rounds down to enlarge, and up to shrink."""
     scales = edit.array(port)
     if scales is None or ((scales < 1).any() and (scales > 1).any()):
@@ -56,19 +56,19 @@ def _old_rounding(edit: Edit, port: int) -> str:
     return "ceil" if (scales < 1).any() else "floor"
 
 
-def resize_with_empty_inputs(edit: Edit) -> None:
+def resize_with_empty_inputs(edit: OnnxEdit) -> None:
     for port in (_ROI, _SCALES):
         if not edit.name(port):
             edit.set_input(port, _NOTHING)
 
 
-def resize_without_empty_inputs(edit: Edit) -> None:
+def resize_without_empty_inputs(edit: OnnxEdit) -> None:
     for port in (_SCALES, _SIZES):
         if edit.dims(port) == (0,):
             edit.set_input(port, "")
 
 
-def resize_every_axis(edit: Edit) -> None:
+def resize_every_axis(edit: OnnxEdit) -> None:
     if edit.attr("coordinate_transformation_mode") == "tf_crop_and_resize":
         raise CannotRewrite("it crops some of the axes only")
     build, rank = edit.builder(13), edit.rank()
@@ -106,7 +106,7 @@ class _Sweep(NamedTuple):
         return self.after + overhang >= self.extent
 
 
-def _sweeps(edit: Edit) -> Iterator[_Sweep]:
+def _sweeps(edit: OnnxEdit) -> Iterator[_Sweep]:
     kernel = edit.attr("kernel_shape", ())
     ones, dims = (1,) * len(kernel), edit.dims()
     pads = edit.attr("pads") or (0,) * 2 * len(kernel)
@@ -117,16 +117,16 @@ def _sweeps(edit: Edit) -> Iterator[_Sweep]:
         yield _Sweep(size, (width - 1) * dilation + 1, max(stride, 1), before, after)
 
 
-def window_starts_in_padding(edit: Edit) -> bool | None:
+def window_starts_in_padding(edit: OnnxEdit) -> bool | None:
     answers = {sweep.starts_in_padding() for sweep in _sweeps(edit)}
     return True if True in answers else None if None in answers else False
 
 
-def stride_exceeds_window(edit: Edit) -> bool:
+def stride_exceeds_window(edit: OnnxEdit) -> bool:
     return any(sweep.stride > sweep.extent for sweep in _sweeps(edit))
 
 
-def pool_in_floor_mode(edit: Edit) -> None:
+def pool_in_floor_mode(edit: OnnxEdit) -> None:
     """Where every window that ceil_mode would add is ignored, it does nothing."""
     for sweep in _sweeps(edit):
         if sweep.overhang() != 0 and not sweep.starts_in_padding():

@@ -7,10 +7,10 @@ digit when the mean is large. These centre the values first, as the runtimes do.
 import numpy as np
 from onnx import TensorProto
 
-from opledger.frameworks.onnx.edit import Edit
+from opledger.frameworks.onnx.edit import OnnxEdit
 
 
-def layer_norm_by_reductions(edit: Edit) -> None:
+def layer_norm_by_reductions(edit: OnnxEdit) -> None:
     build, axis = edit.builder(13), edit.attr("axis")
     axes = list(range(axis, 0 if axis < 0 else edit.rank()))
     normalised, mean, deviation = _normalise(edit, edit.name(), axes)
@@ -25,7 +25,7 @@ def layer_norm_by_reductions(edit: Edit) -> None:
         build.result("Mul", normalised, edit.name(1))
 
 
-def group_norm_by_reductions(edit: Edit) -> None:
+def group_norm_by_reductions(edit: OnnxEdit) -> None:
     build, data = edit.builder(13), edit.name()
     grouped = build("Reshape", data, [0, edit.attr("num_groups"), -1])
     result = _normalise(edit, grouped, [2])[0]
@@ -35,7 +35,7 @@ def group_norm_by_reductions(edit: Edit) -> None:
     build.result("Reshape", build("Add", build("Mul", result, scale), bias), build("Shape", data))
 
 
-def group_norm_by_channel(edit: Edit) -> None:
+def group_norm_by_channel(edit: OnnxEdit) -> None:
     build, groups = edit.builder(13), edit.attr("num_groups")
     members = build("Div", build.size(edit.name(), 1), groups)
     table = build("Concat", [groups], members, axis=0)
@@ -46,7 +46,7 @@ def group_norm_by_channel(edit: Edit) -> None:
         edit.set_attr("stash_type", TensorProto.DOUBLE)
 
 
-def _normalise(edit: Edit, data: str, axes: list[int]) -> tuple[str, str, str]:
+def _normalise(edit: OnnxEdit, data: str, axes: list[int]) -> tuple[str, str, str]:
     """The result in the input's type, and the mean and deviation in float or wider."""
     build, own = edit.builder(13), edit.element()
     double = TensorProto.DOUBLE in (own, edit.attr("stash_type"))
@@ -62,7 +62,7 @@ def _normalise(edit: Edit, data: str, axes: list[int]) -> tuple[str, str, str]:
     return (result if own == wide else build("Cast", result, to=own)), mean, deviation
 
 
-def attention_mask_in_full(edit: Edit) -> None:
+def attention_mask_in_full(edit: OnnxEdit) -> None:
     """Broadcast the mask along the keys, where the newer operator would pad it."""
     if not edit.name(3):
         return
@@ -73,7 +73,7 @@ def attention_mask_in_full(edit: Edit) -> None:
     edit.set_input(3, build("Expand", edit.name(3), keys))
 
 
-def mask_covers_every_key(edit: Edit) -> bool | None:
+def mask_covers_every_key(edit: OnnxEdit) -> bool | None:
     if not edit.name(3):
         return True
     try:

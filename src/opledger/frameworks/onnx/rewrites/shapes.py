@@ -5,18 +5,18 @@ from onnx import TensorProto
 
 from opledger.analysis.edit import CannotRewrite
 from opledger.frameworks.onnx.derived import attribute_to_input, input_to_attribute
-from opledger.frameworks.onnx.edit import Edit
+from opledger.frameworks.onnx.edit import OnnxEdit
 
 _INT64_MAX = 2**63 - 1
 
 
-def shape_then_slice(edit: Edit) -> None:
+def shape_then_slice(edit: OnnxEdit) -> None:
     build = edit.builder(13)
     bounds = [edit.attr("start")], [edit.attr("end", _INT64_MAX)]
     build.result("Slice", build("Shape", edit.name()), *bounds)
 
 
-def reshape_without_allowzero(edit: Edit) -> None:
+def reshape_without_allowzero(edit: OnnxEdit) -> None:
     """A literal zero is made by an inferred size, and any further one by broadcasting 1 to 0."""
     shape, dims = edit.array(1), edit.dims()
     never_empty = dims is not None and all(dims)
@@ -31,12 +31,12 @@ def reshape_without_allowzero(edit: Edit) -> None:
     build.result("Expand", reshaped, build("Sub", 1, zero))
 
 
-def split_count(edit: Edit) -> None:
+def split_count(edit: OnnxEdit) -> None:
     if not edit.name(1):
         edit.set_attr("num_outputs", len(edit.node.outputs))
 
 
-def split_sizes(edit: Edit) -> None:
+def split_sizes(edit: OnnxEdit) -> None:
     """Equal parts of which the last may be smaller, as a list of sizes."""
     count, axis, dims = len(edit.node.outputs), edit.attr("axis"), edit.dims()
     if edit.name(1) or edit.attr("num_outputs") != count:
@@ -57,7 +57,7 @@ def split_sizes(edit: Edit) -> None:
     edit.set_input(1, build("Concat", *[each] * (count - 1), last, axis=0))
 
 
-def split_as_slices(edit: Edit) -> None:
+def split_as_slices(edit: OnnxEdit) -> None:
     if not edit.name(1) or edit.array(1) is not None:
         return
     build, start = edit.builder(13), edit.value([0])
@@ -68,13 +68,13 @@ def split_as_slices(edit: Edit) -> None:
     edit.remove()
 
 
-def slice_without_steps(edit: Edit) -> None:
+def slice_without_steps(edit: OnnxEdit) -> None:
     if edit.name(4) and any(step != 1 for step in edit.integers(4)):
         raise CannotRewrite("its steps are not all 1")
     edit.set_input(4, "")
 
 
-def pad_every_axis(edit: Edit) -> None:
+def pad_every_axis(edit: OnnxEdit) -> None:
     rank = edit.rank()
     axes = [axis % rank for axis in edit.integers(3)]
     # The entry after the given pads is a zero, for the axes that are left alone.
@@ -88,7 +88,7 @@ def pad_every_axis(edit: Edit) -> None:
     edit.set_input(3, "")
 
 
-def pad_value(edit: Edit) -> None:
+def pad_value(edit: OnnxEdit) -> None:
     signature = edit.target.signature(edit.node.op, edit.node.dialect)
     if edit.direction == "up":
         attribute_to_input(edit, "value", 2)
@@ -96,7 +96,7 @@ def pad_value(edit: Edit) -> None:
         input_to_attribute(edit, 2, declared)
 
 
-def triangle_by_mask(edit: Edit) -> None:
+def triangle_by_mask(edit: OnnxEdit) -> None:
     build, data = edit.builder(13), edit.name()
     rows, columns = (
         build("Range", 0, build("Squeeze", build.size(data, axis), [0]), 1) for axis in (-2, -1)
@@ -111,7 +111,7 @@ def triangle_by_mask(edit: Edit) -> None:
         build.result("Where", outside, edit.typed_like(0), data)
 
 
-def align_for_broadcasting(edit: Edit) -> None:
+def align_for_broadcasting(edit: OnnxEdit) -> None:
     """From an explicit start axis to NumPy's rule, which lines up the last axes."""
     if edit.attr("broadcast") and edit.has_attr("axis"):
         axis, rank = edit.attr("axis"), edit.rank(1)
@@ -125,7 +125,7 @@ def align_for_broadcasting(edit: Edit) -> None:
     edit.drop_attr("axis")
 
 
-def inputs_have_one_shape(edit: Edit) -> bool | None:
+def inputs_have_one_shape(edit: OnnxEdit) -> bool | None:
     shapes = {edit.dims(int(port)) for port in edit.node.inputs}
     if len(set(edit.node.reads())) == 1:
         return True
@@ -134,7 +134,7 @@ def inputs_have_one_shape(edit: Edit) -> bool | None:
     return len(shapes) == 1
 
 
-def branches_have_one_shape(edit: Edit) -> bool | None:
+def branches_have_one_shape(edit: OnnxEdit) -> bool | None:
     branches = [attribute.g.output for attribute in edit.node.raw.attribute]
     if len(branches) != 2:
         return None

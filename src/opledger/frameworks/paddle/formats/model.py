@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from opledger.analysis.program import Block, Node, Program, Tensor
-from opledger.analysis.timeline import Point
+from opledger.analysis.target import Target
 from opledger.domain.values import round_float32
 
 PROGRAM, PIR = "program", "pir"
@@ -56,7 +56,7 @@ class PaddleProgram(Program):
         """A temporary. It is never persistable, since that would shift every weight."""
 
     @abstractmethod
-    def stamp(self, target: Point) -> str:
+    def stamp(self, target: Target) -> str:
         """Mark it as saved by `target`, and say in words what that meant."""
 
     @abstractmethod

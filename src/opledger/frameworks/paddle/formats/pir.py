@@ -5,7 +5,7 @@ import math
 from typing import Any
 
 from opledger.analysis.program import MAX_NESTING, Attr, Block, Node, Tensor
-from opledger.analysis.timeline import Point
+from opledger.analysis.target import Target
 from opledger.domain.base import abridged
 from opledger.domain.errors import InvalidInput
 from opledger.frameworks.paddle.formats.model import (
@@ -164,7 +164,7 @@ class Pir(PaddleProgram):
         type = {"#": "0.t_vec", "D": [self._types[item.name] for item in items]}
         return block.tensors[self._declare(block, self._last_value + 1, type)]
 
-    def stamp(self, target: Point) -> str:
+    def stamp(self, target: Target) -> str:
         version = target.facts["pir_version"]
         self._json["base_code"].update({"version": version, RELEASE_KEY: target.name})
         return f"stamp as saved by {target}, in PIR version {version}"

@@ -3,7 +3,7 @@
 from typing import Any
 
 from opledger.analysis.program import MAX_NESTING, Attr, Block, Node, Ports, Tensor
-from opledger.analysis.timeline import Point
+from opledger.analysis.target import Target
 from opledger.domain.errors import InvalidInput
 from opledger.domain.refs import version_number
 from opledger.frameworks.paddle.formats.model import (
@@ -140,7 +140,7 @@ class ProgramDesc(PaddleProgram):
             variable = next(item for item in owner.raw.variables if item.name == tensor.name)
             variable.type.dense.tensor.shape[:] = tensor.shape
 
-    def stamp(self, target: Point) -> str:
+    def stamp(self, target: Target) -> str:
         version = version_number(target.name)
         major, minor, patch = (*version.release, 0, 0)[:3] if version else (0, 0, 0)
         self._proto.release.number = major * 10**6 + minor * 1000 + patch

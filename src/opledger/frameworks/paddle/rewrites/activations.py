@@ -3,9 +3,9 @@
 import math
 
 from opledger.analysis.edit import CannotRewrite
+from opledger.analysis.node_view import Answer, NodeView
 from opledger.analysis.program import Tensor
-from opledger.analysis.site import Answer, Site
-from opledger.frameworks.paddle.edit import Edit
+from opledger.frameworks.paddle.edit import PaddleEdit
 from opledger.frameworks.paddle.rewrites.common import (
     condition,
     dtype_of,
@@ -18,12 +18,12 @@ from opledger.frameworks.paddle.rewrites.common import (
 _AVX_BYTES = 32
 
 
-def _mask(edit: Edit, comparison: str, x: Tensor, bound: float) -> Tensor:
+def _mask(edit: PaddleEdit, comparison: str, x: Tensor, bound: float) -> Tensor:
     return edit.cast(edit.call(comparison, x, bound), dtype_of(x))
 
 
 @rewrite
-def leaky_relu_by_sign(edit: Edit) -> None:
+def leaky_relu_by_sign(edit: PaddleEdit) -> None:
     """With alpha above 1, Paddle 1.8's max(x, alpha x) scales the positive side."""
     x = operand(edit)
     scaled = edit.call("multiply", x, edit.attr("alpha"))
@@ -32,7 +32,7 @@ def leaky_relu_by_sign(edit: Edit) -> None:
 
 
 @rewrite
-def elu_by_formula(edit: Edit) -> None:
+def elu_by_formula(edit: PaddleEdit) -> None:
     x = operand(edit)
     curve = edit.call("multiply", edit.call("subtract", edit.call("exp", x), 1), edit.attr("alpha"))
     negative = edit.call("less_than", x, 0)
@@ -44,7 +44,7 @@ def elu_by_formula(edit: Edit) -> None:
 
 
 @rewrite
-def hard_shrink_by_comparison(edit: Edit) -> None:
+def hard_shrink_by_comparison(edit: PaddleEdit) -> None:
     """Keep what lies beyond the threshold; going down, what lies on it too."""
     x = operand(edit)
     comparison = "greater_than" if edit.direction == "up" else "greater_equal"
@@ -53,7 +53,7 @@ def hard_shrink_by_comparison(edit: Edit) -> None:
 
 
 @rewrite
-def hard_shrink_counting_twice(edit: Edit) -> None:
+def hard_shrink_counting_twice(edit: PaddleEdit) -> None:
     """Paddle 1.8 adds its two masks, which overlap if the threshold is negative."""
     x, threshold = operand(edit), edit.attr("threshold")
     masks = _mask(edit, "less_than", x, -threshold), _mask(edit, "greater_than", x, threshold)
@@ -61,7 +61,7 @@ def hard_shrink_counting_twice(edit: Edit) -> None:
 
 
 @rewrite
-def hard_swish_by_formula(edit: Edit) -> None:
+def hard_swish_by_formula(edit: PaddleEdit) -> None:
     x = operand(edit)
     shifted = edit.call("add", x, edit.attr("offset"))
     gate = edit.emit("brelu", [shifted], x, t_min=0.0, t_max=edit.attr("threshold"))
@@ -69,14 +69,14 @@ def hard_swish_by_formula(edit: Edit) -> None:
 
 
 @rewrite
-def swish_by_formula(edit: Edit) -> None:
+def swish_by_formula(edit: PaddleEdit) -> None:
     x = operand(edit)
     decay = edit.call("exp", edit.call("multiply", x, -edit.attr("beta")))
     edit.replace_output(edit.call("divide", x, edit.call("add", decay, 1)))
 
 
 @rewrite
-def mish_with_lower_threshold(edit: Edit) -> None:
+def mish_with_lower_threshold(edit: PaddleEdit) -> None:
     """Paddle 1.8 takes exp(x) for the softplus below -threshold."""
     x, threshold = operand(edit), edit.attr("threshold")
     power = edit.call("exp", x)
@@ -88,7 +88,7 @@ def mish_with_lower_threshold(edit: Edit) -> None:
 
 
 @rewrite
-def thresholded_relu_with_value(edit: Edit) -> None:
+def thresholded_relu_with_value(edit: PaddleEdit) -> None:
     x, threshold = operand(edit), edit.attr("threshold")
     above = edit.call("multiply", _mask(edit, "greater_than", x, threshold), x)
     below = edit.call("multiply", _mask(edit, "less_equal", x, threshold), edit.attr("value"))
@@ -96,21 +96,21 @@ def thresholded_relu_with_value(edit: Edit) -> None:
 
 
 @rewrite
-def sign_of_nan_as_zero(edit: Edit) -> None:
+def sign_of_nan_as_zero(edit: PaddleEdit) -> None:
     x = operand(edit)
     masks = _mask(edit, "greater_than", x, 0), _mask(edit, "less_than", x, 0)
     edit.replace_output(edit.call("subtract", *masks))
 
 
 @rewrite
-def keep_nan(edit: Edit) -> None:
+def keep_nan(edit: PaddleEdit) -> None:
     x = operand(edit)
     nan = is_nan(edit, x)
     edit.replace_output(edit.where(nan, x, edit.take_output()))
 
 
 @rewrite
-def round_as_saved(edit: Edit) -> None:
+def round_as_saved(edit: PaddleEdit) -> None:
     """Round to `decimals` places and break ties as the saving release did, on any target."""
     if saved_between(edit, "0", "2.0.0") and not fills_whole_registers(edit):
         raise CannotRewrite("its last few elements break ties otherwise than the rest")
@@ -129,14 +129,14 @@ def round_as_saved(edit: Edit) -> None:
     edit.replace_output(edit.call(back, rounded, 10.0 ** abs(decimals)) if decimals else rounded)
 
 
-def _round(edit: Edit, x: Tensor) -> Tensor:
+def _round(edit: PaddleEdit, x: Tensor) -> Tensor:
     return edit.call("round", x, decimals=0) if edit.is_pir else edit.call("round", x)
 
 
 @condition
-def fills_whole_registers(site: Site) -> Answer:
+def fills_whole_registers(view: NodeView) -> Answer:
     """Whether no element is left over for the scalar loop that follows the AVX one."""
-    x = site.input()
+    x = view.input()
     if x is None or x.shape is None:
         return False
     known = math.prod(size for size in x.shape if size >= 0)

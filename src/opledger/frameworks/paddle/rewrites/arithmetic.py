@@ -1,8 +1,8 @@
 """Functions of two tensors."""
 
+from opledger.analysis.node_view import Answer, NodeView
 from opledger.analysis.program import Tensor
-from opledger.analysis.site import Answer, Site
-from opledger.frameworks.paddle.edit import Edit
+from opledger.frameworks.paddle.edit import PaddleEdit
 from opledger.frameworks.paddle.formats.programdesc import DTYPE_CODES
 from opledger.frameworks.paddle.rewrites.common import (
     broadcast,
@@ -23,14 +23,14 @@ _COARSE = 0.25
 
 
 @condition
-def first_operand_has_lower_rank(site: Site) -> Answer:
-    x, y = site.input(0), site.input(1)
+def first_operand_has_lower_rank(view: NodeView) -> Answer:
+    x, y = view.input(0), view.input(1)
     if x is None or y is None or x.rank is None or y.rank is None:
         return None
     return x.rank < y.rank
 
 
-def _operands(edit: Edit) -> tuple[Tensor, Tensor]:
+def _operands(edit: PaddleEdit) -> tuple[Tensor, Tensor]:
     """Broadcast, and in the order in which the saving release took them."""
     x, y = operand(edit, 0), operand(edit, 1)
     swapped = edit.direction == "up" and len(shape_of(x)) < len(shape_of(y))
@@ -38,17 +38,17 @@ def _operands(edit: Edit) -> tuple[Tensor, Tensor]:
     return (y, x) if swapped else (x, y)
 
 
-def _signs_differ(edit: Edit, x: Tensor, y: Tensor) -> Tensor:
+def _signs_differ(edit: PaddleEdit, x: Tensor, y: Tensor) -> Tensor:
     return edit.call("logical_xor", edit.call("less_than", x, 0), edit.call("less_than", y, 0))
 
 
 @rewrite
-def power_as_saved(edit: Edit) -> None:
+def power_as_saved(edit: PaddleEdit) -> None:
     edit.replace_output(edit.call("elementwise_pow", *_operands(edit)))
 
 
 @rewrite
-def integer_division_as_saved(edit: Edit) -> None:
+def integer_division_as_saved(edit: PaddleEdit) -> None:
     """Flooring and truncating differ by one step, where signs differ and something remains."""
     x, y = _operands(edit)
     rest = edit.call("remainder", x, y)
@@ -62,7 +62,7 @@ def integer_division_as_saved(edit: Edit) -> None:
 
 
 @rewrite
-def remainder_taken_twice(edit: Edit) -> None:
+def remainder_taken_twice(edit: PaddleEdit) -> None:
     """Paddle 1.8 computes fmod(y + fmod(x, y), y), in float64."""
     x, y = (edit.cast(tensor, "float64") for tensor in _operands(edit))
     rest = edit.call("remainder", x, y)
@@ -71,7 +71,7 @@ def remainder_taken_twice(edit: Edit) -> None:
 
 
 @rewrite
-def extremum_by_comparison(edit: Edit) -> None:
+def extremum_by_comparison(edit: PaddleEdit) -> None:
     """Before 3.1.0 a NaN in the first operand loses; from then on every NaN wins."""
     x, y = broadcast(edit, operand(edit, 0), operand(edit, 1))
     first = edit.call("greater_than" if "max" in edit.node.op else "less_than", x, y)
@@ -81,13 +81,13 @@ def extremum_by_comparison(edit: Edit) -> None:
 
 
 @condition
-def compares_with_coarse_constant(site: Site) -> Answer:
-    constants = (site.constant(0), site.constant(1))
+def compares_with_coarse_constant(view: NodeView) -> Answer:
+    constants = (view.constant(0), view.constant(1))
     return any(isinstance(value, float | int) and abs(value) >= _COARSE for value in constants)
 
 
 @rewrite
-def equality_within_saved_tolerance(edit: Edit) -> None:
+def equality_within_saved_tolerance(edit: PaddleEdit) -> None:
     x, y = broadcast(edit, operand(edit, 0), operand(edit, 1))
     tolerance = _OLD_TOLERANCE if saved_between(edit, "0", "3.1.0") else _NEW_TOLERANCE
     gap = edit.cast(edit.call("abs", edit.call("subtract", x, y)), "float64")
@@ -98,7 +98,7 @@ def equality_within_saved_tolerance(edit: Edit) -> None:
 
 
 @rewrite
-def allclose_by_formula(edit: Edit) -> None:
+def allclose_by_formula(edit: PaddleEdit) -> None:
     """As Paddle 1.8 has it, where two equal infinities are not close."""
     x, y = operand(edit, "Input"), operand(edit, "Other")
     relative = edit.call("multiply", edit.call("abs", y), edit.attr("rtol"))
@@ -110,45 +110,45 @@ def allclose_by_formula(edit: Edit) -> None:
     edit.replace_output(reduce_flags(edit, "reduce_all", close))
 
 
-def reduce_flags(edit: Edit, op: str, flags: Tensor) -> Tensor:
+def reduce_flags(edit: PaddleEdit, op: str, flags: Tensor) -> Tensor:
     """All or any of the flags, with the shape [1]."""
     like = Tensor("", "bool", (1,))
     return edit.emit(op, [edit.reshape(flags, [-1])], like, dim=(0,), keep_dim=True)
 
 
 @rewrite
-def sum_in_saved_dtype(edit: Edit) -> None:
+def sum_in_saved_dtype(edit: PaddleEdit) -> None:
     """Unless told otherwise, later releases sum int32 as int64."""
     edit.set_attr("out_dtype", DTYPE_CODES[dtype_of(result(edit))])
 
 
 @condition
-def indices_are_used(site: Site) -> Answer:
-    return any(map(site.is_used, site.tensors("outputs", "Indices")))
+def indices_are_used(view: NodeView) -> Answer:
+    return any(map(view.is_used, view.tensors("outputs", "Indices")))
 
 
 @condition
-def first_operand_is_spread(site: Site) -> Answer:
-    x, out = site.input(), site.output()
+def first_operand_is_spread(view: NodeView) -> Answer:
+    x, out = view.input(), view.output()
     return None if x is None or out is None else x.shape != out.shape
 
 
 @rewrite
-def spread_operands(edit: Edit) -> None:
+def spread_operands(edit: PaddleEdit) -> None:
     for port, tensor in enumerate(broadcast(edit, operand(edit, 0), operand(edit, 1))):
         edit.connect("inputs", port, tensor)
 
 
 @condition
-def exponent_is_odd_and_negative(site: Site) -> Answer:
-    factor = setting(site, "factor", "FactorTensor")
+def exponent_is_odd_and_negative(view: NodeView) -> Answer:
+    factor = setting(view, "factor", "FactorTensor")
     return factor < 0 and factor % 2 == 1 if isinstance(factor, float | int) else None
 
 
 @condition
-def integer_needs_more_than_a_double(site: Site) -> Answer:
+def integer_needs_more_than_a_double(view: NodeView) -> Answer:
     try:
-        number = int(site.attr("str_value") or 0)
+        number = int(view.attr("str_value") or 0)
         return float(number) != number
     except (ValueError, OverflowError):
         return False

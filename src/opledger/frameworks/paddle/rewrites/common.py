@@ -4,19 +4,19 @@ from collections.abc import Callable
 from typing import Any
 
 from opledger.analysis.edit import CannotRewrite
+from opledger.analysis.node_view import Answer, NodeView
 from opledger.analysis.program import Tensor
-from opledger.analysis.site import Answer, Site
-from opledger.analysis.timeline import Point
-from opledger.frameworks.paddle.edit import Edit
+from opledger.analysis.target import Target
+from opledger.frameworks.paddle.edit import PaddleEdit
 
-REWRITES: dict[str, Callable[[Edit], None]] = {}
-TESTS: dict[str, Callable[[Site], Answer]] = {}
+REWRITES: dict[str, Callable[[PaddleEdit], None]] = {}
+TESTS: dict[str, Callable[[NodeView], Answer]] = {}
 
 
-def rewrite(function: Callable[[Edit], None]) -> Callable[[Edit], None]:
+def rewrite(function: Callable[[PaddleEdit], None]) -> Callable[[PaddleEdit], None]:
     """Let rules name this function in a `rewrite` step."""
 
-    def guarded(edit: Edit) -> None:
+    def guarded(edit: PaddleEdit) -> None:
         if edit.node.overwrites:
             raise CannotRewrite("it changes its input in place")
         function(edit)
@@ -25,21 +25,21 @@ def rewrite(function: Callable[[Edit], None]) -> Callable[[Edit], None]:
     return function
 
 
-def condition(function: Callable[[Site], Answer]) -> Callable[[Site], Answer]:
+def condition(function: Callable[[NodeView], Answer]) -> Callable[[NodeView], Answer]:
     """Let rules name this function as a `test`."""
     TESTS[function.__name__] = function
     return function
 
 
-def operand(site: Site, port: str | int = 0) -> Tensor:
-    tensor = site.input(port)
+def operand(view: NodeView, port: str | int = 0) -> Tensor:
+    tensor = view.input(port)
     if tensor is None:
         raise CannotRewrite(f"it has no input {port}")
     return tensor
 
 
-def result(site: Site, port: str | int = 0) -> Tensor:
-    tensor = site.output(port)
+def result(view: NodeView, port: str | int = 0) -> Tensor:
+    tensor = view.output(port)
     if tensor is None:
         raise CannotRewrite(f"it has no output {port}")
     return tensor
@@ -63,27 +63,27 @@ def static_shape(tensor: Tensor | None) -> tuple[int, ...] | None:
     return tensor.shape
 
 
-def is_before(point: Point, release: str) -> bool:
+def is_before(point: Target, release: str) -> bool:
     return (point.timeline.compare(point.name, release) or 0) < 0
 
 
-def saved_between(site: Site, first: str, end: str) -> bool:
+def saved_between(view: NodeView, first: str, end: str) -> bool:
     """Whether the saving release is `first` or later, and before `end`."""
-    answers = {is_before(point, end) and not is_before(point, first) for point in site.sources}
+    answers = {is_before(point, end) and not is_before(point, first) for point in view.sources}
     if len(answers) != 1:
         raise CannotRewrite("the rewrite depends on the saving release, which is not known")
     return answers.pop()
 
 
-def setting(site: Site, attr: str, *ports: str) -> Any:
+def setting(view: NodeView, attr: str, *ports: str) -> Any:
     """A value that one of `ports` supplies, or else `attr`. None if only known at run time."""
     for port in ports:
-        if site.input(port):
-            return site.constant(port)
-    return site.attr(attr)
+        if view.input(port):
+            return view.constant(port)
+    return view.attr(attr)
 
 
-def broadcast(edit: Edit, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+def broadcast(edit: PaddleEdit, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     """Both operands of an elementwise node, spread to the shape of its result."""
     if static_shape(x) is not None and x.shape == y.shape:
         return x, y
@@ -96,6 +96,6 @@ def broadcast(edit: Edit, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     )
 
 
-def is_nan(edit: Edit, x: Tensor) -> Tensor:
+def is_nan(edit: PaddleEdit, x: Tensor) -> Tensor:
     # Paddle 1.8 has no elementwise isnan.
     return edit.call("logical_not", edit.call("less_equal", x, x))

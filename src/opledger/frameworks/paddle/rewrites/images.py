@@ -1,9 +1,8 @@
 """Interpolation and pooling."""
 
 from opledger.analysis.edit import CannotRewrite
-from opledger.analysis.site import Answer, Site
-from opledger.frameworks.paddle.edit import Edit
-from opledger.frameworks.paddle.precision import rescale
+from opledger.analysis.node_view import Answer, NodeView
+from opledger.frameworks.paddle.edit import PaddleEdit
 from opledger.frameworks.paddle.rewrites.common import (
     condition,
     result,
@@ -11,34 +10,35 @@ from opledger.frameworks.paddle.rewrites.common import (
     setting,
     shape_of,
 )
+from opledger.frameworks.paddle.signatures.precision import rescale
 
 
-def _sides(site: Site, shape: tuple[int, ...]) -> tuple[int, ...]:
-    layout = site.attr("data_layout") or site.attr("data_format") or "NC"
+def _sides(view: NodeView, shape: tuple[int, ...]) -> tuple[int, ...]:
+    layout = view.attr("data_layout") or view.attr("data_format") or "NC"
     return shape[1:-1] if layout.endswith("HWC") or layout == "NWC" else shape[2:]
 
 
-def _input_sides(site: Site) -> tuple[int, ...] | None:
-    image = site.input()
-    return _sides(site, image.shape) if image and image.shape else None
+def _input_sides(view: NodeView) -> tuple[int, ...] | None:
+    image = view.input()
+    return _sides(view, image.shape) if image and image.shape else None
 
 
 @condition
-def scale_leaves_a_fraction(site: Site) -> Answer:
+def scale_leaves_a_fraction(view: NodeView) -> Answer:
     """Whether a side times `scale` may not be whole, so that 1 / scale is not old / new size."""
-    if site.input("SizeTensor"):
+    if view.input("SizeTensor"):
         return False
-    scale = site.constant("Scale") if site.input("Scale") else site.attr("scale", 0.0)
-    sides = _input_sides(site)
+    scale = view.constant("Scale") if view.input("Scale") else view.attr("scale", 0.0)
+    sides = _input_sides(view)
     if not isinstance(scale, float) or sides is None:
         return None
-    if scale > 0 and site.input("OutSize"):
+    if scale > 0 and view.input("OutSize"):
         return True
     return scale > 0 and not all((scale * abs(side)).is_integer() for side in sides)
 
 
 @rewrite
-def interpolate_to_fixed_size(edit: Edit) -> None:
+def interpolate_to_fixed_size(edit: PaddleEdit) -> None:
     """Replace `scale` by the size that it gives, from which the old kernels took their ratio."""
     if edit.input("OutSize") or edit.input("SizeTensor"):
         edit.disconnect("inputs", "Scale")
@@ -54,29 +54,29 @@ def interpolate_to_fixed_size(edit: Edit) -> None:
 
 
 @rewrite
-def interpolate_with_v2(edit: Edit) -> None:
+def interpolate_with_v2(edit: PaddleEdit) -> None:
     interpolate_to_fixed_size(edit)
     edit.set_op(f"{edit.node.op}_v2")
     edit.set_attr("scale", ())
 
 
 @condition
-def size_depends_on_precision(site: Site) -> Answer:
+def size_depends_on_precision(view: NodeView) -> Answer:
     """Whether int(side * scale) comes out differently in float32 and in float64."""
-    if site.input("SizeTensor") or site.input("OutSize"):
+    if view.input("SizeTensor") or view.input("OutSize"):
         return False
-    scale = setting(site, "scale", "Scale")
+    scale = setting(view, "scale", "Scale")
     if scale is None:
         return None
     scales = scale if isinstance(scale, tuple) else (scale,)
     if len(scales) == 1:
-        scales *= len(_input_sides(site) or (1,))
-    return rescale(site, scales, was_double=False, double=True) != (scales, None)
+        scales *= len(_input_sides(view) or (1,))
+    return rescale(view, scales, was_double=False, double=True) != (scales, None)
 
 
 @condition
-def grid_resizes(site: Site) -> Answer:
-    image, grid = site.input("X"), site.input("Grid")
+def grid_resizes(view: NodeView) -> Answer:
+    image, grid = view.input("X"), view.input("Grid")
     if not (image and image.shape and grid and grid.shape):
         return None
     if min(*image.shape[2:], *grid.shape[1:-1]) < 0:
@@ -85,17 +85,17 @@ def grid_resizes(site: Site) -> Answer:
 
 
 @condition
-def last_window_overhangs(site: Site) -> Answer:
+def last_window_overhangs(view: NodeView) -> Answer:
     """Whether ceil_mode may add a window that reaches past the padding."""
-    if site.attr("global_pooling") or site.attr("adaptive"):
+    if view.attr("global_pooling") or view.attr("adaptive"):
         return False
-    strides, kernel, pads = site.attr("strides"), site.attr("ksize"), site.attr("paddings")
+    strides, kernel, pads = view.attr("strides"), view.attr("ksize"), view.attr("paddings")
     if all(stride == 1 for stride in strides):
         return False
-    sides = _input_sides(site)
-    if sides is None or min(sides) < 0 or site.attr("padding_algorithm") == "SAME":
+    sides = _input_sides(view)
+    if sides is None or min(sides) < 0 or view.attr("padding_algorithm") == "SAME":
         return True
-    if site.attr("padding_algorithm") == "VALID":
+    if view.attr("padding_algorithm") == "VALID":
         pads = (0,) * len(sides)
     if len(pads) == len(sides):
         pads = tuple(pad for pad in pads for _ in range(2))

@@ -3,9 +3,9 @@
 from string import ascii_lowercase
 
 from opledger.analysis.edit import CannotRewrite
+from opledger.analysis.node_view import Answer, NodeView
 from opledger.analysis.program import Tensor
-from opledger.analysis.site import Answer, Site
-from opledger.frameworks.paddle.edit import Edit
+from opledger.frameworks.paddle.edit import PaddleEdit
 from opledger.frameworks.paddle.rewrites.common import (
     condition,
     operand,
@@ -27,30 +27,30 @@ _REARRANGE = {
 
 
 @condition
-def index_may_be_negative(site: Site) -> Answer:
+def index_may_be_negative(view: NodeView) -> Answer:
     """True unless the index is a constant or a position, at most rearranged."""
     port = 1
     for _ in range(_FOLLOWED_AT_MOST):
-        index, value = site.input(port), site.constant(port)
+        index, value = view.input(port), view.constant(port)
         if value is not None:
             return any(item < 0 for item in (value if isinstance(value, tuple) else (value,)))
-        producer = site.producer(index) if index else None
-        if index is None or producer is None or not site.graph.written_once(index.name):
+        producer = view.producer(index) if index else None
+        if index is None or producer is None or not view.graph.written_once(index.name):
             return True
-        site = site.at(producer)
+        view = view.at(producer)
         if producer.op in ("range", "arange"):
-            bounds = site.constant(0), site.constant(1)
+            bounds = view.constant(0), view.constant(1)
             return not all(isinstance(bound, int | float) and bound >= 0 for bound in bounds)
         if producer.op in _GIVE_POSITIONS:
             # Sorting also hands out the values, as its first output.
-            return len(producer.writes()) > 1 and index == site.output(0)
+            return len(producer.writes()) > 1 and index == view.output(0)
         if producer.op not in _REARRANGE:
             return True
         port = 0
     return True
 
 
-def _indexed_sizes(edit: Edit, index: Tensor) -> tuple[int, ...]:
+def _indexed_sizes(edit: PaddleEdit, index: Tensor) -> tuple[int, ...]:
     shape = shape_of(operand(edit))
     if edit.node.op in ("gather_nd", "scatter_nd_add"):
         depth = shape_of(index)[-1]
@@ -61,7 +61,7 @@ def _indexed_sizes(edit: Edit, index: Tensor) -> tuple[int, ...]:
 
 
 @rewrite
-def count_indices_from_start(edit: Edit) -> None:
+def count_indices_from_start(edit: PaddleEdit) -> None:
     index = operand(edit, 1)
     sizes = _indexed_sizes(edit, index)
     if min(sizes) < 0:
@@ -72,16 +72,16 @@ def count_indices_from_start(edit: Edit) -> None:
 
 
 @condition
-def equation_has_ellipsis(site: Site) -> Answer:
-    return "..." in site.attr("equation", "")
+def equation_has_ellipsis(view: NodeView) -> Answer:
+    return "..." in view.attr("equation", "")
 
 
 @condition
-def label_has_two_sizes(site: Site) -> Answer:
-    terms = site.attr("equation", "").partition("->")[0].split(",")
+def label_has_two_sizes(view: NodeView) -> Answer:
+    terms = view.attr("equation", "").partition("->")[0].split(",")
     sized = {
         (label, size)
-        for term, tensor in zip(terms, site.tensors("inputs", 0), strict=False)
+        for term, tensor in zip(terms, view.tensors("inputs", 0), strict=False)
         for label, size in zip(term, tensor.shape or (), strict=False)
         if "..." not in term
     }
@@ -89,7 +89,7 @@ def label_has_two_sizes(site: Site) -> Answer:
 
 
 @rewrite
-def spell_out_ellipsis(edit: Edit) -> None:
+def spell_out_ellipsis(edit: PaddleEdit) -> None:
     equation = edit.attr("equation")
     terms, arrow, outcome = equation.partition("->")
     shapes = [shape_of(tensor) for tensor in edit.tensors("inputs", 0)]

@@ -2,14 +2,14 @@
 
 from opledger.analysis.edit import CannotRewrite
 from opledger.analysis.program import Attr
-from opledger.frameworks.paddle.edit import Edit
+from opledger.frameworks.paddle.edit import PaddleEdit
 from opledger.frameworks.paddle.rewrites.common import operand, result, rewrite
 
 _LISTS = {"float32": "fp32_values", "int32": "int32_values", "int64": "int64_values"}
 
 
 @rewrite
-def restore_unused_outputs(edit: Edit) -> None:
+def restore_unused_outputs(edit: PaddleEdit) -> None:
     """Only gradients read these, but a consumer wants somewhere to write them."""
     node = edit.node
     for port in edit.args["outputs"]:
@@ -19,7 +19,7 @@ def restore_unused_outputs(edit: Edit) -> None:
 
 
 @rewrite
-def restore_typed_values(edit: Edit) -> None:
+def restore_typed_values(edit: PaddleEdit) -> None:
     """`values` stays as well, so that Paddle 3 still reads the model."""
     dtype = result(edit, "Out").dtype
     if dtype not in _LISTS:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from opledger.analysis.edit import CannotRewrite
 from opledger.analysis.program import Tensor
-from opledger.frameworks.paddle.edit import Edit
+from opledger.frameworks.paddle.edit import PaddleEdit
 from opledger.frameworks.paddle.formats.model import PROGRAM
 from opledger.frameworks.paddle.formats.programdesc import DTYPE_CODES
 from opledger.frameworks.paddle.rewrites.arithmetic import reduce_flags
@@ -19,13 +19,13 @@ from opledger.frameworks.paddle.rewrites.common import (
 )
 
 
-def _unsqueeze(edit: Edit, x: Tensor, axis: int) -> Tensor:
+def _unsqueeze(edit: PaddleEdit, x: Tensor, axis: int) -> Tensor:
     shape = shape_of(x)
     like = x._replace(shape=(*shape[:axis], 1, *shape[axis:]))
     return edit.emit("unsqueeze2", {"X": x}, like, axes=(axis,))
 
 
-def _squeeze(edit: Edit, x: Tensor, axis: int) -> Tensor:
+def _squeeze(edit: PaddleEdit, x: Tensor, axis: int) -> Tensor:
     shape = shape_of(x)
     like = x._replace(shape=(*shape[:axis], *shape[axis + 1 :]))
     return edit.emit("squeeze2", {"X": x}, like, axes=(axis,))
@@ -39,7 +39,7 @@ def _fixed_shapes(*tensors: Tensor) -> Sequence[tuple[int, ...]]:
 
 
 @rewrite
-def pad2d_as_pad3d(edit: Edit) -> None:
+def pad2d_as_pad3d(edit: PaddleEdit) -> None:
     """Pad a volume of depth 1."""
     paddings = setting(edit, "paddings", "Paddings")
     if paddings is None:
@@ -60,7 +60,7 @@ def pad2d_as_pad3d(edit: Edit) -> None:
 
 
 @rewrite
-def pad_constant_like_as_pad(edit: Edit) -> None:
+def pad_constant_like_as_pad(edit: PaddleEdit) -> None:
     large, small = _fixed_shapes(operand(edit, "X"), operand(edit, "Y"))
     paddings = tuple(n for big, size in zip(large, small, strict=True) for n in (0, big - size))
     attrs = {"paddings": paddings, "pad_value": edit.attr("pad_value")}
@@ -68,14 +68,14 @@ def pad_constant_like_as_pad(edit: Edit) -> None:
 
 
 @rewrite
-def expand_as_by_tiling(edit: Edit) -> None:
+def expand_as_by_tiling(edit: PaddleEdit) -> None:
     small, large = _fixed_shapes(operand(edit, "X"), operand(edit, "target_tensor"))
     times = tuple(big // size for big, size in zip(large, small, strict=True))
     edit.replace_output(edit.emit("tile", [operand(edit)], result(edit), repeat_times=times))
 
 
 @rewrite
-def one_hot_without_last_axis(edit: Edit) -> None:
+def one_hot_without_last_axis(edit: PaddleEdit) -> None:
     if edit.attr("allow_out_of_range"):
         raise CannotRewrite("its successor rejects indices that are out of range")
     x = operand(edit)
@@ -87,7 +87,7 @@ def one_hot_without_last_axis(edit: Edit) -> None:
 
 
 @rewrite
-def whole_tensor_test(edit: Edit) -> None:
+def whole_tensor_test(edit: PaddleEdit) -> None:
     """isfinite, isinf and isnan gave one answer for all elements."""
     op = edit.node.op
     flags = edit.call(op, operand(edit))
@@ -97,19 +97,19 @@ def whole_tensor_test(edit: Edit) -> None:
 
 
 @rewrite
-def soft_relu_by_formula(edit: Edit) -> None:
+def soft_relu_by_formula(edit: PaddleEdit) -> None:
     x, limit = operand(edit), edit.attr("threshold")
     clipped = edit.emit("brelu", [x], x, t_min=-limit, t_max=limit)
     edit.replace_output(edit.call("log", edit.call("add", edit.call("exp", clipped), 1)))
 
 
 @rewrite
-def linspace_dtype_from_start(edit: Edit) -> None:
+def linspace_dtype_from_start(edit: PaddleEdit) -> None:
     edit.set_attr("dtype", DTYPE_CODES[dtype_of(operand(edit, "Start"))])
 
 
 @rewrite
-def successor(edit: Edit) -> None:
+def successor(edit: PaddleEdit) -> None:
     """Call `op` instead, on the same inputs and with the attributes that it shares."""
     op = edit.args["op"]
     old = next(filter(None, (p.signature(edit.node.op, PROGRAM) for p in edit.sources)), None)

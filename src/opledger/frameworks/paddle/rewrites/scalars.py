@@ -1,8 +1,8 @@
 """Results of shape [1] that became 0-D, and whether anything can tell."""
 
+from opledger.analysis.node_view import Answer, NodeView
 from opledger.analysis.program import Node, Tensor
-from opledger.analysis.site import Answer, Site
-from opledger.frameworks.paddle.edit import Edit
+from opledger.frameworks.paddle.edit import PaddleEdit
 from opledger.frameworks.paddle.rewrites.common import condition, result, rewrite
 
 _FOLLOWED_AT_MOST = 64
@@ -24,13 +24,13 @@ _READ_A_NUMBER = {
 }
 
 
-def _main_output(site: Site) -> Tensor | None:
-    return site.output("Loss") or site.output()
+def _main_output(view: NodeView) -> Tensor | None:
+    return view.output("Loss") or view.output()
 
 
-def _is_scalar_now(site: Site) -> Answer:
+def _is_scalar_now(view: NodeView) -> Answer:
     """Whether releases with 0-D tensors give this node's single number no dimension."""
-    op, x = site.node.op, site.input()
+    op, x = view.node.op, view.input()
     if op.startswith("reduce_") or op in (
         "frobenius_norm",
         "logsumexp",
@@ -38,46 +38,46 @@ def _is_scalar_now(site: Site) -> Answer:
         "arg_max",
         "arg_min",
     ):
-        axes = site.attr("dim", site.attr("axis", ()))
-        if any(map(site.attr, ("keep_dim", "keepdim", "keepdims"))):
+        axes = view.attr("dim", view.attr("axis", ()))
+        if any(map(view.attr, ("keep_dim", "keepdim", "keepdims"))):
             return False
-        if any(map(site.attr, ("reduce_all", "asvector", "flatten"))) or axes == ():
+        if any(map(view.attr, ("reduce_all", "asvector", "flatten"))) or axes == ():
             return True
         count = len(axes) if isinstance(axes, tuple) else 1
     elif op in ("slice", "strided_slice"):
-        count = len(site.attr("decrease_axis", ()))
+        count = len(view.attr("decrease_axis", ()))
     elif op == "trace":
         count = 2
     elif op in ("matmul", "matmul_v2", "dot"):
-        y = site.input(1)
+        y = view.input(1)
         count = 1 if y is not None and y.rank == 1 else 0
     else:
-        return bool(site.attr("reduction") != "none")
+        return bool(view.attr("reduction") != "none")
     return None if x is None or x.rank is None else x.rank == count
 
 
 @condition
-def loses_its_only_dimension(site: Site) -> Answer:
+def loses_its_only_dimension(view: NodeView) -> Answer:
     """Whether a result declared as [1] turns 0-D, and that shows."""
-    tensor = _main_output(site)
+    tensor = _main_output(view)
     if tensor is None or tensor.shape != (1,):
         return False
-    scalar = _is_scalar_now(site)
-    return scalar if scalar is False or _rank_shows(site, tensor) else False
+    scalar = _is_scalar_now(view)
+    return scalar if scalar is False or _rank_shows(view, tensor) else False
 
 
-def _rank_shows(site: Site, tensor: Tensor) -> bool:
-    waiting = [(site, tensor)]
+def _rank_shows(view: NodeView, tensor: Tensor) -> bool:
+    waiting = [(view, tensor)]
     for _ in range(_FOLLOWED_AT_MOST):
         if not waiting:
             return False
-        site, tensor = waiting.pop()
-        if site.is_model_output(tensor) or not site.graph.written_once(tensor.name):
+        view, tensor = waiting.pop()
+        if view.is_model_output(tensor) or not view.graph.written_once(tensor.name):
             return True
-        for node in site.consumers(tensor):
+        for node in view.consumers(tensor):
             if _reads_as_number(node, tensor):
                 continue
-            reader = site.at(node)
+            reader = view.at(node)
             passed = reader.output()
             elementwise = node.op.startswith(_ELEMENTWISE) and reader.attr("axis", -1) == -1
             if passed is None or not (elementwise or node.op in _KEEP_SHAPE):
@@ -93,7 +93,7 @@ def _reads_as_number(node: Node, tensor: Tensor) -> bool:
 
 
 @rewrite
-def restore_dimension(edit: Edit) -> None:
+def restore_dimension(edit: PaddleEdit) -> None:
     """Reshape the result to what was declared: [1] for a scalar, a column for rows of `dot`."""
     port = "Loss" if edit.output("Loss") else 0
     declared = result(edit, port).shape or (1,)
@@ -102,14 +102,14 @@ def restore_dimension(edit: Edit) -> None:
 
 
 @condition
-def squeezes_a_wider_axis(site: Site) -> Answer:
-    x, out, axes = site.input(), site.output(), site.attr("axes", ())
+def squeezes_a_wider_axis(view: NodeView) -> Answer:
+    x, out, axes = view.input(), view.output(), view.attr("axes", ())
     if x is None or out is None or x.rank is None or out.rank is None or axes is None:
         return None
     return x.rank - out.rank < len(axes)
 
 
 @condition
-def input_is_empty(site: Site) -> Answer:
-    x = site.input()
+def input_is_empty(view: NodeView) -> Answer:
+    x = view.input()
     return x is not None and 0 in (x.shape or ())

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from opledger.analysis.edit import CannotRewrite
-from opledger.analysis.site import Answer, Site
-from opledger.analysis.timeline import Point
-from opledger.frameworks.paddle.edit import Edit
+from opledger.analysis.node_view import Answer, NodeView
+from opledger.analysis.target import Target
+from opledger.frameworks.paddle.edit import PaddleEdit
 from opledger.frameworks.paddle.rewrites.common import condition, is_before, rewrite, setting
 
 _FAR = 2**30
@@ -28,7 +28,7 @@ class _Axis(NamedTuple):
         marks = (2, start, end, start + end, _FAR // 2)
         return {mark + off for mark in marks for off in (-1, 0, 1, 2) if 0 < mark + off < _FAR - 1}
 
-    def picks(self, release: Point, size: int) -> range | None:
+    def picks(self, release: Target, size: int) -> range | None:
         """The indices that the release takes. None if it rejects the bounds."""
         start, end, step = self[:3]
         if not is_before(release, "3.0.0"):
@@ -50,56 +50,56 @@ class _Axis(NamedTuple):
         return range(max(start, 0), min(end, size), step)
 
 
-def _names(site: Site) -> tuple[str, ...]:
-    return ("starts", "ends", "steps" if site.node.op == "set_value" else "strides")
+def _names(view: NodeView) -> tuple[str, ...]:
+    return ("starts", "ends", "steps" if view.node.op == "set_value" else "strides")
 
 
-def _bound(site: Site, name: str) -> object:
-    if name == "strides" and site.node.op == "slice":
-        return (1,) * len(site.attr("axes", ()))
-    return setting(site, name, f"{name}Tensor", f"{name}TensorList")
+def _bound(view: NodeView, name: str) -> object:
+    if name == "strides" and view.node.op == "slice":
+        return (1,) * len(view.attr("axes", ()))
+    return setting(view, name, f"{name}Tensor", f"{name}TensorList")
 
 
-def _axes(site: Site) -> list[_Axis] | None:
-    x = site.input()
-    bounds = [bound for name in _names(site) if isinstance(bound := _bound(site, name), tuple)]
+def _axes(view: NodeView) -> list[_Axis] | None:
+    x = view.input()
+    bounds = [bound for name in _names(view) if isinstance(bound := _bound(view, name), tuple)]
     if x is None or not x.shape or len(bounds) < 3:
         return None
-    rows = list(zip(*bounds, site.attr("axes", ()), strict=False))
+    rows = list(zip(*bounds, view.attr("axes", ()), strict=False))
     if any(step == 0 or not -len(x.shape) <= axis < len(x.shape) for _, _, step, axis in rows):
         return None
-    op = site.node.op
+    op = view.node.op
     return [_Axis(start, end, step, x.shape[axis], op) for start, end, step, axis in rows]
 
 
-def _alike(site: Site, saved: _Axis, written: _Axis) -> bool:
+def _alike(view: NodeView, saved: _Axis, written: _Axis) -> bool:
     return all(
-        saved.picks(source, size) in (None, written.picks(site.target, size))
-        for source in site.sources
+        saved.picks(source, size) in (None, written.picks(view.target, size))
+        for source in view.sources
         for size in saved.sizes()
     )
 
 
 @condition
-def slice_bounds_read_differently(site: Site) -> Answer:
-    if (axes := _axes(site)) is not None:
-        return not all(_alike(site, axis, axis) for axis in axes)
+def slice_bounds_read_differently(view: NodeView) -> Answer:
+    if (axes := _axes(view)) is not None:
+        return not all(_alike(view, axis, axis) for axis in axes)
     # Going forwards, releases only disagree on whether bounds that cross are an error.
-    steps = _bound(site, _names(site)[2])
+    steps = _bound(view, _names(view)[2])
     return False if isinstance(steps, tuple) and all(step > 0 for step in steps) else None
 
 
-def _spellings(site: Site, axis: _Axis) -> Iterator[_Axis]:
+def _spellings(view: NodeView, axis: _Axis) -> Iterator[_Axis]:
     for end in (axis.end, -1, -_FAR, 0):
         yield axis._replace(start=min(axis.start, _FAR), end=end)
-    if axis.size >= 0 and (picked := axis.picks(site.sources[0], axis.size)):
+    if axis.size >= 0 and (picked := axis.picks(view.sources[0], axis.size)):
         for end in (picked.stop, -1, -_FAR):
             yield axis._replace(start=picked.start, end=end)
     yield axis._replace(start=0, end=0, step=1)
 
 
 @rewrite
-def respell_slice_bounds(edit: Edit) -> None:
+def respell_slice_bounds(edit: PaddleEdit) -> None:
     axes = _axes(edit)
     ports = (f"{name}{kind}" for name in _names(edit) for kind in ("Tensor", "TensorList"))
     if axes is None or any(map(edit.input, ports)):

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
+from opledger.analysis.node_view import NodeView, as_attr, same_value
 from opledger.analysis.program import Attr
-from opledger.analysis.site import Site, as_attr, same_value
-from opledger.analysis.timeline import Point
+from opledger.analysis.target import Target
 from opledger.domain.signatures import Attribute, Signature
 from opledger.domain.values import Value
 from opledger.frameworks.paddle.formats.model import PIR, PROGRAM, PaddleProgram
 from opledger.frameworks.paddle.formats.pir import EMPTY_LIST, Pir
 from opledger.frameworks.paddle.formats.programdesc import BOOKKEEPING, VALUE_LISTS
-from opledger.frameworks.paddle.literals import LAST_OLD_STAMP, literal_problems
 from opledger.frameworks.paddle.origin import FROM_HINT, Origin
-from opledger.frameworks.paddle.precision import is_interpolation_scale, retype
-from opledger.frameworks.paddle.problems import Problem, Remedy, shown
+from opledger.frameworks.paddle.signatures.explanations import Problem, Remedy, shown
+from opledger.frameworks.paddle.signatures.literals import LAST_OLD_STAMP, literal_problems
+from opledger.frameworks.paddle.signatures.precision import is_interpolation_scale, retype
 
 # Paddle marks these as extra from 2.2 on; the signatures of older releases cannot.
 _ENGINE_HINTS = frozenset((
@@ -51,7 +51,7 @@ class AttributeCheck:
     """For one operator. What does not depend on the node is worked out once."""
 
     def __init__(
-        self, program: PaddleProgram, signature: Signature, origin: Origin, target: Point
+        self, program: PaddleProgram, signature: Signature, origin: Origin, target: Target
     ) -> None:
         self.program, self.signature, self.origin, self.target = program, signature, origin, target
         self.op, self.is_pir = signature.op, signature.dialect == PIR
@@ -78,12 +78,12 @@ class AttributeCheck:
             if not attr.extra and (attr.required or self._old_default(attr) is not None)
         ]
 
-    def problems(self, site: Site) -> Iterator[Problem]:
-        attrs = site.node.attrs
+    def problems(self, view: NodeView) -> Iterator[Problem]:
+        attrs = view.node.attrs
         if self.is_literal:
             stamp = (self.program.stamps or {}).get(self.op, 0)
             yield from literal_problems(
-                site.node, stamp, self.signature, self.target, self.unreadable
+                view.node, stamp, self.signature, self.target, self.unreadable
             )
         for name, attr in attrs.items():
             declared = self.declared.get(name)
@@ -93,7 +93,7 @@ class AttributeCheck:
                 yield woken
             if declared and attr.type == declared.type and name not in self.patches:
                 continue
-            problem = self._mistyped(site, declared) if declared else self._undeclared(name, attr)
+            problem = self._mistyped(view, declared) if declared else self._undeclared(name, attr)
             if problem:
                 yield problem
         for declared in self.needed:
@@ -111,13 +111,13 @@ class AttributeCheck:
         message += f"and {self.target} would use"
         return Problem("unknown", "woken-attribute", name, message, hint=FROM_HINT)
 
-    def _mistyped(self, site: Site, declared: Attribute) -> Problem | None:
-        name, attr = declared.name, site.node.attrs[declared.name]
+    def _mistyped(self, view: NodeView, declared: Attribute) -> Problem | None:
+        name, attr = declared.name, view.node.attrs[declared.name]
         loaded = self.patches[name]["type"] if name in self.patches else attr.type
         fits = self._fits(attr, loaded, declared)
         if fits and (not self.is_pir or self._fits(attr, attr.type, declared)):
             return None
-        remedy, retyped = None, retype(site, name, declared.type)
+        remedy, retyped = None, retype(view, name, declared.type)
         if retyped:
             action = f"retype {name} from {attr.type} to {declared.type}"
             remedy = Remedy(action, lambda edit: edit.set_attr(name, retyped.attr), retyped.loss)
@@ -128,7 +128,7 @@ class AttributeCheck:
             return Problem("fails", "attribute-type", name, message, remedy, self._says(declared))
         if (
             retyped
-            and is_interpolation_scale(site, name)
+            and is_interpolation_scale(view, name)
             and retyped != ((loaded, attr.value), None)
         ):
             message = f"{self.target} widens {name} to {declared.type}, and "
@@ -237,7 +237,7 @@ class AttributeCheck:
         return neutral
 
 
-def _patches(points: Sequence[Point], op: str, version: int) -> dict[str, dict[str, Any]]:
+def _patches(points: Sequence[Target], op: str, version: int) -> dict[str, dict[str, Any]]:
     """By attribute, what these releases do to a PIR file of that version as they load it.
 
     A file of the release's own version is not patched. An older one gets every patch from its

@@ -6,16 +6,16 @@ from itertools import pairwise
 from typing import Any
 
 from opledger.analysis.findings import Finding, Severity
-from opledger.analysis.timeline import Point
+from opledger.analysis.target import Target
 from opledger.domain.base import abridged
 from opledger.domain.signatures import Attribute, Port, Signature
-from opledger.frameworks.paddle.edit import Edit
+from opledger.frameworks.paddle.edit import PaddleEdit
 
 
 @dataclass(frozen=True)
 class Remedy:
     action: str
-    apply: Callable[[Edit], object]
+    apply: Callable[[PaddleEdit], object]
     loss: str | None = None
 
 
@@ -59,7 +59,9 @@ def shown(value: Any) -> str:
     return f"{value:.9g}" if isinstance(value, float) else abridged(value)
 
 
-def changed_in(op: str, dialect: str, name: str | None, source: Point | None, target: Point) -> str:
+def changed_in(
+    op: str, dialect: str, name: str | None, source: Target | None, target: Target
+) -> str:
     """When the operator, or its attribute or port `name`, changed on the way to the target."""
     timeline = target.timeline
     known = [point for point in timeline.releases() if dialect in point.dialects]

@@ -24,7 +24,6 @@ from onnx import (
     shape_inference,
 )
 
-from opledger.frameworks.onnx.disputes import DISPUTES, Inferred
 from opledger.frameworks.onnx.formats.protos import (
     Dims,
     declared_sizes,
@@ -33,6 +32,7 @@ from opledger.frameworks.onnx.formats.protos import (
     plain,
     type_name,
 )
+from opledger.frameworks.onnx.inference.shape_mismatches import SHAPE_MISMATCHES, Inferred
 from opledger.frameworks.onnx.weights import MAX_CONSTANT_ITEMS
 
 Array = NDArray[Any]
@@ -54,7 +54,7 @@ class Scope:
         self._types: dict[str, TypeProto | None] = dict.fromkeys(defined_names(graph))
         self._constants: dict[str, TensorProto] = {}
         self._declared = {value.name: value.type for value in (*graph.value_info, *graph.output)}
-        self.disputed: set[str] = outer.disputed if outer else set()
+        self.misinferred: set[str] = outer.misinferred if outer else set()
         """Values whose sizes onnx may infer otherwise than onnxruntime computes them."""
         for value in graph.input:
             self._types[value.name] = shapeless(value.type) if outer else value.type
@@ -96,8 +96,8 @@ class Scope:
     def infer(self, node: NodeProto, schema: defs.OpSchema | None) -> None:
         """Learn the outputs of a node that has no subgraph."""
         found = self._infer(node, schema) if schema else {}
-        if self._is_disputed(node, found):
-            self.disputed.update(found)
+        if self._is_misinferred(node, found):
+            self.misinferred.update(found)
             found = {name: loosened(type) for name, type in found.items()}
         for name in filter(None, node.output):
             self.learn(name, found.get(name))
@@ -138,8 +138,8 @@ class Scope:
                 found[node.output[0]] = tensor_type(type, [None] * length)
         return found
 
-    def _is_disputed(self, node: NodeProto, found: Mapping[str, TypeProto]) -> bool:
-        test = DISPUTES.get(node.op_type)
+    def _is_misinferred(self, node: NodeProto, found: Mapping[str, TypeProto]) -> bool:
+        test = SHAPE_MISMATCHES.get(node.op_type)
         if not (test and found and node.input):
             return False
         before, after = self.dims(node.input[0]), dims_of(found.get(node.output[0]))

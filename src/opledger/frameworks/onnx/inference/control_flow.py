@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from onnx import GraphProto, NodeProto, TensorProto, TypeProto, ValueInfoProto, helper
 
 from opledger.frameworks.onnx.formats.protos import dims_of
-from opledger.frameworks.onnx.scope import loosened
+from opledger.frameworks.onnx.inference.scope import loosened
 
 Types = Sequence[TypeProto | None]
 

@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from opledger.analysis.program import Attr, Node
-from opledger.analysis.timeline import Point
+from opledger.analysis.target import Target
 from opledger.domain.signatures import Signature
-from opledger.frameworks.paddle.edit import Edit
+from opledger.frameworks.paddle.edit import PaddleEdit
 from opledger.frameworks.paddle.formats.model import as_dtype, plain
 from opledger.frameworks.paddle.formats.programdesc import DTYPES, VALUE_LISTS
-from opledger.frameworks.paddle.problems import Problem, Remedy
+from opledger.frameworks.paddle.signatures.explanations import Problem, Remedy
 
 LAST_OLD_STAMP = {"assign_value": 0, "set_value": 3}
 _OLD_LISTS = {
@@ -22,7 +22,7 @@ _OLD_LISTS = {
 
 
 def literal_problems(
-    node: Node, stamp: int, signature: Signature, target: Point, unreadable: Collection[str]
+    node: Node, stamp: int, signature: Signature, target: Target, unreadable: Collection[str]
 ) -> Iterator[Problem]:
     dtype = DTYPES.get(plain(node, "dtype"), "float32")
     filled = [name for name in VALUE_LISTS if plain(node, name)]
@@ -47,7 +47,7 @@ def literal_problems(
     declared = signature.attr(wanted)
     values = _converted(plain(node, held) if held else (), dtype, wanted)
 
-    def convert(edit: Edit) -> None:
+    def convert(edit: PaddleEdit) -> None:
         for name in {*strays, *filled}:
             edit.drop_attr(name)
         if declared:

@@ -13,10 +13,12 @@ from opledger.domain.signatures import Signature
 from opledger.ledger import Ledger, RegistryState
 
 
-class Point:
+class Target:
     """A release, or another state of a registry, with its answers cached. It may have no data."""
 
-    def __init__(self, timeline: "Timeline", name: str, state: RegistryState | None) -> None:
+    def __init__(
+        self, timeline: "RegistryTimeline", name: str, state: RegistryState | None
+    ) -> None:
         self.timeline = timeline
         self.name = name
         self.state = state
@@ -66,21 +68,21 @@ class Crossing:
     certain: bool = True
 
 
-class Timeline:
+class RegistryTimeline:
     def __init__(self, ledger: Ledger, registry: str) -> None:
         self.ledger = ledger
         self.registry = registry
         self.names = [release.name for release in ledger.releases(registry)]
-        self._points: dict[str, Point] = {}
+        self._points: dict[str, Target] = {}
 
-    def point(self, name: str) -> Point:
+    def point(self, name: str) -> Target:
         """The release of that name; one without data if the ledger lacks it."""
         if name not in self._points:
             state = self.ledger.at(f"{self.registry}@{name}") if name in self.names else None
-            self._points[name] = Point(self, name, state)
+            self._points[name] = Target(self, name, state)
         return self._points[name]
 
-    def resolve(self, ref: str) -> Point:
+    def resolve(self, ref: str) -> Target:
         """As `point`, for any ref. 3.0 is 3.0.0, and a bare registry is its newest release."""
         name = parse_ref(ref).release
         if name is not None:
@@ -88,18 +90,18 @@ class Timeline:
             return self.point(name if name in self.names else next(equal, name))
         state = self.ledger.at(ref)
         if state.release is None and ref != self.registry:
-            return Point(self, ref.partition("@")[2], state)
+            return Target(self, ref.partition("@")[2], state)
         name = state.release.name if state.release else (self.names or ["latest"])[-1]
-        point = Point(self, name, state)
+        point = Target(self, name, state)
         if name in self.names:
             point.measured_on = self.point(name).measured_on
         return point
 
-    def releases(self) -> list[Point]:
+    def releases(self) -> list[Target]:
         return [self.point(name) for name in self.names]
 
     @cached_property
-    def measured(self) -> list[Point]:
+    def measured(self) -> list[Target]:
         return [point for point in self.releases() if point.measured_on]
 
     def compare(self, first: str, second: str) -> int | None:
@@ -111,7 +113,7 @@ class Timeline:
             return self.names.index(first) - self.names.index(second)
         return 0 if first == second else None
 
-    def neighbours(self, name: str) -> tuple[Point | None, Point | None]:
+    def neighbours(self, name: str) -> tuple[Target | None, Target | None]:
         """The nearest measured releases at or before `name`, and at or after it."""
         orders = [(point, self.compare(point.name, name)) for point in self.measured]
         before = [point for point, order in orders if order is not None and order <= 0]
@@ -130,7 +132,7 @@ class Timeline:
         return self._rules.get((dialect, op), [])
 
     def crossings(
-        self, op: str, dialect: str, source: Point | None, target: Point, stamp: int | None = None
+        self, op: str, dialect: str, source: Target | None, target: Target, stamp: int | None = None
     ) -> list[Crossing]:
         """The operator's rules between the two, in the order in which a migration meets them.
 
@@ -159,7 +161,7 @@ class Timeline:
         earlier = [name for name in self.names if (self.compare(name, boundary or name) or 0) < 0]
         return len(earlier), rule.version or 0
 
-    def _has_new(self, rule: Rule, op: str, point: Point, stamp: int | None = None) -> bool | None:
+    def _has_new(self, rule: Rule, op: str, point: Target, stamp: int | None = None) -> bool | None:
         if not (rule.since or rule.until):
             if rule.version is None:
                 return True
@@ -189,14 +191,14 @@ class Timelines:
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
-        self._timelines: dict[str, Timeline] = {}
+        self._timelines: dict[str, RegistryTimeline] = {}
 
-    def __getitem__(self, registry: str) -> Timeline:
+    def __getitem__(self, registry: str) -> RegistryTimeline:
         if registry not in self._timelines:
-            self._timelines[registry] = Timeline(self.ledger, registry)
+            self._timelines[registry] = RegistryTimeline(self.ledger, registry)
         return self._timelines[registry]
 
-    def resolve(self, ref: str) -> Point:
+    def resolve(self, ref: str) -> Target:
         registry, known = parse_ref(ref).registry, self.ledger.registries()
         if registry not in known:
             example = "Write REGISTRY@RELEASE, as in paddle@3.0.0; `opledger releases` lists them."

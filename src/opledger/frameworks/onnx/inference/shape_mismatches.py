@@ -71,7 +71,7 @@ def _slice(node: Inferred) -> bool:
     )
 
 
-DISPUTES: dict[str, Callable[[Inferred], bool]] = {
+SHAPE_MISMATCHES: dict[str, Callable[[Inferred], bool]] = {
     "AveragePool": _pool, "LpPool": _pool, "MaxPool": _pool,
     "ConvTranspose": _transposed_convolution, "Resize": _resize, "Upsample": _resize,
     "Range": _range, "Slice": _slice,

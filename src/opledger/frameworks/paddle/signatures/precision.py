@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from opledger.analysis.node_view import NodeView
 from opledger.analysis.program import Attr
-from opledger.analysis.site import Site
 from opledger.domain.errors import InvalidInput
 from opledger.domain.values import Value, round_float32
 
@@ -24,9 +24,9 @@ class Retyped(NamedTuple):
     """What may change, if anything."""
 
 
-def retype(site: Site, name: str, type: str) -> Retyped | None:
+def retype(view: NodeView, name: str, type: str) -> Retyped | None:
     """The attribute as `type`, or None if its value has no place there."""
-    attr = site.node.attrs[name]
+    attr = view.node.attrs[name]
     is_list = isinstance(attr.value, tuple)
     if attr.value is None or is_list != type.endswith(("[]", "int_array")):
         return None
@@ -37,10 +37,10 @@ def retype(site: Site, name: str, type: str) -> Retyped | None:
     except (InvalidInput, OverflowError, TypeError, ValueError):
         return None
     loss = None
-    if is_interpolation_scale(site, name):
-        new, loss = rescale(site, old, attr.type.startswith("float64"), item_type == "float64")
+    if is_interpolation_scale(view, name):
+        new, loss = rescale(view, old, attr.type.startswith("float64"), item_type == "float64")
     elif any(before != after and before == before for before, after in zip(old, new, strict=True)):
-        if not _computes_in_float32(site):
+        if not _computes_in_float32(view):
             loss = f"{name} loses digits that the operator computes with"
         elif any(before and not after for before, after in zip(old, new, strict=True)):
             loss = f"{name} becomes zero"
@@ -59,32 +59,32 @@ def _convert(item: Any, type: str) -> Any:
     raise TypeError
 
 
-def _computes_in_float32(site: Site) -> bool:
-    node = site.node
+def _computes_in_float32(view: NodeView) -> bool:
+    node = view.node
     results = [node.block.tensor(name).dtype for name in node.writes()]
     operands = [node.block.tensor(name).dtype for name in node.reads()]
     wide = {"float64", "complex128"}.intersection(results + operands)
     return not wide and bool(results) and results[0] in _NARROW_FLOATS
 
 
-def is_interpolation_scale(site: Site, name: str) -> bool:
+def is_interpolation_scale(view: NodeView, name: str) -> bool:
     """Whether it is `scale`, and no input gives the size instead."""
-    return name == "scale" and "_interp" in site.node.op and len(site.node.reads()) == 1
+    return name == "scale" and "_interp" in view.node.op and len(view.node.reads()) == 1
 
 
 def rescale(
-    site: Site, scales: Sequence[float], was_double: bool, double: bool
+    view: NodeView, scales: Sequence[float], was_double: bool, double: bool
 ) -> tuple[tuple[float, ...], str | None]:
     """Scales at the new width that sample the same points, or the nearest and what they change.
 
     Paddle takes int(size * scale) at the scale's width, and steps by float32(1 / scale).
     """
-    image = site.input()
-    layout = str(site.attr("data_format") or site.attr("data_layout") or "NC")
+    image = view.input()
+    layout = str(view.attr("data_format") or view.attr("data_layout") or "NC")
     sides = (image.shape if image else None) or ()
     sides = sides[2:] if layout.startswith("NC") else sides[1:-1]
-    sampling = "nearest" if "nearest" in site.node.op else "smooth"
-    if site.attr("align_corners"):
+    sampling = "nearest" if "nearest" in view.node.op else "smooth"
+    if view.attr("align_corners"):
         sampling = "corners"
     results, losses = [], []
     for axis, scale in enumerate(scales):

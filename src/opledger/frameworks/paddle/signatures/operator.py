@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from opledger.analysis.node_view import NodeView, Side
 from opledger.analysis.program import Node
-from opledger.analysis.site import Side, Site
-from opledger.analysis.timeline import Point
+from opledger.analysis.target import Target
 from opledger.domain.signatures import Port, Signature
-from opledger.frameworks.paddle.attributes import AttributeCheck
-from opledger.frameworks.paddle.edit import Edit
+from opledger.frameworks.paddle.edit import PaddleEdit
 from opledger.frameworks.paddle.formats.model import PIR, PaddleProgram, plain
 from opledger.frameworks.paddle.origin import Origin
-from opledger.frameworks.paddle.problems import Problem, Remedy, changed_in
+from opledger.frameworks.paddle.signatures.attributes import AttributeCheck
+from opledger.frameworks.paddle.signatures.explanations import Problem, Remedy, changed_in
 
 _SIDES: tuple[Side, Side] = ("inputs", "outputs")
 
@@ -20,7 +20,7 @@ _SIDES: tuple[Side, Side] = ("inputs", "outputs")
 class SignatureCheck:
     """For one operator, going from `origin` to `target`."""
 
-    def __init__(self, program: PaddleProgram, op: str, origin: Origin, target: Point) -> None:
+    def __init__(self, program: PaddleProgram, op: str, origin: Origin, target: Target) -> None:
         self.op, self.dialect, self.origin, self.target = op, program.dialect, origin, target
         self.signature = target.signature(op, self.dialect)
         earlier = (point.signature(op, self.dialect) for point in origin.described_by)
@@ -32,8 +32,8 @@ class SignatureCheck:
         self._earlier_dtypes = {dtype for known in self.earlier for dtype in _cpu_dtypes(known)}
         self._whys: dict[str | None, str] = {}
 
-    def problems(self, site: Site) -> list[Problem]:
-        return [self._dated(problem) for problem in self._problems(site)]
+    def problems(self, view: NodeView) -> list[Problem]:
+        return [self._dated(problem) for problem in self._problems(view)]
 
     def _dated(self, problem: Problem) -> Problem:
         if problem.severity not in ("fails", "differs") or problem.kind == "kernel-dtype":
@@ -44,7 +44,7 @@ class SignatureCheck:
             self._whys[problem.name] = when
         return replace(problem, why=self._whys[problem.name] or None)
 
-    def _problems(self, site: Site) -> Iterator[Problem]:
+    def _problems(self, view: NodeView) -> Iterator[Problem]:
         if self.dialect not in self.target.dialects or self.op == "builtin.parameter":
             return
         if self.signature is None or self.attributes is None:
@@ -55,16 +55,16 @@ class SignatureCheck:
                 "fails", "missing-kernel", None, f"{self.target} has no CPU kernel for it"
             )
             return
-        if dtype := self._unsupported_dtype(site, self.signature):
+        if dtype := self._unsupported_dtype(view, self.signature):
             message = f"{self.target} has no CPU kernel for {dtype}"
             yield Problem("fails", "kernel-dtype", None, message)
-        yield from self.attributes.problems(site)
+        yield from self.attributes.problems(view)
         for side in _SIDES:
             ports = getattr(self.signature, side)
             if self.dialect != PIR:
-                yield from self._named_ports(site, side, ports)
+                yield from self._named_ports(view, side, ports)
             elif not self.signature.traits.get("any_arity"):
-                yield from self._numbered_ports(site.node, side, ports)
+                yield from self._numbered_ports(view.node, side, ports)
 
     def _missing_operator(self) -> Problem:
         timeline = self.target.timeline
@@ -81,15 +81,15 @@ class SignatureCheck:
             hint="If it is yours, add a rule for it to your ledger.",
         )
 
-    def _unsupported_dtype(self, site: Site, signature: Signature) -> str | None:
+    def _unsupported_dtype(self, view: NodeView, signature: Signature) -> str | None:
         if not self._dtypes:
             return None
-        node = site.node
+        node = view.node
         used = [node.block.tensor(name).dtype for name in (*node.reads(), *node.writes())]
         if self._dtypes.issuperset(used):
             return None
         key = str(signature.traits.get("dtype_from", "")).partition(",")[0]
-        chooser = site.input(key or "X") or site.input(0) or site.output()
+        chooser = view.input(key or "X") or view.input(0) or view.output()
         chooser = None if key in node.attrs else chooser
         dtype = chooser.dtype if chooser else plain(node, key)
         if not isinstance(dtype, str) or dtype in self._dtypes or "(" in dtype:
@@ -100,8 +100,10 @@ class SignatureCheck:
         )
         return dtype if certain else None
 
-    def _named_ports(self, site: Site, side: Side, ports: tuple[Port, ...]) -> Iterator[Problem]:
-        connected, noun = getattr(site.node, side), side[:-1]
+    def _named_ports(
+        self, view: NodeView, side: Side, ports: tuple[Port, ...]
+    ) -> Iterator[Problem]:
+        connected, noun = getattr(view.node, side), side[:-1]
         for port in ports:
             # A list may be empty, but its name has to be there.
             if (
@@ -111,7 +113,7 @@ class SignatureCheck:
             ):
                 continue
             remedy = None
-            if side == "outputs" and not port.variadic and site.node.writes():
+            if side == "outputs" and not port.variadic and view.node.writes():
                 remedy = Remedy(
                     f"add the unused output {port.name}", partial(_add_output, port.name)
                 )
@@ -124,7 +126,7 @@ class SignatureCheck:
             if side == "inputs":
                 message = f"{self.target} has no input {name}, and would silently ignore it"
                 yield Problem("differs", "ignored-input", name, message)
-            elif any(map(site.is_used, site.tensors(side, name))):
+            elif any(map(view.is_used, view.tensors(side, name))):
                 message = f"{self.target} does not produce the output {name}, which is in use"
                 yield Problem("fails", "missing-output", name, message)
 
@@ -158,11 +160,11 @@ def _cpu_dtypes(signature: Signature | None) -> frozenset[str]:
     return frozenset(str(listed).split(",")) if listed else frozenset()
 
 
-def _add_output(name: str, edit: Edit) -> None:
+def _add_output(name: str, edit: PaddleEdit) -> None:
     dtype = edit.node.block.tensor(edit.node.writes()[0]).dtype
     edit.connect("outputs", name, edit.tensor(dtype, None))
 
 
-def _resize_inputs(count: int, edit: Edit) -> None:
+def _resize_inputs(count: int, edit: PaddleEdit) -> None:
     edit.node.inputs = {index: edit.node.inputs.get(index, []) for index in range(count)}
     edit.node.edited = True

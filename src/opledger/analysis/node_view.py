@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from opledger.analysis.graph import OperatorGraph
 from opledger.analysis.program import Attr, Node, Program, Tensor
-from opledger.analysis.timeline import Point
+from opledger.analysis.target import Target
 from opledger.domain.rules import Condition, Rule
 from opledger.domain.values import Value, round_float32
 
@@ -20,7 +20,7 @@ MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError
 
 
 @dataclass
-class Site:
+class NodeView:
     """A node, with the defaults and port names that its signatures supply.
 
     A port is a name or a position. Names go through `aliases`, and case does not matter.
@@ -29,17 +29,17 @@ class Site:
     node: Node
     program: Program
     graph: OperatorGraph
-    sources: Sequence[Point]
+    sources: Sequence[Target]
     """Releases whose signatures describe the saved node, the best first."""
-    target: Point
+    target: Target
     aliases: Mapping[str, str] = field(default_factory=dict)
-    tests: Mapping[str, Callable[["Site"], Answer]] = field(default_factory=dict)
+    tests: Mapping[str, Callable[["NodeView"], Answer]] = field(default_factory=dict)
 
-    def at(self, node: Node) -> "Site":
+    def at(self, node: Node) -> "NodeView":
         """The same view of another node, without this one's aliases."""
-        return Site(node, self.program, self.graph, self.sources, self.target, tests=self.tests)
+        return NodeView(node, self.program, self.graph, self.sources, self.target, tests=self.tests)
 
-    def under(self, rule: Rule) -> "Site":
+    def under(self, rule: Rule) -> "NodeView":
         return replace(self, aliases=rule.aliases.get(self.node.dialect, {}))
 
     def has_attr(self, name: str) -> bool:
@@ -112,9 +112,9 @@ class Site:
 
     def meets(self, rule: Rule) -> Answer:
         """Whether the rule applies to this node."""
-        site = self.under(rule)
-        exempt = site.holds(rule.unless) if rule.unless else False
-        return _all((site.holds(rule.when), _not(exempt)))
+        view = self.under(rule)
+        exempt = view.holds(rule.unless) if rule.unless else False
+        return _all((view.holds(rule.when), _not(exempt)))
 
     def holds(self, conditions: Iterable[Condition]) -> Answer:
         return _all(map(self._holds, conditions))

@@ -1,0 +1,1 @@
+"""The types, sizes and constants that can be established without running a model."""
