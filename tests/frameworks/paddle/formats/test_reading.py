@@ -44,6 +44,7 @@ def test_json_reads_the_same_however_it_was_saved():
     document = json.loads(PIR_BYTES)
     text = json.dumps(dict(reversed(document.items())), indent="\t").replace("\n", "\r\n")
     Path("saved").write_bytes(("\r\n" + text + "\r\n").encode("utf-8-sig"))
+    Path("saved.pdiparams").write_bytes((EXAMPLE / "inference.pdiparams").read_bytes())
     assert check("saved", TARGET).findings == check(EXAMPLE, TARGET).findings
 
 
