@@ -5,8 +5,9 @@ import io
 import json
 import os
 import shutil
+import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 
@@ -101,7 +102,12 @@ class Destination:
             named = is_program(file) if file in programs else name.startswith(stems)
             # The files of a model in the same place are there to be replaced one for one.
             renewed = self.layout.is_folder and programs and name in self._names
-            if not ((named and file.parent == folder) or renewed or printable(name) in listed):
+            if (named and file.parent == folder) or renewed or printable(name) in listed:
+                continue
+            # A run that was killed may have copied a side file, and left no receipt for it.
+            if self.layout.is_folder or not _same_file_content(
+                self.layout.side_files.get(name), file
+            ):
                 yield file
 
     @contextmanager
@@ -134,28 +140,54 @@ class Destination:
     @contextmanager
     def published(self, stage: Path, force: bool) -> Iterator[None]:
         """Move the stage into place. If that or the block fails, what was there comes back."""
-        new = [stage] if self.layout.is_folder else [stage / name for name in self._names]
-        moves = list(zip(new, self._replaced(), strict=True))
-        aside = [(final, sibling(final)) for _, final in reversed(moves) if os.path.lexists(final)]
-        if aside and not force:
-            raise InvalidInput(f"{aside[0][0]} appeared meanwhile", "Replace it with --force.")
-        done: list[tuple[Path, Path]] = []
-        try:
-            for origin, final in (*aside, *moves):
-                final.parent.mkdir(parents=True, exist_ok=True)
-                origin.rename(final)
-                done.append((origin, final))
-            sync_folder(moves[-1][1].parent)
+        from opledger.store.swapping import Move, swap  # ctypes is slow to import
+
+        staged = [stage] if self.layout.is_folder else [stage / name for name in self._names]
+        moves = list(map(Move, staged, self._replaced()))
+        taken = [move for move in moves if os.path.lexists(move.final)]
+        if taken and not force:
+            raise InvalidInput(f"{taken[0].final} appeared meanwhile", "Replace it with --force.")
+        # Weights seldom change, and are safest left where they are.
+        changed = [move for move in taken if not _same_file_content(*move)]
+        for move in changed:
+            _keep_modes(*move)
+        for folder, _, _ in os.walk(stage):
+            sync_folder(Path(folder))
+
+        def add(move: Move) -> None:
+            move.final.parent.mkdir(parents=True, exist_ok=True)
+            move.staged.rename(move.final)
+            undo.callback(move.final.rename, move.staged)
+
+        *sides, program = moves
+        with ExitStack() as undo:
+            for move in sides:
+                if move not in taken:
+                    add(move)
+            if changed:
+                swap(changed)
+                undo.callback(swap, changed)
+            if program not in taken:
+                add(program)
+            for parent in {move.final.parent for move in moves}:
+                sync_folder(parent)
             yield
-        except BaseException:
-            for origin, final in reversed(done):
-                final.rename(origin)
-            raise
-        for _, old in aside:
-            if old.is_dir() and not old.is_symlink():
-                shutil.rmtree(old, ignore_errors=True)
-            else:
-                old.unlink()
+            undo.pop_all()
+
+
+def _same_file_content(new: Path | None, old: Path) -> bool:
+    if new is None or old.is_symlink() or not old.is_file():
+        return False
+    return new.stat().st_size == old.stat().st_size and digest(new) == digest(old)
+
+
+def _keep_modes(new: Path, old: Path) -> None:
+    """Give `new`, and all that it holds, the permissions of what has that name under `old`."""
+    for path in (*new.rglob("*"), new):
+        with suppress(OSError):
+            # The stage must stay writable until it has been moved, or removed.
+            owner = stat.S_IRWXU if path.is_dir() else 0
+            path.chmod(old.joinpath(path.relative_to(new)).stat().st_mode & 0o777 | owner)
 
 
 def _is_leaf(path: Path) -> bool:

@@ -115,7 +115,7 @@ def test_not_even_force_touches_the_input(rec, output, tmp_path):
 def test_force_deletes_only_a_model(rec, output, files, tmp_path):
     for file in map(Path, ["rec/README.md", *files]):
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text("{}")
+        file.write_text(f'["{file}"]')
     before = tree(tmp_path)
     with pytest.raises(InvalidInput, match=f"more than a model: .*{Path(files[-1]).suffix}"):
         migrate(rec, OLD, output, force=True)
