@@ -29,7 +29,7 @@ RESULTS = (
     "analysis.checking.Inspection",
     "analysis.drawing.Drawing",
     "gate.findings.GateFinding",
-    "gate.findings.GateReport",
+    "gate.report.GateReport",
     "analysis.migrating.Migration",
     "domain.compare.Diff",
     "domain.compare.OperatorDiff",

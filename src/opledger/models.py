@@ -12,7 +12,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from opledger import __version__
+from opledger._version import __version__
 from opledger.analysis import checking
 from opledger.analysis.drawing import Drawing
 from opledger.analysis.findings import Report

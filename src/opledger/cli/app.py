@@ -13,7 +13,7 @@ from typing import Annotated, Any, ClassVar
 
 import typer
 
-from opledger import __version__
+from opledger._version import __version__
 from opledger.cli.options import LedgerOption, ledger_before_command
 from opledger.cli.output import echo, report, say, styled, warn
 from opledger.cli.usage import Command, Group

@@ -31,7 +31,8 @@ from opledger.cli.output import (
 
 if TYPE_CHECKING:
     from opledger.domain.base import Provenance
-    from opledger.gate.findings import GateFinding, GateReport
+    from opledger.gate.findings import GateFinding
+    from opledger.gate.report import GateReport
 
 app = typer.Typer()
 
@@ -89,8 +90,8 @@ def gate(
 
     Example: opledger gate origin/main ops.yaml
     """
-    from opledger.gate.findings import parse_fail_on
     from opledger.gate.gating import gate as run_gate
+    from opledger.gate.report import parse_fail_on
 
     failing = parse_fail_on(fail_on or ())
     report = run_gate(

@@ -28,7 +28,7 @@ def named_ledger(location: str | None) -> str | None:
 
 def open_ledger(location: str | None, *, write: bool = False) -> "Ledger":
     from opledger.ledger import Ledger
-    from opledger.ledger.location import show_progress
+    from opledger.ledger.progress import show_progress
 
     show_progress.set(progress)
     location = named_ledger(location)

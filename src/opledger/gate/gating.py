@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from opledger.domain.changes import Checkpoint
 from opledger.domain.errors import InvalidInput
 from opledger.domain.snapshots import Snapshot
-from opledger.gate.findings import GateReport
 from opledger.gate.judge import judge
+from opledger.gate.report import GateReport
 from opledger.gate.sides import Reader, Side
 from opledger.gate.waivers import Waiver
 from opledger.sources.document import load

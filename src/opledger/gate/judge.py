@@ -8,12 +8,13 @@ from opledger.domain.changes import Checkpoint
 from opledger.domain.compare import OperatorDiff, SignatureChange, compare
 from opledger.domain.signatures import Attribute
 from opledger.domain.snapshots import Snapshot
-from opledger.gate.findings import RULES, GateFinding, GateReport
+from opledger.gate.findings import RULES, GateFinding
 from opledger.gate.history_rules import (
     checkpoint_findings,
     history_findings,
     pass_findings,
 )
+from opledger.gate.report import GateReport
 from opledger.gate.signature_rules import (
     declared_findings,
     drifted_defaults,

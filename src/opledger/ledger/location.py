@@ -2,13 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from contextvars import ContextVar
 
 from opledger.domain.errors import InvalidInput, MissingDependency
 from opledger.ledger.journal import Journal
-from opledger.projections.rebuild import Progress
 from opledger.store.files import StrPath
 from opledger.store.sqlite import SqliteStore
 
@@ -17,11 +13,6 @@ DEFAULT_PATH = "opledger.db"
 _URL = re.compile(r"\s*postgres(ql)?://", re.IGNORECASE)
 # Taken for a path, any of these would put a password in a message or a file's name.
 _NEARLY_URL = re.compile(r"://|^\W*postgres(ql)?:|(^|\s)password\s*=", re.IGNORECASE)
-
-show_progress: ContextVar[Callable[[str, int], AbstractContextManager[Progress]]] = ContextVar(
-    "show_progress", default=lambda label, total: nullcontext(lambda done: None)
-)
-"""How to show a long download, which any query of a shared ledger may begin."""
 
 
 def configured_location() -> str | None:

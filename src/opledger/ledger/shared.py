@@ -7,7 +7,7 @@ from pathlib import Path
 
 from opledger.domain.errors import OpledgerWarning, StorageError, VerificationFailed
 from opledger.ledger.journal import Journal
-from opledger.ledger.location import show_progress
+from opledger.ledger.progress import show_progress
 from opledger.ledger.shared_copy import DELETE_HINT, locate_copy, open_copy
 from opledger.projections.rebuild import Progress
 from opledger.store.merkle import TreeHead

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any
 
 from onnx import AttributeProto, GraphProto, NodeProto, TypeProto
 
@@ -20,9 +20,6 @@ from opledger.frameworks.onnx.formats.protos import (
 from opledger.frameworks.onnx.formats.reader import OnnxModel, opsets
 from opledger.frameworks.onnx.functions import LocalFunctions, Names, expand
 
-if TYPE_CHECKING:
-    from opledger.frameworks.onnx.converter import Conversion
-
 _NUMPY_NAMES = {"float": "float32", "double": "float64"}
 
 
@@ -33,7 +30,7 @@ class OnnxProgram(Program):
         self.model = model
         self.opsets = opsets(model.proto)
         self.functions = LocalFunctions(model.proto, str(model.path))
-        self.trials: dict[int | None, tuple[Conversion, bool]] = {}
+        self.trials: dict[int | None, Any] = {}
         """Conversions already tried, by target; None stands for all that need nothing."""
         opset = self.opsets.get(DEFAULT_DOMAIN)
         self.format = (

@@ -128,7 +128,8 @@ def _lowered(program: OnnxProgram, history: History, target: Opset) -> tuple[Con
         conversion = Conversion(program, history, target, upgrade=False)
         result, _ = assemble(conversion)
         program.trials[key] = conversion, not (conversion.blocked or result.complaint)
-    return program.trials[key]
+    tried: tuple[Conversion, bool] = program.trials[key]
+    return tried
 
 
 def _edits_as_findings(conversion: Conversion) -> Iterator[Finding]:

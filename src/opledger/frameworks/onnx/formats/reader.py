@@ -10,7 +10,7 @@ from opledger.domain.base import abridged
 from opledger.domain.errors import InvalidInput
 from opledger.frameworks.onnx.extra import dialect_of
 from opledger.frameworks.onnx.formats.protos import walk
-from opledger.frameworks.onnx.weights import Weights
+from opledger.frameworks.onnx.formats.weights import Weights
 
 MAX_BYTES = 2**31 - 1
 """Protobuf's own limit. Larger models keep their weights in external files."""

@@ -32,8 +32,8 @@ from opledger.frameworks.onnx.formats.protos import (
     plain,
     type_name,
 )
+from opledger.frameworks.onnx.formats.weights import MAX_CONSTANT_ITEMS
 from opledger.frameworks.onnx.inference.shape_mismatches import SHAPE_MISMATCHES, Inferred
-from opledger.frameworks.onnx.weights import MAX_CONSTANT_ITEMS
 
 Array = NDArray[Any]
 
