@@ -92,7 +92,8 @@ rules:
     ops: {program: roll}
     summary: Paddle 1.8 cannot roll the flattened tensor
     <<: *down-to-1
-    when: [{attr: axis, of: length, eq: 0}]
+    # Once roll-dims-renamed has been followed, the axes are in dims.
+    when: [{attr: axis, of: length, eq: 0}, {attr: dims, present: false}]
 
   - name: grid-of-another-size
     ops: {program: grid_sampler}
