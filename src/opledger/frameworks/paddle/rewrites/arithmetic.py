@@ -73,7 +73,7 @@ def remainder_taken_twice(edit: PaddleEdit) -> None:
 @rewrite
 def extremum_by_comparison(edit: PaddleEdit) -> None:
     """Before 3.1.0 a NaN in the first operand loses; from then on every NaN wins."""
-    x, y = broadcast(edit, operand(edit, 0), operand(edit, 1))
+    x, y = _operands(edit)
     first = edit.call("greater_than" if "max" in edit.node.op else "less_than", x, y)
     if edit.direction == "down":
         first = edit.call("logical_or", first, is_nan(edit, x))
