@@ -40,14 +40,14 @@ def inputs_for(model, free=5):
         shape = [dim.dim_value if dim.HasField("dim_value") else free for dim in type.shape.dim]
         dtype = onnx.helper.tensor_dtype_to_np_dtype(type.elem_type)
         values = random.normal(size=shape) if dtype.kind == "f" else random.integers(-99, 99, shape)
-        feeds[value.name] = np.asarray(values).astype(dtype)
+        feeds[value.name] = np.asarray(values > 0 if dtype.kind == "b" else values).astype(dtype)
     return feeds
 
 
-def run(model, feeds):
-    """On onnxruntime, or for an opset that it lacks on onnx's reference evaluator."""
+def run(model, feeds, reference=False):
+    """On onnxruntime, or if asked or for an opset that it lacks, on onnx's reference evaluator."""
     if isinstance(model, onnx.ModelProto):
-        if model.opset_import[0].version > 28:
+        if reference or model.opset_import[0].version > 28:
             from onnx.reference import ReferenceEvaluator
 
             return ReferenceEvaluator(model).run(None, feeds)
@@ -57,7 +57,8 @@ def run(model, feeds):
     return onnxruntime.InferenceSession(model, options).run(None, feeds)
 
 
-def assert_same(before, after, feeds, atol=1e-6):
-    for expected, got in zip(run(before, feeds), run(after, feeds), strict=True):
+def assert_same(before, after, feeds, atol=1e-6, reference=False):
+    results = (run(model, feeds, reference) for model in (before, after))
+    for expected, got in zip(*results, strict=True):
         assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
         np.testing.assert_allclose(got, expected, rtol=1e-5 if atol else 1e-6, atol=atol)

@@ -1,7 +1,10 @@
 """Each rewrite keeps the result on sizes that the model leaves open, or refuses."""
 
+from functools import cache
+
 import pytest
 
+from opledger import MigrationRefused, migrate
 from tests.frameworks.onnx.models import (
     OLD_ENGINE,
     assert_same,
@@ -12,104 +15,21 @@ from tests.frameworks.onnx.models import (
     require_opset,
     run,
 )
-
-F2, F3, F4 = "float[a,b]", "float[a,b,c]", "float[n,4,h,w]"
-Y2, Y3, Y4 = "float[?,?]", "float[?,?,?]", "float[?,?,?,?]"
-SAME3 = f"({F3} x) => ({Y3} y)"
-IMAGE = f"({F4} x) => ({Y4} y)"
-ANY_RANK = "s = Shape(x) t = Compress(s, keep) z = Reshape(x, t)"
-KEEP = "<bool[3] keep = {1, 1, 1}>"
-NORM = "<float[4] s = {1, 2, 3, 4}, float[4] b = {4, 3, 2, 1}>"
-QUANTISED = "<float s = {0.1}> {y = QuantizeLinear<output_dtype=3>(x, s)}"
-
-# The rewrite that must be used, from which opset to which, and the model.
-KEPT = [
-    ("softmax_over_flattened", 11, 13, SAME3 + "{y = Softmax(x)}"),
-    ("softmax_over_flattened", 9, 21, SAME3 + "{y = LogSoftmax<axis=0>(x)}"),
-    ("softmax_over_flattened", 11, 13, SAME3 + KEEP + "{" + ANY_RANK + " y = Hardmax(z)}"),
-    ("softmax_over_one_axis", 13, 12, SAME3 + "{y = Softmax<axis=1>(x)}"),
-    ("softmax_over_one_axis", 13, 9, SAME3 + "{y = Hardmax<axis=-3>(x)}"),
-    ("softmax_over_one_axis", 13, 11,
-     SAME3 + KEEP + "{" + ANY_RANK + " y = LogSoftmax<axis=1>(z)}"),
-    ("count_axes_from_front", 13, 9, SAME3 + "{y = Softmax(x)}"),
-    ("count_axes_from_front", 11, 10, f"({F2} x) => ({Y4} y) {{y = Unsqueeze<axes=[-1,1]>(x)}}"),
-    ("count_slice_axes_from_front", 13, 9,
-     SAME3 + "<int64[1] s = {1}, int64[1] e = {-1}> {y = Slice(x, s, e, e, s)}"),
-    ("slice_without_steps", 10, 9,
-     SAME3 + "<int32[1] s = {1}, int32[1] e = {3}> {y = Slice(x, s, e, s, s)}"),
-    ("count_indices_from_front", 13, 9,
-     SAME3 + "<int32[2] i = {-1, 0}> {y = Gather<axis=-2>(x, i)}"),
-    ("reduce_without_noop", 18, 17, SAME3 + "{y = ReduceSumSquare<noop_with_empty_axes=1>(x)}"),
-    ("reduce_without_noop", 18, 13,
-     SAME3 + "<int64[1] a = {1}> {b = Neg(a) y = ReduceMax<noop_with_empty_axes=1>(x, b)}"),
-    ("dft_axis", 17, 20, f"(float[a,b,c,1] x) => ({Y4} y) {{y = DFT(x)}}"),
-    ("dft_axis", 20, 17, f"(float[a,b,c,1] x) => ({Y4} y) {{y = DFT(x)}}"),
-    ("top_k_count", 9, 13, SAME3 + "{y, i = TopK<k=2>(x)}"),
-    ("top_k_count", 13, 9, SAME3 + "<int64[1] k = {2}> {y, i = TopK<axis=1>(x, k)}"),
-    ("shape_then_slice", 15, 11, f"({F3} x) => (int64[?] y) {{y = Shape<start=-9, end=-1>(x)}}"),
-    ("reshape_without_allowzero", 14, 11, SAME3 + "{s = Shape(x) y = Reshape<allowzero=1>(x, s)}"),
-    ("split_count", 13, 18, f"({F4} x) => ({Y4} y, {Y4} z) {{y, z = Split<axis=1>(x)}}"),
-    ("split_sizes", 18, 13, f"({F2} x) => ({Y2} y, {Y2} z) {{y, z = Split<num_outputs=2>(x)}}"),
-    ("split_sizes", 18, 11, f"({F2} x) => ({Y2} y, {Y2} z) {{y, z = Split<num_outputs=2>(x)}}"),
-    ("pad_every_axis", 18, 11,
-     SAME3 + '<int64[4] p = {1, 0, 2, 1}, int64[2] a = {-1, 0}> {y = Pad(x, p, "", a)}'),
-    ("pad_value", 9, 13, "(double[a] x) => (double[?] y) {y = Pad<pads=[1,2], value=0.1>(x)}"),
-    ("pad_value", 13, 9,
-     "(float[a] x) => (float[?] y) <int64[2] p = {1, 2}, float v = {0.1}> {y = Pad(x, p, v)}"),
-    ("triangle_by_mask", 14, 11, SAME3 + "<int64 k = {-1}> {y = Trilu<upper=0>(x, k)}"),
-    ("extreme_by_comparison", 13, 11, "(int64[a] x, int64 z) => (int64[?] y) {y = Min(x, z)}"),
-    ("clip_by_extremes", 13, 11, "(int32[a] x, int32 z) => (int32[?] y) {y = Clip(x, z)}"),
-    ("clip_bounds", 11, 9, f"({F3} x, float z) => ({Y3} y) {{y = Clip(x, z)}}"),
-    ("clip_bounds", 13, 9, SAME3 + "<float low = {1}, float high = {0}> {y = Clip(x, low, high)}"),
-    ("relu_as_max", 14, 13, "(int32[a] x) => (int32[?] y) {y = Relu(x)}"),
-    ("compute_as", 14, 13, "(uint8[a] x) => (uint8[?] y) {y = Mul(x, x)}"),
-    ("pow_in_one_type", 15, 11, SAME3 + "<int64 e = {3}> {y = Pow(x, e)}"),
-    ("gemm_with_addend", 13, 9, f"({F2} x) => ({Y2} y) {{y = Gemm<transB=1, beta=2.0>(x, x)}}"),
-    ("gemm_of_matrices", 29, 13, f"({F3} x, {F2} w) => ({Y3} y) {{y = Gemm<alpha=2.0>(x, w)}}"),
-    ("indices_as_int64", 29, 13,
-     f"({F2} x) => ({Y2} y) <int32[2,1] i = {{1, -1}}> {{y = GatherND(x, i)}}"),
-    ("constant_as_tensor", 13, 11, SAME3 + "{c = Constant<value_float=0.1>() y = Add(x, c)}"),
-    ("constant_as_initializer", 9, 8,
-     SAME3 + "{c = Constant<value=int64[3] {0, -1, 1}>() y = Reshape(x, c)}"),
-    ("cast_like_as_cast", 21, 13, "(int32[a] x, double z) => (double[?] y) {y = CastLike(x, z)}"),
-    ("output_type_as_zero_point", 21, 13, "(float[a] x) => (int8[?] y)" + QUANTISED),
-    ("quantise_by_rounding", 21, 28, "(float[a] x) => (int8[?] y)" + QUANTISED),
-    ("dropout_for_inference", 13, 9, f"({F2} x) => ({Y2} y, bool[?,?] m) {{y, m = Dropout(x)}}"),
-    ("hamming_coefficients", 17, 29, "() => (float[?] y) <int32 n = {9}> {y = HammingWindow(n)}"),
-    ("hamming_coefficients", 29, 17, "() => (float[?] y) <int32 n = {9}> {y = HammingWindow(n)}"),
-    ("plain_optional", 18, 15, SAME3 + "{y = OptionalGetElement(x)}"),
-    ("inline", 20, 11, SAME3 + '{y = Gelu<approximate="tanh">(x)}'),
-    ("inline", 24, 28, SAME3 + "{y = Swish<alpha=0.5>(x)}"),
-    ("layer_norm_by_reductions", 17, 11,
-     f"(float[a,b,4] x) => ({Y3} y, {Y3} m, {Y3} r) {NORM}"
-     "{y, m, r = LayerNormalization(x, s, b)}"),
-    ("group_norm_by_reductions", 21, 18,
-     IMAGE + NORM + "{y = GroupNormalization<num_groups=2>(x, s, b)}"),
-    ("group_norm_by_channel", 18, 21,
-     IMAGE + "<float[2] s = {2, 3}> {y = GroupNormalization<num_groups=2>(x, s, s)}"),
-    ("attention_mask_in_full", 23, 24,
-     f"({F4} q, float[h,k] m) => ({Y4} y) {{y = Attention(q, q, q, m)}}"),
-    ("upsample_as_resize", 7, 13, IMAGE + "{y = Upsample<scales=[1.0, 1.0, 1.5, 2.0]>(x)}"),
-    ("upsample_as_resize", 7, 10,
-     IMAGE + '{y = Upsample<mode="linear", scales=[1.0, 1.0, 1.7, 2.0]>(x)}'),
-    ("resize_as_upsample", 10, 7, IMAGE + "<float[4] s = {1, 1, 2.5, 3}> {y = Resize(x, s)}"),
-    ("resize_with_named_modes", 10, 19,
-     IMAGE + "<float[4] s = {1, 1, 0.6, 0.7}> {y = Resize(x, s)}"),
-    ("resize_with_named_modes", 10, 11,
-     IMAGE + '<float[4] s = {1, 1, 0.6, 1.7}> {y = Resize<mode="linear">(x, s)}'),
-    ("resize_without_named_modes", 13, 10,
-     IMAGE + '<float[4] s = {1, 1, 1.3, 2}> {y = Resize<nearest_mode="floor", '
-     'coordinate_transformation_mode="asymmetric">(x, "", s)}'),
-    ("resize_with_empty_inputs", 13, 11,
-     IMAGE + '{s = Shape(x) t = Add(s, s) y = Resize(x, "", "", t)}'),
-    ("resize_without_empty_inputs", 11, 13,
-     IMAGE + "<float[0] e = {}> {s = Shape(x) t = Add(s, s) y = Resize(x, e, e, t)}"),
-    ("resize_every_axis", 18, 13,
-     IMAGE + '<int64[2] s = {7, 3}> {y = Resize<axes=[3, 2], mode="linear">(x, "", "", s)}'),
-    ("pool_in_floor_mode", 22, 11,
-     f"(float[n,1,2] x) => ({Y3} y)"
-     "{y = MaxPool<ceil_mode=1, kernel_shape=[1], strides=[2]>(x)}"),
-]  # fmt: skip
+from tests.frameworks.onnx.rewrite_cases import (
+    ANY_RANK,
+    F2,
+    F3,
+    F4,
+    IMAGE,
+    KEEP,
+    KEPT,
+    KEPT_WITHOUT_A_KERNEL,
+    NORM,
+    SAME3,
+    Y2,
+    Y3,
+    Y4,
+)
 
 # Steps that are data alone.
 KEPT_WITHOUT_A_GRAPH_REWRITE = [
@@ -130,6 +50,7 @@ REFUSED = [
     ("run time", 13, 11, f"({F2} x, int64[1] a = {{0}}) => ({Y3} y) {{y = Unsqueeze(x, a)}}"),
     ("rank", 13, 12, SAME3 + KEEP + "{" + ANY_RANK + " y = Hardmax<axis=1>(z)}"),
     ("bfloat16", 22, 21, "(bfloat16[a] x) => (bfloat16[?] y) {y = Sin(x)}"),
+    ("need Where", 9, 8, SAME3 + "{y = Shrink(x)}"),
     ("lacks it", 12, 11, f'({F2} x) => ({Y2} y) {{y = Einsum<equation="ij->ji">(x)}}'),
     ("starts in the padding", 22, 21,
      IMAGE + "{y = MaxPool<ceil_mode=1, kernel_shape=[1,1], strides=[2,2]>(x)}"),
@@ -153,30 +74,71 @@ REFUSED = [
 ]  # fmt: skip
 
 
-def converted(convert, model, target):
-    require_opset(target)
-    result, rewrites, blockers = convert(model, target)
-    assert not blockers
-    assert result.opset_import[0].version == target
-    onnx.checker.check_model(result, full_check=True)
-    return result, [rewrite.action for rewrite in rewrites]
+# onnxruntime has no kernels for opset 6, so NumPy says what these compute.
+BROADCASTING = {
+    "Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide, "Pow": np.power,
+    "Equal": np.equal, "Greater": np.greater, "Less": np.less,
+    "And": np.logical_and, "Or": np.logical_or, "Xor": np.logical_xor,
+}  # fmt: skip
 
 
-@pytest.mark.parametrize(("name", "source", "target", "text"), KEPT, ids=[row[0] for row in KEPT])
-def test_a_rewrite_keeps_the_result(convert, name, source, target, text):
+def broadcasting(op):
+    """A model of opset 6 whose second operand lines up with the middle axis of the first."""
+    given = "bool" if op in ("Equal", "And", "Or", "Xor") else "float"
+    made = "bool" if op in ("Greater", "Less") else given
+    ports = f"({given}[a,b,c] x, {given}[b] z) => ({made}[?,?,?] y)"
+    return model_of(f"{ports} {{y = {op}<broadcast=1, axis=1>(x, z)}}", 6)
+
+
+@pytest.fixture(scope="module")
+def migrated(catalog, tmp_path_factory):
+    """Gives the model at an opset, and the rewrites that took it there."""
+
+    @cache
+    def at(content, target):
+        require_opset(target)
+        path = tmp_path_factory.mktemp("onnx") / "model.onnx"
+        path.write_bytes(content)
+        done = migrate(path, f"onnx@{target}", path.with_name("result.onnx"), ledger=catalog)
+        result = onnx.load(done.output)
+        assert result.opset_import[0].version == target
+        onnx.checker.check_model(result, full_check=True)
+        return result, done.rewrites
+
+    return lambda model, target: at(model.SerializeToString(), target)
+
+
+CASES = KEPT + KEPT_WITHOUT_A_KERNEL
+
+
+@pytest.mark.parametrize("case", CASES, ids=[case[0] for case in CASES])
+def test_a_rewrite_keeps_the_result(migrated, case):
+    name, source, target, text = case
     model = model_of(text, source)
-    result, actions = converted(convert, model, target)
-    assert f"rewrite with {name}" in actions
-    if OLD_ENGINE and "ReduceSumSquare<noop" in text:
+    result, rewrites = migrated(model, target)
+    assert f"rewrite with {name}" in [rewrite.action for rewrite in rewrites]
+    if OLD_ENGINE and "<noop_with_empty_axes=1" in text:
         pytest.skip("this onnxruntime cannot run the original")
     for free in (4, 5):
-        assert_same(model, result, inputs_for(model, free), atol=1e-5)
+        assert_same(model, result, inputs_for(model, free), 1e-5, case in KEPT_WITHOUT_A_KERNEL)
+
+
+@pytest.mark.parametrize("past", [0, 3])
+def test_a_mask_that_was_broadcast_still_covers_every_key(migrated, past):
+    """No engine broadcasts the mask as opset 23 says, so the original gets it in full."""
+    ports = f"({F4} q, float[h,k] m, float[n,4,{past},w] p) => ({Y4} y, {Y4} k, {Y4} v)"
+    model = model_of(ports + "{y, k, v = Attention(q, q, q, m, p, p)}", 23)
+    feeds = inputs_for(model)
+    column = feeds["m"][:, :1]
+    want = run(model, {**feeds, "m": np.repeat(column, past + 5, 1)})
+    got = run(migrated(model, 24)[0], {**feeds, "m": column})
+    np.testing.assert_allclose(got[0], want[0], rtol=1e-5, atol=1e-6)
 
 
 @pytest.mark.parametrize(("source", "target", "text"), KEPT_WITHOUT_A_GRAPH_REWRITE)
-def test_plain_steps_keep_the_result(convert, source, target, text):
+def test_plain_steps_keep_the_result(migrated, source, target, text):
     model = model_of(text, source)
-    result, _ = converted(convert, model, target)
+    result, _ = migrated(model, target)
     for free in (4, 5):
         assert_same(model, result, inputs_for(model, free))
 
@@ -184,67 +146,101 @@ def test_plain_steps_keep_the_result(convert, source, target, text):
 @pytest.mark.parametrize(
     ("words", "source", "target", "text"), REFUSED, ids=[r[0] for r in REFUSED]
 )
-def test_what_cannot_be_established_is_refused(convert, words, source, target, text):
-    require_opset(target)
-    (blocker,) = convert(model_of(text, source), target)[2]
-    assert words in f"{blocker.message} {blocker.why}"
+def test_what_cannot_be_established_is_refused(migrated, words, source, target, text):
+    with pytest.raises(MigrationRefused) as refusal:
+        migrated(model_of(text, source), target)
+    (blocker,) = refusal.value.blockers
+    assert words in blocker
 
 
 @pytest.mark.parametrize("shape", [(0, 3, 2), (2, 0, 3), (3, 0, 0), (6, -1, 1), (1, 2, 3)])
-def test_allowzero_survives_shapes_that_are_only_known_at_run_time(convert, shape):
+def test_allowzero_survives_shapes_that_are_only_known_at_run_time(migrated, shape):
     model = model_of(f"({F2} x, int64[3] s) => ({Y3} y) {{y = Reshape<allowzero=1>(x, s)}}", 14)
     data = np.arange(6 * all(shape), dtype=np.float32).reshape(2, 3 * all(shape))
-    assert_same(model, converted(convert, model, 13)[0], {"x": data, "s": np.array(shape)})
+    assert_same(model, migrated(model, 13)[0], {"x": data, "s": np.array(shape)})
 
 
 @pytest.mark.parametrize("op", ["Log1p", "Expm1"])
-def test_log1p_and_expm1_keep_their_precision(convert, op):
+def test_log1p_and_expm1_keep_their_precision(migrated, op):
     model = model_of(f"(float[a] x) => (float[?] y) {{y = {op}(x)}}", 29)
     edges = [0, 1e-30, -1e-9, 1e-7, 3e-4, 0.4999, 0.5, -0.5, -1, -200, 80, 1e30, np.inf, np.nan]
     with np.errstate(all="ignore"):
-        assert_same(model, converted(convert, model, 11)[0], {"x": np.float32(edges)}, atol=0)
+        assert_same(model, migrated(model, 11)[0], {"x": np.float32(edges)}, atol=0)
+
+
+@pytest.mark.parametrize("op", ["Log1p", "Expm1"])
+def test_log1p_and_expm1_of_half_precision_are_computed_in_float(migrated, op):
+    model = model_of(f"(float16[a] x) => (float16[?] y) {{y = {op}(x)}}", 29)
+    x = np.float16([0, 1e-4, -0.25, 0.5, 3])
+    (got,) = run(migrated(model, 13)[0], {"x": x})
+    np.testing.assert_array_equal(got, getattr(np, op.lower())(x.astype(float)).astype(x.dtype))
 
 
 @pytest.mark.parametrize("type", ["int8", "uint8"])
 @pytest.mark.parametrize("scale", [0.1, 1.0, 0.0])
-def test_quantisation_keeps_its_ties_and_its_saturation(convert, type, scale):
+def test_quantisation_keeps_its_ties_and_its_saturation(migrated, type, scale):
     text = f"(float[a] x, float s) => ({type}[?] y) <{type} z = {{3}}>"
     model = model_of(text + "{y = QuantizeLinear(x, s, z)}", 13)
     values = np.float32([*np.arange(-600, 600) / 2 * (scale or 1), np.inf, -np.inf, np.nan])
     feeds = {"x": values, "s": np.array(scale, np.float32)}
-    assert_same(model, converted(convert, model, 28)[0], feeds, atol=0)
+    assert_same(model, migrated(model, 28)[0], feeds, atol=0)
 
 
 @pytest.mark.parametrize(("source", "target"), [(9, 13), (13, 9)])
-def test_clip_treats_a_half_precision_infinity_as_before(convert, source, target):
+def test_clip_treats_a_half_precision_infinity_as_before(migrated, source, target):
     model = model_of("(float16[a] x) => (float16[?] y) {y = Clip(x)}", source)
     feeds = {"x": np.float16([np.inf, -np.inf, 1])}
-    assert_same(model, converted(convert, model, target)[0], feeds)
+    assert_same(model, migrated(model, target)[0], feeds)
 
 
-def test_layer_normalisation_survives_a_large_mean(convert):
+def test_layer_normalisation_survives_a_large_mean(migrated):
     model = model_of(f"(float[a,4] x) => ({Y2} y) {NORM} {{y = LayerNormalization(x, s)}}", 17)
-    (got,) = run(converted(convert, model, 13)[0], {"x": np.float32([[0, 1, 2, 3]]) + 10_000})
+    (got,) = run(migrated(model, 13)[0], {"x": np.float32([[0, 1, 2, 3]]) + 10_000})
     np.testing.assert_allclose(got[0], (np.arange(4) - 1.5) / 1.25**0.5 * [1, 2, 3, 4], rtol=1e-4)
 
 
-def test_broadcasting_from_an_axis_becomes_numpy_broadcasting(convert):
-    model = model_of(f"({F3} x, float[b] z) => ({Y3} y) {{y = Sub<broadcast=1, axis=1>(x, z)}}", 6)
+@pytest.mark.parametrize("op", BROADCASTING)
+def test_broadcasting_from_an_axis_becomes_numpy_broadcasting(migrated, op):
+    model = broadcasting(op)
     feeds = inputs_for(model)
-    (got,) = run(converted(convert, model, 13)[0], feeds)
-    np.testing.assert_array_equal(got, feeds["x"] - feeds["z"][:, None])
+    (got,) = run(migrated(model, 13)[0], feeds)
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(got, BROADCASTING[op](feeds["x"], feeds["z"][:, None]), 1e-6)
 
 
-def test_split_sizes_from_the_caller_become_slices(convert):
+def test_split_sizes_from_the_caller_become_slices(migrated):
     model = model_of(
         f"({F2} x, int64[2] s) => ({Y2} y, {Y2} z) {{y, z = Split<axis=-1>(x, s)}}", 13
     )
     feeds = {**inputs_for(model), "s": np.array([0, 5])}
-    assert_same(model, converted(convert, model, 11)[0], feeds)
+    assert_same(model, migrated(model, 11)[0], feeds)
 
 
-def test_every_graph_rewrite_is_run_here():
+def graph_rewrites(catalog):
+    """By rule and direction, the names of the graph rewrites among its steps."""
+    named = {
+        (rule.name, direction): {
+            step.name for step in rule.steps(direction) if step.do == "rewrite"
+        }
+        for rule in catalog.rules("onnx")
+        for direction in ("up", "down")
+    }
+    return {use: names for use, names in named.items() if names}
+
+
+def test_rules_and_registered_rewrites_name_each_other(catalog):
     from opledger.frameworks.onnx.rewrites import REWRITES
 
-    by_name_above = {"log1p_by_log", "expm1_by_exp", "align_for_broadcasting", "split_as_slices"}
-    assert set(REWRITES) == {row[0] for row in KEPT} | by_name_above
+    assert set().union(*graph_rewrites(catalog).values()) == set(REWRITES)
+
+
+def test_every_rule_with_a_graph_rewrite_has_a_case_for_each_direction(migrated, catalog):
+    cases = [(model_of(text, source), target) for _, source, target, text in CASES]
+    cases += [(broadcasting(op), 13) for op in BROADCASTING]
+    used = {
+        (rewrite.rule, "up" if model.opset_import[0].version < target else "down")
+        for model, target in cases
+        for rewrite in migrated(model, target)[1]
+    }
+    # The function that defines Shrink needs Where, which arrived with it, so it is always refused.
+    assert graph_rewrites(catalog).keys() - used == {("Shrink-9", "down")}
