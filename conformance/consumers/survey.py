@@ -13,7 +13,6 @@ from pathlib import Path
 
 from conformance.consumers import trials
 from conformance.paddle.sweep import lab
-from conformance.paddle.sweep.tensors import TENSORS
 from opledger import Ledger, Signature, Snapshot
 from opledger.analysis.target import RegistryTimeline, Target
 from opledger.frameworks.paddle.consumers import aspects_of, details_of
@@ -63,12 +62,6 @@ def _settings(case: lab.Case) -> set[tuple]:
     }
 
 
-def trial_of(case: lab.Case, program: Path | None = None) -> trials.Trial:
-    program = program or case.folder / "model.pdmodel"
-    inputs = [TENSORS[tensor.name] for tensor in read_program(program).inputs()]
-    return trials.Trial(program, case.folder / "model.pdiparams", inputs)
-
-
 @cache
 def observe(consumer: str) -> list[Observation]:
     originals = [read_program(case.folder / "model.pdmodel") for case, _ in exported()]
@@ -84,7 +77,7 @@ def observe(consumer: str) -> list[Observation]:
                 continue  # the rules say all that there is to say about it
             path = Path(scratch, f"{len(kept)}.pdmodel")
             path.write_bytes(rewriter.program.serialise())
-            waiting.append(trial_of(case, path))
+            waiting.append(trials.trial_of(case.folder, path))
             kept.append((case, read_program(path), expected))
         runs = trials.run(consumer, waiting)
     return [

@@ -85,7 +85,7 @@ def test_each_rule_is_needed_where_it_applies(consumer, catalog):
             if len(found & rules.keys()) == 1:
                 examples.setdefault((found & rules.keys()).pop(), case)
     assert examples.keys() == rules.keys()
-    runs = trials.run(consumer, [survey.trial_of(case) for case in examples.values()])
+    runs = trials.run(consumer, [trials.trial_of(case.folder) for case in examples.values()])
     for name, run in zip(examples, runs, strict=True):
         assert run.problem, name
         said = run.problem.replace("int64_", "fp32_").replace("int32_", "fp32_")

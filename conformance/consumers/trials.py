@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from conformance.paddle.sweep import lab
+from conformance.paddle.sweep.tensors import TENSORS
 from opledger.frameworks.paddle.formats.reader import read_program
 from opledger.frameworks.paddle.formats.schema import SCHEMA
 from tools import envs
@@ -27,6 +28,13 @@ class Trial:
     program: Path
     weights: Path
     inputs: Sequence[np.ndarray]
+
+
+def trial_of(folder: Path, program: Path | None = None) -> Trial:
+    """A model of the sweep with its inputs. `program` stands in for the folder's own."""
+    program = program or folder / "model.pdmodel"
+    inputs = [TENSORS[tensor.name] for tensor in read_program(program).inputs()]
+    return Trial(program, folder / "model.pdiparams", inputs)
 
 
 def run(consumer: str, trials: Sequence[Trial]) -> list[lab.Run]:

@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +26,13 @@ def _digest(*parts: bytes) -> str:
 
 def home() -> Path:
     return Path(os.environ.get("OPLEDGER_SWEEP", Path.home() / ".cache" / "opledger-sweep"))
+
+
+@cache
+def _recipe_digest(release: str) -> str:
+    """Of all that decides what a release makes of a case, so that nothing stale is reused."""
+    scripts = ((HERE / name).read_bytes() for name in ("worker.py", "tensors.py"))
+    return _digest(repr(envs.RECIPES[f"paddle-{release}"]).encode(), *scripts)[:8]
 
 
 def expand(line: str) -> list[str]:
@@ -55,7 +62,7 @@ class Case:
     @cached_property
     def folder(self) -> Path:
         name = _digest(self.expression.encode(), bytes([self.nested]))
-        return home() / "models" / self.source / name
+        return home() / "models" / f"{self.source}-{_recipe_digest(self.release)}" / name
 
     @property
     def export_problem(self) -> str:
@@ -104,8 +111,8 @@ def difference(got: Run, want: Run, inputs: str) -> str:
     return ""
 
 
-def export(cases: list[Case]) -> list[Case]:
-    """The cases that their release can both save and run."""
+def save(cases: list[Case]) -> None:
+    """Have each case's release write it to its folder, or say why not in `export_problem`."""
     jobs = defaultdict(list)
     for case in cases:
         job = {"expression": case.expression, "nested": case.nested, "folder": str(case.folder)}
@@ -114,6 +121,11 @@ def export(cases: list[Case]) -> list[Case]:
     for source, listed in jobs.items():
         flags = {"FLAGS_enable_pir_api": str(int(source.endswith("-pir")))}
         _work(source.removesuffix("-pir"), listed, flags)
+
+
+def export(cases: list[Case]) -> list[Case]:
+    """The cases that their release can both save and run."""
+    save(cases)
     saved = [case for case in cases if not case.export_problem]
     runs = run([(case.folder, case.release) for case in saved])
     return [case for case in saved if runs[case.folder, case.release].outputs("finite")]
@@ -126,7 +138,12 @@ def run(pairs: list[tuple[Path, str]], onednn: bool = False) -> dict[tuple[Path,
         folder: _digest(inputs, *(file.read_bytes() for file in _model_files(folder)))
         for folder in {folder for folder, _ in pairs}
     }
-    runs = {pair: Run(home() / "runs" / pair[1] / names[pair[0]]) for pair in pairs}
+    runs = {
+        (folder, release): Run(
+            home() / "runs" / f"{release}-{_recipe_digest(release)}" / names[folder]
+        )
+        for folder, release in pairs
+    }
     jobs = defaultdict(dict)
     for (folder, release), one in runs.items():
         seconds = 2 + sum(file.stat().st_size for file in _model_files(folder)) / 20_000
