@@ -5,7 +5,7 @@ BIN := $(abspath $(VENV))/bin
 # Without cached bytecode, importing a framework takes many seconds.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help setup demo test lint conformance bench catalog generated
+.PHONY: help setup frameworks demo test lint conformance bench catalog generated
 
 help:  ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /make \1\t/p' Makefile | expand -t 20
@@ -17,6 +17,9 @@ $(VENV)/installed: pyproject.toml
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable ".[dev]"
 	@touch $@
+
+frameworks: setup  ## Install the Paddle releases and converters that some tests run (needs Python 3.7 and 3.11)
+	$(BIN)/python -m tools.envs --for-tests
 
 demo: setup  ## Ask about Paddle's history, then check and migrate a model
 	@PATH="$(BIN):$$PATH" sh examples/demo.sh

@@ -1,6 +1,7 @@
 """Real frameworks, each in a virtual environment of its own.
 
-    python -m tools.envs [NAME...]
+    python -m tools.envs [NAME...]    build those, or all
+    python -m tools.envs --for-tests  build those that `make test` uses
 
 Environments live in $OPLEDGER_ENVS (default ~/.cache/opledger-envs) and are built on first use.
 """
@@ -17,6 +18,7 @@ from filelock import FileLock
 PADDLE_RELEASES = (
     "1.8.5", "2.6.2", "3.0.0", "3.1.0", "3.1.1", "3.2.0", "3.2.1", "3.2.2", "3.3.0", "3.3.1",
 )  # fmt: skip
+_STAMP = "recipe.txt"
 
 
 @dataclass(frozen=True)
@@ -40,24 +42,38 @@ RECIPES = {
     "mindspore": Recipe("3.11", ("mindspore==2.10.0",)),
 }
 
+# The fewest on which every rule's steps can be run.
+FOR_TESTS = (
+    "paddle-1.8.5", "paddle-2.6.2", "paddle-3.0.0", "paddle-3.3.1",
+    "paddle-lite-2.10", "paddle2onnx-1.1.0",
+)  # fmt: skip
+
 
 def environment() -> dict[str, str]:
     """Variables for running a framework: without cached bytecode each import takes seconds."""
     return {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 
 
+def _home() -> Path:
+    return Path(os.environ.get("OPLEDGER_ENVS", Path.home() / ".cache" / "opledger-envs"))
+
+
+def is_built(name: str) -> bool:
+    """Whether the named environment is there, made from today's recipe."""
+    stamp = _home() / name / _STAMP
+    return stamp.exists() and stamp.read_text() == repr(RECIPES[name])
+
+
 def python_of(name: str) -> Path:
     """The interpreter of the named environment, built first if it is missing or outdated."""
-    recipe = RECIPES[name]
-    home = Path(os.environ.get("OPLEDGER_ENVS", Path.home() / ".cache" / "opledger-envs"))
+    recipe, home = RECIPES[name], _home()
     home.mkdir(parents=True, exist_ok=True)
     folder = home / name
-    python, stamp = folder / "bin" / "python", folder / "recipe.txt"
     with FileLock(home / f"{name}.lock"):
-        if not stamp.exists() or stamp.read_text() != repr(recipe):
+        if not is_built(name):
             _build(folder, recipe)
-            stamp.write_text(repr(recipe))
-    return python
+            (folder / _STAMP).write_text(repr(recipe))
+    return folder / "bin" / "python"
 
 
 def _build(folder: Path, recipe: Recipe) -> None:
@@ -88,5 +104,5 @@ def base_python(version: str) -> Path:
 
 
 if __name__ == "__main__":
-    for wanted in sys.argv[1:] or RECIPES:
+    for wanted in FOR_TESTS if sys.argv[1:] == ["--for-tests"] else sys.argv[1:] or RECIPES:
         print(python_of(wanted))

@@ -1,6 +1,6 @@
 """The catalogue's Paddle rules and the rewrites that they name, without Paddle.
 
-conformance/paddle/test_sweep.py compares the numbers on the real releases.
+test_rewritten_results.py compares the numbers on the real releases.
 """
 
 from pathlib import Path

@@ -1,0 +1,169 @@
+"""A case for every rule that has steps: its name, who saves the model, the target, and the model.
+
+The model is an expression as in conformance/paddle/sweep/cases, where {a|b} stands for each choice.
+Its inputs are in tensors.py there: `e` holds ties and common thresholds, with both neighbours.
+"""
+
+V1, V2, V3, LAST = "1.8.5", "2.6.2", "3.0.0", "3.3.1"
+V3_PIR, LAST_PIR = f"{V3}-pir", f"{LAST}-pir"
+LITE, TO_ONNX = "paddle-lite@2.10", "paddle2onnx@1.1.0"
+
+ACTIVATIONS = [
+    ("leaky_relu-alpha-above-1", V1, LAST, "L.leaky_relu(e, 3.0)"),
+    ("leaky_relu-alpha-above-1", V2, V1, "F.leaky_relu(e, 3.0)"),
+    ("elu-alpha-not-positive", V1, LAST, "L.elu(e, {-0.5|0.0})"),
+    ("elu-alpha-not-positive", V2, V1, "F.elu(e, -0.5)"),
+    ("hard_shrink-negative-threshold", V1, V2, "L.hard_shrink(e, -1.5)"),
+    ("hard_shrink-negative-threshold", V2, V1, "F.hardshrink(e, -1.5)"),
+    ("hard_shrink-at-threshold", V2, LAST, "F.hardshrink(e, 1.5)"),
+    ("hard_shrink-at-threshold", LAST, V2, "F.hardshrink(e, 1.5)"),
+    ("hard_shrink-at-threshold", V3_PIR, LAST, "F.hardshrink({e|ed}, 1.5)"),
+    ("hard_shrink-at-threshold", LAST_PIR, V3, "F.hardshrink(e, 1.5)"),
+    ("hard_swish-parameters", V1, LAST, "L.hard_swish(e, 3.0, 4.0, 1.5)"),
+    ("hard_swish-parameters", V2, V1,
+     "op('hard_swish', X=e, threshold=3.0, scale=4.0, offset=1.5)"),
+    ("relu6-threshold", V1, LAST, "L.relu6(e, 2.5)"),
+    ("swish-beta", V1, LAST, "op('swish', X=e, beta={2.0|-0.5})"),
+    ("mish-low-threshold", V1, LAST, "op('mish', X=e, threshold={1.5|0.5|0.0|-1.0})"),
+    ("thresholded_relu-value", V3, V2, "F.thresholded_relu(e, 1.5, 7.0)"),
+    ("round-ties", V1, V2, "L.round(L.reshape(e, [-1])[:176])"),
+    ("round-ties", V2, V1, "P.round(e)"),
+    ("round-ties", V2, LAST, "P.round({e|ed})"),
+    ("round-ties", LAST, V2, "op('round', X=e)"),
+    ("round-ties", V3_PIR, LAST, "P.round({e|e, 1|ed, -1})"),
+    ("round-ties", LAST_PIR, V3, "P.round({e|e, 2|ed, -1})"),
+    ("round-ties-at-the-end", LAST, V1, "op('round', X=f)"),
+    ("round-decimals", V3, V2, "P.round(e, {1|-1})"),
+]  # fmt: skip
+
+ARITHMETIC = [
+    ("integer-division-of-negatives", V1, LAST, "L.elementwise_{floordiv|mod}({i, j|big, jl})"),
+    ("integer-division-of-negatives", V1, V2,
+     "L.elementwise_floordiv(i, L.assign(np.array([2, -3, 4, 5, -1, 3], 'int32')), 0)"),
+    ("integer-division-of-negatives", V1, V2, "L.elementwise_mod(j[0], j + 10)"),
+    ("integer-division-of-negatives", V2, V1, "P.{floor_divide|remainder}({i, j|il, jl})"),
+    ("mod-of-tiny-negatives", V1, LAST, "L.elementwise_mod({f, g|e, flag})"),
+    ("pow-swaps-operands", V1, LAST, "L.elementwise_pow(pos[0], pos)"),
+    ("pow-swaps-operands", V2, V1, "P.pow(pos[0], pos)"),
+    *(
+        ("equality-tolerance", source, target, "P.{equal|not_equal}({e, tiny|e, e|ed, tinyd})")
+        for source, target in [(V2, LAST), (LAST, V2), (V3_PIR, LAST), (LAST_PIR, V3)]
+    ),
+    ("equality-tolerance", V3_PIR, LAST, "P.equal(ed, ed + {7e-9|1.3e-8})"),
+    ("equality-tolerance", LAST_PIR, V3, "P.equal(ed, ed + {7e-16|1.3e-15})"),
+    ("allclose-tolerances-as-text", V1, V2,
+     "op('allclose', dtype='bool', Input=f, Other={f|f + 0.01|f * 1.5|f / 1.5}, "
+     "rtol=0.375, atol={0.0|0.02}, equal_nan=False)"),
+    ("allclose-tolerances-as-text", V1, LAST,
+     "op('allclose', dtype='bool', Input=L.sqrt(f), Other=L.sqrt({f|L.abs(f)}), "
+     "rtol=0.0, atol=0.01, equal_nan={True|False})"),
+    ("sum-of-int32", V1, LAST, "L.reduce_sum(bigi, 1)"),
+]  # fmt: skip
+
+# These rules only act on a model that is migrated anyway, so each model has a second operator.
+NAN = [
+    ("sign-of-nan-kept", V1, LAST, "L.sign(e), L.leaky_relu(v, 3.0)"),
+    ("sign-of-nan-kept", V2, V1, "P.sign(e), F.leaky_relu(v, 3.0)"),
+    *(
+        ("extremum-of-nan-kept", source, target,
+         "op('elementwise_{max|min}', {X=x, Y=y|X=v, Y=x}), F.hardshrink(v)")
+        for source, target in [(V2, LAST), (LAST, V2)]
+    ),
+    *(
+        ("extremum-of-nan-kept", source, target,
+         "P.{maximum|minimum}({x, y|v, x}), F.hardshrink(v)")
+        for source, target in [(V3_PIR, LAST), (LAST_PIR, V3)]
+    ),
+]  # fmt: skip
+
+REMOVED = [
+    ("pad2d-removed", V1, LAST,
+     "L.pad2d(x, [1, 2, 0, 3], {'constant', 0.1|'reflect'|'edge'}, data_format={'NCHW'|'NHWC'})"),
+    ("flatten-removed", V1, LAST, "op('flatten', X=x, axis=2)"),
+    ("squeeze-removed", V1, LAST, "op('squeeze', X=L.unsqueeze(odd, [2]), axes=[2])"),
+    ("unsqueeze-removed", V1, LAST, "op('unsqueeze', X=m, axes=[1])"),
+    ("one_hot-removed", V1, LAST, "L.one_hot(col, 5)"),
+    ("diag-removed", V1, LAST, "L.diag(v)"),
+    ("expand_as-removed", V1, LAST, "L.expand_as(m, L.expand(m, [2, 3]))"),
+    ("pad_constant_like-removed", V1, LAST, "L.pad_constant_like(f, m, 2.0)"),
+    ("isfinite-removed", V1, LAST, "L.isfinite(m)"),
+    ("isinf-and-isnan-removed", V1, LAST, "op({'isinf'|'isnan'}, dtype='bool', X={m|L.sqrt(f)})"),
+    ("fill_zeros_like-removed", V1, LAST, "op('fill_zeros_like', X=m)"),
+    ("minus-removed", V1, LAST, "op('minus', X=m, Y=ties)"),
+    ("soft_relu-removed", V1, LAST, "L.soft_relu(e, 2.0)"),
+]  # fmt: skip
+
+IMAGES = [
+    ("old-interpolation-step", V1, LAST,
+     "L.resize_{bilinear|nearest}(odd, None, 1.7, align_corners=False{|, data_format='NHWC'})"),
+    ("old-interpolation-step", V1, V3,
+     "op('bilinear_interp', X=odd, OutSize=size, scale=1.7, align_corners=False)"),
+    ("old-interpolations-removed", V1, LAST,
+     "L.resize_trilinear(vol[:, :, :3, :4], {[3, 7, 8]|None, 1.7}, align_corners=False)"),
+    ("old-interpolations-removed", V1, LAST,
+     "op('bicubic_interp', X=odd, scale=1.7, interp_method='bicubic', align_corners=False)"),
+    ("old-interpolations-removed", V2, LAST,
+     "op('linear_interp', X=seq, scale=1.7, interp_method='linear', align_corners=False)"),
+]  # fmt: skip
+
+SHAPES = [
+    ("flip-dims-renamed", V1, LAST, "op('flip', X=x, dims=[1])"),
+    ("flip-dims-renamed", V2, V1, "P.flip(x, [1])"),
+    ("roll-dims-renamed", V1, LAST, "op('roll', X=x, shifts=[2, -7], dims=[1, 3])"),
+    ("roll-dims-renamed", V2, V1, "P.roll(x, [2, -7], [1, 3])"),
+    ("trace-dims-renamed", V1, LAST, "op('trace', Input={x, offset=1, dim1=1, dim2=3|x})"),
+    ("trace-dims-renamed", V2, V1, "P.trace(x, 1, 1, 3)"),
+    ("scalar-results", V1, LAST, "L.reduce_{sum|mean|max|min|prod}(m)"),
+    ("scalar-results", V1, LAST, "L.reduce_{all|any}(m > 0)"),
+    ("scalar-results", V1, V2,
+     "L.{mean(m)|matmul(v, v)|kldiv_loss(m, prob)|accuracy(m, col)}"),
+    ("scalar-results", V1, V2,
+     "op({'frobenius_norm', X=m, dim=[0, 1], reduce_all=True|'l1_norm', X=m|'trace', Input=m"
+     "|'dist', X=m, Y=ties, p=2.0|'dot', X=v, Y=v|'size', dtype='int64', Input=m"
+     "|'nll_loss', 'Out Total_weight', X=m, Label=idx})"),
+    ("scalar-results", V1, V2, "v[2]"),
+    ("scalar-results", V1, V2,
+     "op('strided_slice', Input=v, axes=[0], starts=[2], ends=[3], strides=[1], "
+     "decrease_axis=[0], infer_flags=[1])"),
+    ("dot-of-rows", V1, LAST, "op('dot', X=m, Y=ties)"),
+    ("linspace-dtype", V1, LAST, "v, L.linspace(0.1, 1, 7, 'float32')"),
+    ("strided_slice-end-clamped", V1, V2, "L.strided_slice(m, [1], [{5|-2}], [-7], [-1])"),
+    ("strided_slice-end-clamped", V2, V1, "P.strided_slice(m, [1], [{5|-2}], [-7], [-1])"),
+    ("slice-bounds-as-in-python", V2, LAST, "P.strided_slice(m, [1], [{5|-2}], [{-1|-7}], [-1])"),
+    ("slice-bounds-as-in-python", V2, LAST, "{x[:, ::-1]|dyn[:, :, ::-1]}"),
+    ("slice-bounds-as-in-python", V2, V3, "P.static.setitem(m * 1, slice(None, None, -1), ties)"),
+    ("slice-bounds-as-in-python", V3, V2, "P.strided_slice(m, [1], [{5|-2}], [-7], [-1])"),
+    ("slice-bounds-as-in-python", V3, V2, "P.slice(m, [1], [4], [2])"),
+    ("slice-bounds-as-in-python", V3, V2, "P.static.setitem(m * 1, slice(2, -1, -1), 7)"),
+    ("negative-indices", V3, V2,
+     "P.{gather(m, neg)|gather(m, neg, 1)|gather_nd(m, pairs - 1)|index_select(m, neg, 1)"
+     "|scatter(m, neg, ties)|scatter_nd_add(m, col - 2, ties)|take_along_axis(m, along - 2, 1)"
+     "|index_add(m, neg, 1, sq)}"),
+    ("einsum-ellipsis", V2, V3, "P.einsum({'...ij,...jk->...ik', x, y|'a...j,j->a...', x, v})"),
+    ("reduction-without-axes", V2, V1, "P.{sum|mean|max|min|prod}(m, keepdim=True)"),
+    ("reduction-without-axes", V2, V1, "P.{all|any}(m > ties, keepdim=True)"),
+    ("comparison-broadcasts-second-only", V2, V1,
+     "P.{equal|not_equal|less_than|less_equal|greater_than|greater_equal}(j[:1], i)"),
+    ("batch_norm-after-computed-bias", V2, V1,
+     "ev(nn.Sequential(nn.Conv2D(4, 4, 3), nn.BatchNorm2D(4)))(x)"),
+]  # fmt: skip
+
+CONSUMERS = [
+    *(
+        ("assign_value-needs-typed-list", V3, consumer, expression)
+        for consumer in (LITE, TO_ONNX)
+        for expression in (
+            "m + P.assign(np.linspace(-1, 1, 6, dtype='float32'))",
+            "{il + P.assign(np.arange(7))|i + P.assign(np.arange(7, dtype='int32'))}",
+        )
+    ),
+    ("set_value-needs-typed-list", V2, TO_ONNX, "P.static.setitem(m * 1, (slice(1, 3),), 2.5)"),
+    ("reshaping-needs-xshape", LAST, LITE, "P.{flatten(x, 1)|squeeze(odd, 0)|unsqueeze(m, 0)}"),
+    ("transpose2-needs-xshape", LAST, LITE, "P.transpose(x, [0, 2, 3, 1])"),
+    ("instance_norm-needs-statistics", LAST, LITE, "ev(nn.InstanceNorm2D(4))(x)"),
+    ("dropout-needs-seed", V2, LITE, "F.dropout(x, 0.5, training=False)"),
+    *(("swish-needs-beta", V2, consumer, "F.swish(x * 3)") for consumer in (LITE, TO_ONNX)),
+    *(("relu6-needs-threshold", V2, consumer, "F.relu6(x * 3)") for consumer in (LITE, TO_ONNX)),
+]  # fmt: skip
+
+CASES = [*ACTIVATIONS, *ARITHMETIC, *NAN, *REMOVED, *IMAGES, *SHAPES, *CONSUMERS]
