@@ -191,3 +191,13 @@ def test_an_altered_server_is_neither_verified_nor_sealed(
     assert run.exit_code == 1
     assert "event 2 was altered" in run.stderr
     assert not Path("ops.seal").exists()
+
+
+def test_init_works_in_a_schema_that_the_role_owns_but_could_not_create(server, database):
+    server.sql(database, f"CREATE USER tenant PASSWORD '{PASSWORD}'")
+    with pytest.raises(StorageError, match="permission denied"):
+        Ledger.open(server.url(database, "tenant"), create=True)
+    server.sql(database, "CREATE SCHEMA opledger AUTHORIZATION tenant")
+    with Ledger.open(server.url(database, "tenant"), create=True) as ledger:
+        ledger.register("first")
+        assert ledger.verify().size == 1

@@ -4,6 +4,8 @@ import json
 import multiprocessing
 import os
 import warnings
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import count
 
 import pytest
@@ -73,6 +75,37 @@ def test_if_the_server_stays_away_the_outcome_is_called_unknown(ledger, proxy, m
     assert caught.value.exit_status == 3
     proxy.refusing = False
     assert notes(ledger) == (["Maybe."] if fault == "answer" else [])
+
+
+@contextmanager
+def standby_away(server):
+    def configure(names):
+        server.sql("postgres", f"ALTER SYSTEM SET synchronous_standby_names = '{names}'")
+        server.kill()  # a reload would take effect at no known moment
+        server.start()
+
+    configure("absent")
+    try:
+        yield
+    finally:
+        configure("")
+
+
+def end_the_wait(server, function):
+    waiting = f"SELECT {function}(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+    wait_until(lambda: server.sql("postgres", waiting))
+
+
+@pytest.mark.parametrize("ending", ["silence", "pg_cancel_backend", "pg_terminate_backend"])
+def test_a_commit_that_no_standby_confirmed_is_called_unknown(ledger, server, monkeypatch, ending):
+    with standby_away(server), ThreadPoolExecutor(1) as administrator:
+        if ending == "silence":
+            monkeypatch.setattr("opledger.store.postgres_connection.SILENCE_SECONDS", 1.5)
+        else:
+            administrator.submit(end_the_wait, server, ending)
+        with pytest.raises(CommitUnknown, match=r"events 2 to 2.*synchronous standby"):
+            ledger.operator("resize").add_checkpoint("On the primary alone.")
+        assert notes(ledger) == ["On the primary alone."]
 
 
 def test_a_server_that_falls_silent_is_given_up_on(ledger, proxy, monkeypatch):

@@ -7,6 +7,7 @@ import pytest
 
 from opledger import Ledger, OpVersionDesc, StorageError
 from opledger.ledger import journal_of
+from opledger.store.connection import require_supported_sqlite
 from opledger.store.merkle import Frontier, leaf_hash
 
 
@@ -117,3 +118,13 @@ def test_opening_never_creates(tmp_path):
 def test_a_path_is_not_read_as_a_uri(name):
     Ledger.open(name, create=True).close()
     assert Path(name).stat().st_size > 0
+
+
+def test_a_sqlite_that_is_too_old_is_named(monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
+    monkeypatch.setattr(sqlite3, "sqlite_version", "3.31.1")
+    require_supported_sqlite.cache_clear()
+    for opening in (lambda: Ledger.open("new.db", create=True), Ledger.catalog):
+        with pytest.raises(StorageError, match=r"needs SQLite 3\.33\.0 or later.*has 3\.31\.1"):
+            opening()
+    assert not Path("new.db").exists()

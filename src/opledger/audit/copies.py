@@ -70,7 +70,7 @@ def copy_to_new_file(store: SqliteStore, path: StrPath) -> TreeHead:
 
 def _copy(store: SqliteStore, file: Path, name: str) -> TreeHead:
     copy = Connection(f"{file.as_uri()}?mode=rw", name)
-    with closing(copy.raw):
+    with closing(copy):
         copy.rows("PRAGMA journal_mode = OFF")
         with store.snapshot():
             store.size()  # begins the read, within the timeout; the backup API would wait for ever

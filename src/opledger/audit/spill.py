@@ -36,4 +36,4 @@ class Spill:
 
     def close(self) -> None:
         if self._file:
-            self._file.raw.close()
+            self._file.close()

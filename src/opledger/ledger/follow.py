@@ -9,7 +9,7 @@ from opledger.domain.envelope import Event
 from opledger.domain.errors import OpledgerWarning
 from opledger.ledger.events import EventFilter, select
 from opledger.ledger.journal import Journal
-from opledger.store.postgres_errors import Unreachable
+from opledger.store.errors import Unreachable
 
 POLL_SECONDS = 0.2
 _PAGE = 200
@@ -27,7 +27,7 @@ def follow(journal: Journal, wanted: EventFilter) -> Iterator[Event]:
             if seen >= size:
                 size = journal.size()
             last = min(size, seen + _PAGE, wanted.last or size)
-            # Read whole, so that the caller may write, or dawdle, between two events.
+            # Read whole, so that the caller may write, or wait, between two events.
             page = replace(wanted, first=seen + 1, last=last)
             rows = list(select(journal, page)) if last > seen else []
         except Unreachable as error:

@@ -2,7 +2,6 @@
 
 import getpass
 import os
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime, timezone
@@ -21,7 +20,6 @@ from opledger.projections.index import Index
 from opledger.projections.projector import Projector, unreadable
 from opledger.projections.rebuild import Progress, rebuild
 from opledger.store import format
-from opledger.store.connection import THREAD_CAUSE
 from opledger.store.merkle import TreeHead
 from opledger.store.sqlite import SqliteStore, chunked
 
@@ -65,7 +63,6 @@ class Journal:
         self.clock: Callable[[], datetime] = lambda: datetime.now(timezone.utc)
         self.epoch = 0
         """Changes whenever what a writer remembers of the working state may have gone stale."""
-        self._thread = threading.get_ident()
         self._open = False
         self._time = ""
         self._base = -1
@@ -117,8 +114,7 @@ class Journal:
 
     def transaction(self) -> AbstractContextManager[None]:
         """Nested blocks join the outermost one; a block that raises takes back its own events."""
-        if threading.get_ident() != self._thread:
-            raise StorageError(f"{self.name} {THREAD_CAUSE[0]}", THREAD_CAUSE[1])
+        self.store.connection.require_owner()
         if self.is_catalog:
             raise StorageError(
                 "writing needs a ledger, and there is none: the catalogue is read-only",
@@ -139,6 +135,7 @@ class Journal:
                     self.epoch += 1
                 self._base, self._time, self._open = size, format_time(self.clock()), True
                 yield
+                self.store.connection.require_owner()  # the block may have forked
                 self._write_staged()
         except BaseException:
             self._forget()
@@ -207,7 +204,7 @@ class Journal:
     def _drop_preview(self) -> None:
         self._previewed = 0
         self._memo.clear()
-        if self.store.connection.raw.in_transaction:  # a full disk has rolled it back already
+        if self.store.connection.in_transaction:  # a full disk has rolled it back already
             self.store.connection.rows("ROLLBACK TO preview")
             self.store.connection.rows("RELEASE preview")
 
@@ -224,7 +221,8 @@ class Journal:
 
     def size(self) -> int:
         """The last event, staged ones included. Every query starts here."""
-        if len(self._staged) > self._previewed and threading.get_ident() == self._thread:
+        if len(self._staged) > self._previewed:
+            self.store.connection.require_owner()
             self._preview()
         return self.store.size()
 

@@ -1,15 +1,18 @@
 """Where this machine keeps its copy of a shared log."""
 
+import atexit
 import os
+import shutil
 import tempfile
 import warnings
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
 from opledger.domain.errors import OpledgerWarning, StorageError
 from opledger.ledger.catalog import cache_folders
-from opledger.store.connection import LOCK_HINT
+from opledger.store.errors import Locked, WrongOwner
 from opledger.store.sqlite import SqliteStore
 
 DELETE_HINT = "Delete the folder {}, and the log is fetched again."
@@ -44,16 +47,30 @@ def _folder(key: str, resources: ExitStack) -> Path:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if os.access(folder, os.W_OK):
                 return folder
-    return Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="opledger-")))
+    folder = Path(tempfile.mkdtemp(prefix="opledger-"))
+    remove = partial(_remove, folder, os.getpid())
+    atexit.register(remove)  # for a ledger that is never closed
+    resources.callback(remove)
+    resources.callback(atexit.unregister, remove)
+    return folder
+
+
+def _remove(folder: Path, creator: int) -> None:
+    if os.getpid() == creator:  # a forked child leaves it to its parent
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def open_copy(path: Path, name: str) -> SqliteStore:
     try:
         store = SqliteStore.open(path, create=True)
     except StorageError as error:
-        hint = LOCK_HINT if error.hint == LOCK_HINT else DELETE_HINT.format(path.parent)
+        hint = (
+            error.hint
+            if isinstance(error, Locked | WrongOwner)
+            else DELETE_HINT.format(path.parent)
+        )
         raise StorageError(f"the local copy of {name} is unusable: {error.message}", hint) from None
     store.connection.name = f"the local copy of {name} ({path})"
     # A power cut may lose its last commits, which are fetched again.
-    store.connection.rows("PRAGMA synchronous = NORMAL")
+    store.connection.configure("PRAGMA synchronous = NORMAL")
     return store

@@ -4,11 +4,11 @@ import warnings
 from itertools import count
 
 from opledger.domain.codec import read_fields
-from opledger.domain.errors import OpledgerWarning, StorageError, VerificationFailed
+from opledger.domain.errors import OpledgerWarning, VerificationFailed
 from opledger.projections import tables
 from opledger.projections.rebuild import Progress, differences
 from opledger.store import format, tree
-from opledger.store.connection import DAMAGE_HINT
+from opledger.store.errors import Damaged
 from opledger.store.merkle import TreeHead
 from opledger.store.sqlite import SqliteStore
 
@@ -21,9 +21,7 @@ def verify(store: SqliteStore, progress: Progress | None = None) -> TreeHead:
             wrong = differences(store, progress)
             wrong = wrong or _unsound_tables(store)
             _require_whole_commit(store, head.size)
-    except StorageError as error:
-        if error.hint != DAMAGE_HINT:  # a lock or a full disk says nothing of the log
-            raise
+    except Damaged as error:  # a lock or a full disk says nothing of the log
         raise VerificationFailed(error.message) from None
     if wrong:
         raise VerificationFailed(

@@ -5,11 +5,12 @@ from typing import Any
 
 from opledger.domain.changes import CHANGE_KINDS
 from opledger.domain.codec import Fields, read_fields
-from opledger.domain.errors import InvalidInput, StorageError
+from opledger.domain.errors import InvalidInput
 from opledger.domain.signatures import DEFAULT_DIALECT
 from opledger.projections.search import indexable
 from opledger.projections.tables import HISTORY, PASS, RENAME, SIGNATURE
-from opledger.store.connection import DAMAGE_HINT, Connection
+from opledger.store.connection import Connection
+from opledger.store.errors import DAMAGE_HINT, Damaged
 from opledger.store.sqlite import SqliteStore
 
 _CHANGES = frozenset(CHANGE_KINDS)
@@ -123,10 +124,10 @@ class Projector:
             self._words.clear()
 
 
-def unreadable(store: SqliteStore, seq: int, error: Exception) -> StorageError:
+def unreadable(store: SqliteStore, seq: int, error: Exception) -> Damaged:
     """The error for a stored event that cannot be understood."""
     known = error if isinstance(error, InvalidInput) else InvalidInput("a field is missing or bad")
-    return StorageError(
+    return Damaged(
         f"{store.connection.name} is damaged or too new: event {seq}: {known.message}",
         known.hint or DAMAGE_HINT,
     )

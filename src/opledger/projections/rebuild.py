@@ -28,7 +28,7 @@ def rebuild(store: SqliteStore, target: Connection, progress: Progress | None = 
 def differences(store: SqliteStore, progress: Progress | None = None) -> list[str]:
     """The first wrong row of each table that has one. Writes nothing to the store."""
     fresh = Connection.scratch("the temporary folder")
-    with closing(fresh.raw), store.snapshot():
+    with closing(fresh), store.snapshot():
         fresh.rows("BEGIN")
         rebuild(store, fresh, progress)
         fresh.rows("COMMIT")

@@ -1,12 +1,11 @@
 """A lock between processes, which the system frees if its holder dies."""
 
-import sqlite3
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from opledger.domain.errors import StorageError
-from opledger.store.connection import LOCK_HINT, THREAD_CAUSE, Connection
+from opledger.store.connection import Connection
+from opledger.store.errors import Locked, WrongOwner
 
 _POLL_SECONDS = 0.002
 
@@ -19,35 +18,34 @@ class WriteLock:
     """
 
     def __init__(self, ledger: Path, name: str, timeout: float) -> None:
-        self._connection = Connection(Path(f"{ledger}-lock").as_uri(), name)
+        file = Path(f"{ledger}-lock")
+        self._connection = Connection(file.as_uri(), name, file=file)
         self._timeout = timeout
         self._prepared = False
 
     def acquire(self) -> None:
         # SQLite's own wait backs off to 100 ms, in which a busy writer takes the lock again.
-        deadline = time.monotonic() + self._timeout
+        connection, deadline = self._connection, time.monotonic() + self._timeout
         while True:
             try:
                 if not self._prepared:
-                    self._connection.rows("PRAGMA journal_mode = MEMORY")
+                    connection.configure("PRAGMA journal_mode = MEMORY")
                     self._prepared = True
-                self._connection.rows("BEGIN IMMEDIATE")
+                connection.rows("BEGIN IMMEDIATE")
                 return
-            except StorageError as error:
-                if error.hint == THREAD_CAUSE[1]:
-                    raise
-                if error.hint != LOCK_HINT:
-                    name = self._connection.name
-                    cause = f"cannot lock {name}: its -lock file is unusable"
-                    raise StorageError(cause, "That file holds no data: delete it.") from None
+            except Locked:
                 if time.monotonic() >= deadline:
                     raise
+            except WrongOwner:
+                raise
+            except StorageError:
+                cause = f"cannot lock {connection.name}: its -lock file is unusable"
+                raise StorageError(cause, "That file holds no data: delete it.") from None
             time.sleep(_POLL_SECONDS)
 
     def release(self) -> None:
-        """Harmless if it is not held."""
-        with suppress(sqlite3.ProgrammingError):  # another thread, which cannot be holding it
-            self._connection.raw.rollback()
+        """Does nothing unless this thread holds the lock."""
+        self._connection.roll_back()
 
     def close(self) -> None:
-        self._connection.raw.close()
+        self._connection.close()

@@ -8,9 +8,9 @@ from typing import Any
 
 from opledger.domain.errors import CommitUnknown, StorageError, VerificationFailed
 from opledger.store import postgres_schema
+from opledger.store.errors import Disconnected, Unreachable, WrongOwner
 from opledger.store.merkle import TreeHead, leaf_hash
 from opledger.store.postgres_connection import ServerConnection
-from opledger.store.postgres_errors import Disconnected, Unreachable
 from opledger.store.sqlite import lock_timeout
 
 _CREATION_LOCK = int.from_bytes(b"opledger", "big")
@@ -22,11 +22,17 @@ _HEAD = "SELECT format, size, root FROM opledger.head"
 _BEGIN = """
 BEGIN ISOLATION LEVEL READ COMMITTED;
 SET LOCAL lock_timeout = {milliseconds};
+SET LOCAL client_min_messages = warning;
 SET LOCAL tcp_keepalives_idle = 10;
 SET LOCAL tcp_keepalives_interval = 3;
 SET LOCAL tcp_keepalives_count = 3;
 SELECT set_config('synchronous_commit', 'on', true)
 WHERE current_setting('synchronous_commit') = 'off';
+"""
+
+_NEEDS_STANDBY = """
+current_setting('synchronous_standby_names') <> ''
+AND current_setting('synchronous_commit') <> 'local'
 """
 
 # At most 2,000 events, and 4 MiB beyond the first.
@@ -45,13 +51,16 @@ SELECT %s + position, body FROM unnest(%b::bytea[]) WITH ORDINALITY AS sent (bod
 
 
 class AnswerLost(Exception):
-    """COMMIT was sent and the connection broke. `PostgresLog.resolve` finds out what happened."""
+    """COMMIT was sent and not confirmed. `PostgresLog.resolve` finds out what happened."""
 
-    def __init__(self, first: int, last: int, digest: bytes, session: Sequence[Any]) -> None:
+    def __init__(
+        self, first: int, last: int, digest: bytes, session: Sequence[Any], needs_standby: bool
+    ) -> None:
         self.first = first
         self.last = last
         self.digest = digest
         self.session = session
+        self.needs_standby = needs_standby
 
 
 class PostgresLog:
@@ -78,6 +87,9 @@ class PostgresLog:
         with self._transaction(f"SELECT pg_advisory_xact_lock({_CREATION_LOCK})"):
             if self._ask(exists):
                 return False
+            # IF NOT EXISTS would need the right to create a schema, even where there is one.
+            if not self._ask("SELECT FROM pg_namespace WHERE nspname = 'opledger'"):
+                self._ask("CREATE SCHEMA opledger")
             self._ask(f"{postgres_schema.CREATE} COMMIT")
         return True
 
@@ -118,8 +130,9 @@ class PostgresLog:
         """Append the events that take the log from size `after` to `head`. Raises AnswerLost."""
         first, digest = after + 1, sha256()
         try:
-            (session,) = self._ask(
-                "UPDATE opledger.head SET size = %s, root = %s RETURNING pg_backend_pid(), now()",
+            ((*session, needs_standby),) = self._ask(
+                "UPDATE opledger.head SET size = %s, root = %s"
+                f" RETURNING pg_backend_pid(), now(), {_NEEDS_STANDBY}",
                 (head.size, head.root),
             )
             for chunk in chunks:
@@ -128,19 +141,22 @@ class PostgresLog:
                 after += len(chunk)
         except Unreachable as error:
             raise _not_written(error.message) from None
+        lost = AnswerLost(first, head.size, digest.digest(), session, needs_standby)
         try:
             self._ask("COMMIT")
         except Unreachable:
-            raise AnswerLost(first, head.size, digest.digest(), session) from None
+            raise lost from None
         self._locked = False
+        # A COMMIT whose wait for the standby is cancelled succeeds, with only a warning.
+        if needs_standby and self._connection.warnings:
+            raise _not_replicated(self.name, lost)
 
     def resolve(self, lost: AnswerLost) -> None:
-        """Return if that commit is in the log. Raise if it never will be, or if none can say."""
+        """Return if that commit is durable. Raise if it never will be, or if none can say."""
         deadline = time.monotonic() + lock_timeout()
         while True:
             try:
-                if self._holds(lost):
-                    return
+                is_committed = self._holds(lost)
                 break
             except StorageError as error:
                 if time.monotonic() >= deadline:
@@ -150,7 +166,11 @@ class PostgresLog:
                         f"Before repeating the write, see `opledger log --from-seq {lost.first}`.",
                     ) from None
                 time.sleep(_RETRY_SECONDS)
-        raise _not_written(f"lost the connection to {self.name} before the commit reached it")
+        if not is_committed:
+            raise _not_written(f"lost the connection to {self.name} before the commit reached it")
+        # The primary shows a commit once its wait has ended, however it ended.
+        if lost.needs_standby:
+            raise _not_replicated(self.name, lost)
 
     def _holds(self, lost: AnswerLost) -> bool:
         size = self.head().size
@@ -187,7 +207,7 @@ class PostgresLog:
 
     def _roll_back(self) -> None:
         self._locked = False
-        with suppress(Unreachable):
+        with suppress(Unreachable, WrongOwner):
             self._connection.rows("ROLLBACK")
 
     def _ask(self, sql: str, parameters: Sequence[Any] = (), waits: float = 0) -> list[Any]:
@@ -212,6 +232,15 @@ class PostgresLog:
                     "Upgrade opledger.",
                 )
         raise self.broken("its head row is missing or unreadable")
+
+
+def _not_replicated(name: str, lost: AnswerLost) -> CommitUnknown:
+    return CommitUnknown(
+        f"cannot tell whether events {lost.first} to {lost.last} will last: {name} has them, but"
+        " did not confirm that its synchronous standby does, so a failover may lose them",
+        "Check the standby. Before repeating the write, see"
+        f" `opledger log --from-seq {lost.first}`.",
+    )
 
 
 def _not_written(cause: str) -> Unreachable:

@@ -1,16 +1,18 @@
 """A PostgreSQL connection that never waits for ever, and whose failures hold no password."""
 
+import os
 import re
 import time
 from collections.abc import Generator, Sequence
+from functools import partial
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from opledger.domain.errors import InvalidInput, StorageError
-from opledger.store.connection import LOCK_HINT
-from opledger.store.postgres_errors import Disconnected, Unreachable
+from opledger.store import forks
+from opledger.store.errors import LOCK_HINT, Disconnected, Locked, Unreachable, opened_by_parent
 
 SILENCE_SECONDS = 10.0
 """How long a connected server may say nothing, beyond any wait for a lock."""
@@ -27,7 +29,6 @@ _CAUSES = {
     "3F000": _NO_LEDGER,
     "42P01": _NO_LEDGER,
     "53100": ("cannot grow: the server's disk is full", "Nothing was written."),
-    "55P03": ("is locked by another writer", LOCK_HINT),
 }
 
 
@@ -35,10 +36,10 @@ class _Silence(Exception):
     pass
 
 
-class _Watched(psycopg.Connection[Any]):
+class _TimedConnection(psycopg.Connection[Any]):
     """TCP keepalives miss a frozen server or proxy, and libpq has no read timeout."""
 
-    patience = SILENCE_SECONDS
+    silence_limit = SILENCE_SECONDS
 
     def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
         return super().wait(self._until_silent(gen), *args, **kwargs)
@@ -50,7 +51,7 @@ class _Watched(psycopg.Connection[Any]):
             while True:
                 if ready := (yield wanted):
                     heard = time.monotonic()
-                elif time.monotonic() - heard > self.patience:
+                elif time.monotonic() - heard > self.silence_limit:
                     raise _Silence
                 wanted = steps.send(ready)
         except StopIteration as finished:
@@ -81,34 +82,39 @@ def display_name(settings: dict[str, Any]) -> str:
     return f"postgresql://{f'{user}@' if user else ''}{place}/{database or ''}"
 
 
-class ServerConnection:
+class ServerConnection(forks.ForkAware):
     """Autocommit unless the caller begins a transaction. It connects on `open`, never unasked."""
 
     def __init__(self, url: str) -> None:
         self._settings = parse_url(url)
-        self._raw: _Watched | None = None
+        self._raw: _TimedConnection | None = None
         self.name = display_name(self._settings)
         self.address = ""
         """Once open: the hosts, ports and database, whoever connects and however it is spelled."""
+        self.warnings: list[str] = []
+        """What the server warned of during the last statement."""
+        self._process = os.getpid()
+        forks.watch(self)
 
     @property
     def is_open(self) -> bool:
         return self._raw is not None
 
     def open(self) -> None:
+        self._require_owner()
         settings = {**_DEFAULTS, **self._settings, "client_encoding": "UTF8"}
         try:
             # Prepared statements would not survive a connection pooler.
-            self._raw = _Watched.connect(autocommit=True, prepare_threshold=None, **settings)
+            self._raw = _TimedConnection.connect(
+                autocommit=True, prepare_threshold=None, **settings
+            )
         except (psycopg.Error, UnicodeError) as error:
-            cause = _first_line(error)
-            missing = re.search(r'database ".*" does not exist', cause)
             raise Unreachable(
-                f"cannot connect to {self.name}: {cause}",
-                "Create it with `createdb`, then run `opledger init`."
-                if missing
-                else "Check the URL, and that the server is running and can be reached.",
+                f"cannot connect to {self.name}: {_first_line(error)}",
+                "Check the URL, that the server can be reached, and that `createdb` has made the"
+                " database.",
             ) from None
+        self._raw.add_notice_handler(partial(_keep_warning, self.warnings))
         info = self._raw.info
         host, port = settings.get("host", info.host), settings.get("port", info.port)
         self.address = f"{host}:{port}/{info.dbname}"
@@ -116,15 +122,32 @@ class ServerConnection:
     def close(self) -> None:
         """The server rolls back whatever was not committed."""
         raw, self._raw = self._raw, None
-        if raw is not None:
+        if raw is not None and self._process == os.getpid():
             raw.close()
+
+    def before_fork(self) -> None:
+        """The parent keeps its session."""
+
+    def after_fork(self) -> None:
+        # The child must neither end the session, nor keep it and its lock alive after the parent.
+        raw, self._raw = self._raw, None
+        if raw is not None and not raw.closed:
+            with open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), raw.fileno(), inheritable=False)
+            raw.close()
+
+    def _require_owner(self) -> None:
+        if self._process != os.getpid():
+            raise opened_by_parent(self.name)
 
     def rows(self, sql: str, parameters: Sequence[Any] = (), *, waits: float = 0) -> list[Any]:
         """The last statement's rows. `waits` is how long it may rightly wait for a lock."""
+        self._require_owner()
         raw = self._raw
         if raw is None:
             raise Disconnected(f"lost the connection to {self.name}")
-        raw.patience = SILENCE_SECONDS + waits
+        raw.silence_limit = SILENCE_SECONDS + waits
+        self.warnings.clear()
         try:
             # Only a statement without parameters can be several, and only one can be binary.
             cursor = raw.execute(sql.encode(), parameters or None, binary=bool(parameters))
@@ -133,7 +156,8 @@ class ServerConnection:
             return [] if cursor.rownumber is None else cursor.fetchall()
         except _Silence:
             self.close()
-            raise Unreachable(f"{self.name} did not answer for {raw.patience:g} seconds") from None
+            cause = f"{self.name} did not answer for {raw.silence_limit:g} seconds"
+            raise Unreachable(cause) from None
         except psycopg.Error as error:
             if raw.broken or raw.closed:
                 self.close()
@@ -145,11 +169,18 @@ class ServerConnection:
             raise
 
     def _failure(self, error: psycopg.Error) -> StorageError:
+        if error.sqlstate == "55P03":
+            return Locked(f"{self.name} is locked by another writer", LOCK_HINT)
         if error.sqlstate in _CAUSES:
             cause, hint = _CAUSES[error.sqlstate]
             return StorageError(f"{self.name} {cause}", hint)
         hint = _ROLES_HINT if error.sqlstate == "42501" else ""
         return StorageError(f"{self.name} refused: {_first_line(error)}", hint)
+
+
+def _keep_warning(warnings: list[str], notice: psycopg.errors.Diagnostic) -> None:
+    if notice.severity_nonlocalized == "WARNING":
+        warnings.append(notice.message_primary or "")
 
 
 def _first_line(error: Exception) -> str:

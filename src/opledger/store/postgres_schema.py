@@ -3,8 +3,6 @@
 FORMAT = 1
 
 CREATE = f"""
-CREATE SCHEMA IF NOT EXISTS opledger;
-
 CREATE TABLE opledger.events (
     seq  bigint PRIMARY KEY,
     body bytea NOT NULL

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from opledger.store.merkle import EMPTY_ROOT, HASH_SIZE, Frontier, TreeHead, leaf_hash, node_hash
 from opledger.store.sqlite import SqliteStore
-from opledger.store.tree import BLOCK
+from opledger.store.tree import BLOCK, node
 
 RangeHash = Callable[[int, int], bytes]
 """The hash of the subtree over the leaves from a start up to, but without, an end."""
@@ -107,12 +107,6 @@ def stored_hashes(store: SqliteStore) -> RangeHash:
         if width.bit_count() > 1:
             middle = _middle(start, end)
             return node_hash(range_hash(start, middle), range_hash(middle, end))
-        digest = store.connection.value(
-            "SELECT hash FROM tree_nodes WHERE last = ? AND level = ?",
-            (end, width.bit_length() - 1),
-        )
-        if not isinstance(digest, bytes):
-            raise store.connection.damaged(f"its Merkle tree lacks a node at event {end}")
-        return digest
+        return node(store.connection, end, width.bit_length() - 1)
 
     return range_hash

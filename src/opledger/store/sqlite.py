@@ -2,7 +2,6 @@
 
 import math
 import os
-import sqlite3
 import time
 import warnings
 from collections.abc import Iterator, Sequence
@@ -12,22 +11,23 @@ from pathlib import Path
 
 from opledger.domain.errors import InvalidInput, OpledgerWarning, StorageError
 from opledger.store import format, tree
-from opledger.store.connection import FULL_CAUSE, LOCK_HINT, Connection
+from opledger.store.connection import FULL_CAUSE, Connection
+from opledger.store.errors import Damaged, Locked
 from opledger.store.files import StrPath
 from opledger.store.lock import WriteLock
 from opledger.store.merkle import TreeHead
-from opledger.store.onlooker import Onlooker
+from opledger.store.read_only import ReadOnlyConnection
+from opledger.store.writable import WritableConnection
 
 END = 2**63 - 1
 DEFAULT_TIMEOUT = 30.0
 _CHUNK_BYTES = 2**20
 _CREATION_SECONDS = 2
 _WAL_INDEX_BYTES = 2**16
-_BODIES = (
-    "ifnull(CAST(body AS BLOB), x'') FROM events"  # damage can make a body NULL
+_READ = (
+    "SELECT seq, ifnull(CAST(body AS BLOB), x'') FROM events"  # damage can make a body NULL
     " WHERE seq BETWEEN ? AND ? ORDER BY seq"
 )
-_READ, _READ_BODIES = f"SELECT seq, {_BODIES}", f"SELECT {_BODIES}"
 
 
 def lock_timeout() -> float:
@@ -49,8 +49,15 @@ class SqliteStore:
         self.connection = connection
         self.path = path
         self.writable = writable
+        self.outside_changes = 0
+        """Goes up when a transaction finds that anyone else may have changed the file."""
         self._lock: WriteLock | None = None
-        self._onlooker: Onlooker | None = None
+        self._data_version: tuple[int, int] | None = None
+        self._seen: tree.Edge | None = None
+        """The tree's edge on opening, or after our last commit. The log must still hold it."""
+        self._trusted: tree.Edge | None = None
+        """An edge that we have checked, or grown from one that we had."""
+        self._appended: tree.Edge | None = None
         self._refusal = "is read-only", "Writing needs the file and its folder writable."
 
     @classmethod
@@ -62,14 +69,12 @@ class SqliteStore:
             os.access(part, os.W_OK) for part in ((file, file.parent) if exists else (file.parent,))
         )
         if writable:
-            uri = f"{file.as_uri()}?mode={'rwc' if create else 'rw'}"
-            store = cls(Connection(uri, name, lock_timeout()), file, writable=True)
+            connection = WritableConnection(file, name, lock_timeout(), create=create)
+            store = cls(connection, file, writable=True)
         elif not exists:
             raise StorageError(f"cannot create {name}: its folder is read-only")
         else:
-            onlooker = Onlooker(file, name, lock_timeout())
-            store = cls(onlooker.connect(), file, writable=False)
-            store._onlooker = onlooker
+            store = cls(ReadOnlyConnection(file, name, lock_timeout()), file, writable=False)
         try:
             store._prepare(create)
         except BaseException as error:
@@ -89,25 +94,29 @@ class SqliteStore:
         return store
 
     def close(self) -> None:
-        with self.connection.translated():
-            self.connection.raw.close()
+        self.connection.close()
         if self._lock:
             self._lock.close()
             self._lock = None
 
     def _prepare(self, create: bool) -> None:
         version = format.stored_format(self.connection) if create else self._await_creation()
-        self.connection.rows("PRAGMA synchronous = FULL")
-        self.connection.rows("PRAGMA fullfsync = ON")  # macOS does not reach the disk otherwise
+        self.connection.configure("PRAGMA synchronous = FULL")
+        self.connection.configure("PRAGMA fullfsync = ON")  # macOS does not reach the disk without
         if version < format.current_format() or not self._has_tree():
             with self.repairing():
                 format.migrate(self.connection)
                 if not self._has_tree():
                     tree.create_tables(self.connection)
+                    grown = tree.GrowingTree()
                     for chunk in self.chunks():
-                        tree.extend(self.connection, chunk)
+                        tree.extend(self.connection, grown, chunk)
                     if version:
                         self._warn_of_new_tree()
+        if isinstance(self.connection, WritableConnection):
+            self.connection.watch_wal()
+            with suppress(Damaged):  # it must open, for `verify` and `export`
+                self._seen = tree.load(self.connection).state()
 
     def _warn_of_new_tree(self) -> None:
         message = (
@@ -147,7 +156,7 @@ class SqliteStore:
             with self.connection.translated():
                 self.connection.raw.backup(copy.raw)
             self.close()
-            self.connection, self.path, self._onlooker = copy, None, None
+            self.connection, self.path = copy, None
         self.writable = True
         try:
             with self.transaction():
@@ -157,45 +166,62 @@ class SqliteStore:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Holds the write lock; commits durably unless the block raises."""
+        """Hold the write lock, and commit durably unless the block raises."""
         connection = self.connection
+        connection.require_owner()
         if not self.writable:
             raise StorageError(f"{connection.name} {self._refusal[0]}", self._refusal[1])
         try:
-            self._acquire()
-            connection.rows("BEGIN IMMEDIATE")
+            self._begin()
             yield
+            if isinstance(connection, WritableConnection):
+                connection.require_in_place()
             connection.rows("COMMIT")
-        except BaseException:
-            with suppress(sqlite3.Error):
-                connection.raw.rollback()
-            raise
+            if self._appended:
+                self._seen = self._trusted = self._appended
         finally:
+            self._appended = None
+            connection.roll_back()
             if self._lock:
                 self._lock.release()
+
+    def _begin(self) -> None:
+        connection = self.connection
+        if not isinstance(connection, WritableConnection):
+            connection.rows("BEGIN IMMEDIATE")
+            return
+        connection.require_in_place()
+        self._acquire()
+        file_changed = connection.drop_stale_pages()
+        connection.rows("BEGIN IMMEDIATE")
+        connection.watch_wal()
+        version = connection.openings, connection.value("PRAGMA data_version")
+        if file_changed or version != self._data_version:
+            self._data_version, self._trusted = version, None
+            self.outside_changes += 1
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """Every read in the block sees the same state, whatever others commit meanwhile."""
-        self._look_again()
-        self.connection.rows("SAVEPOINT snapshot")
+        self._refresh()
+        connection = self.connection
+        connection.rows("SAVEPOINT snapshot")
         try:
             yield
         finally:
-            with suppress(sqlite3.Error):
-                self.connection.raw.execute("RELEASE snapshot")
-            if self._onlooker:
-                self._onlooker.require_unchanged()
+            with suppress(StorageError):
+                connection.rows("RELEASE snapshot")
+            if isinstance(connection, ReadOnlyConnection):
+                connection.require_unchanged()
 
-    def _look_again(self) -> None:
-        if self._onlooker:
-            self._onlooker.refresh(self.connection)
+    def _refresh(self) -> None:
+        if isinstance(self.connection, ReadOnlyConnection):
+            self.connection.refresh()
 
     def _acquire(self) -> None:
         # SQLite before 3.51.3 can corrupt a WAL file when one connection writes while another
         # checkpoints. Checkpoints run inside COMMIT, so this lock keeps the two apart.
-        if self.path is None:
-            return
+        assert self.path
         if self._lock:
             self._lock.acquire()
             return
@@ -215,13 +241,13 @@ class SqliteStore:
             try:
                 self.connection.rows("PRAGMA journal_mode = WAL")
                 return
-            except StorageError as error:
-                if error.hint != LOCK_HINT or time.monotonic() > deadline:
+            except Locked:
+                if time.monotonic() > deadline:
                     raise
                 time.sleep(0.005)
 
     def size(self) -> int:
-        self._look_again()
+        self._refresh()
         rows = self.connection.rows(
             "SELECT size, (SELECT coalesce(max(seq), 0) FROM events) FROM tree_head"
         )
@@ -235,31 +261,58 @@ class SqliteStore:
 
     def append(self, bodies: Sequence[bytes]) -> None:
         """Add the next events, inside a transaction."""
-        if not self.connection.raw.in_transaction:
+        if not self.connection.in_transaction:
+            self.connection.require_owner()
             raise StorageError(f"the transaction on {self.connection.name} was rolled back")
-        size = tree.extend(self.connection, bodies)
+        edge = tree.load(self.connection)
+        self._require_sound(edge.state())
+        first = edge.frontier.size + 1
+        tree.extend(self.connection, edge, bodies)
         self.connection.run_many(
             "INSERT INTO events (seq, body) VALUES (?, CAST(? AS TEXT))",
-            enumerate(map(bytearray, bodies), size + 1),  # sqlite3 binds these faster than bytes
+            enumerate(map(bytearray, bodies), first),  # sqlite3 binds these faster than bytes
         )
+        self._appended = edge.state()
+
+    def _require_sound(self, edge: tree.Edge) -> None:
+        """A wrong edge would spoil every later root. The check costs O(log n)."""
+        if edge in (self._trusted, self._appended):
+            return
+        if self._recompute_edge(edge[0]) != edge:
+            raise self.connection.damaged("the head of its Merkle tree does not match its log")
+        connection, seen = self.connection, self._seen
+        if (
+            isinstance(connection, WritableConnection)
+            and seen
+            and seen != edge
+            and (edge[0] < seen[0] or self._recompute_edge(seen[0]) != seen)
+        ):
+            raise connection.replaced(f"it no longer begins with the {seen[0]} events that it had")
+        self._trusted = edge
+
+    def _recompute_edge(self, size: int) -> tree.Edge:
+        edge = tree.edge_of_blocks(self.connection, size)
+        edge.extend(self.bodies(edge.frontier.size + 1, size))
+        return edge.state()
 
     def read(self, first: int = 1, last: int = END) -> Iterator[tuple[int, bytes]]:
-        """Streams sequence numbers and stored bytes, both ends included."""
+        """Stream sequence numbers and stored bytes, both ends included. Nothing is checked."""
         return self.connection.stream(_READ, (first, last))
 
     def bodies(self, first: int, last: int) -> list[bytes]:
-        """A short run of events, all of which must be there."""
+        """A short run of events. Raises Damaged if one is missing or altered."""
         rows = self.connection.rows(_READ, (first, last))
         if len(rows) != last - first + 1:
             missing = min(set(range(first, first + len(rows) + 1)) - {seq for seq, _ in rows})
             raise self.connection.damaged(f"event {missing} is missing")
-        return [body for _, body in rows]
+        bodies = [body for _, body in rows]
+        tree.require_unaltered(self.connection, first, bodies)
+        return bodies
 
-    def chunks(self, first: int = 1, last: int = END) -> Iterator[list[bytes]]:
-        """The stored bytes, a bounded amount at a time."""
+    def chunks(self) -> Iterator[list[bytes]]:
+        """The whole log's stored bytes, a bounded amount at a time. Nothing is checked."""
         with self.connection.translated():
-            rows = self.connection.raw.execute(_READ_BODIES, (first, last))
-            yield from chunked(map(itemgetter(0), rows))
+            yield from chunked(map(itemgetter(1), self.connection.raw.execute(_READ, (1, END))))
 
 
 def chunked(bodies: Iterator[bytes]) -> Iterator[list[bytes]]:

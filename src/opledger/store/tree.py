@@ -1,7 +1,8 @@
 """The Merkle tree's tables.
 
-Only subtrees of 16 leaves or more are stored; smaller ones are cheap to hash again. A four-byte
-mark for each leaf lets `verify` name a bad event. The marks prove nothing: only the root does.
+Only subtrees of 16 leaves or more are stored; smaller ones are cheap to hash again. A leaf's mark
+is the first four bytes of its hash. Reads check marks to notice damage, and `verify` uses them to
+name a bad event. The marks prove nothing against a forger: only the root does.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,9 @@ TABLES = ("tree_head", "tree_nodes")
 NodeRow = tuple[int, int, bytes, bytes | None]
 """The last event under a node, its level, its hash, and for a block the marks of its leaves."""
 
+Edge = tuple[int, bytes, bytes]
+"""The row of `tree_head`: the size, the frontier's hashes, and the unfinished block's marks."""
+
 
 class GrowingTree:
     """The tree's right edge: the frontier, and the marks of the unfinished block."""
@@ -25,6 +29,9 @@ class GrowingTree:
     def __init__(self, frontier: Frontier | None = None, marks: bytes = b"") -> None:
         self.frontier = frontier or Frontier()
         self.marks = marks
+
+    def state(self) -> Edge:
+        return self.frontier.size, b"".join(self.frontier.hashes), self.marks
 
     def extend(self, bodies: Sequence[bytes]) -> list[NodeRow]:
         leaves = [leaf_hash(body) for body in bodies]
@@ -61,17 +68,46 @@ def load(connection: Connection) -> GrowingTree:
     raise connection.damaged("the head of its Merkle tree is unreadable")
 
 
-def extend(connection: Connection, bodies: Sequence[bytes]) -> int:
-    """Add the bodies as leaves, and return the size that the tree had before."""
-    tree = load(connection)
-    before = tree.frontier.size
+def extend(connection: Connection, tree: GrowingTree, bodies: Sequence[bytes]) -> None:
+    """Add the bodies as leaves to the stored tree, whose edge is `tree`."""
     if nodes := tree.extend(bodies):
         connection.run_many("INSERT INTO tree_nodes VALUES (?, ?, ?, ?)", nodes)
-    connection.rows(
-        "UPDATE tree_head SET size = ?, frontier = ?, marks = ?",
-        (tree.frontier.size, b"".join(tree.frontier.hashes), tree.marks),
+    connection.rows("UPDATE tree_head SET size = ?, frontier = ?, marks = ?", tree.state())
+
+
+def edge_of_blocks(connection: Connection, size: int) -> GrowingTree:
+    """The edge at the end of the last whole block within `size` events, from the stored nodes."""
+    frontier = Frontier()
+    for level in reversed(range(BLOCK_LEVEL, size.bit_length())):
+        if size >> level & 1:
+            frontier.size += 1 << level
+            frontier.hashes.append(node(connection, frontier.size, level))
+    return GrowingTree(frontier)
+
+
+def node(connection: Connection, last: int, level: int) -> bytes:
+    sql = "SELECT hash FROM tree_nodes WHERE last = ? AND level = ?"
+    if not isinstance(digest := connection.value(sql, (last, level)), bytes):
+        raise connection.damaged(f"its Merkle tree lacks a node at event {last}")
+    return digest
+
+
+def require_unaltered(connection: Connection, first: int, bodies: Sequence[bytes]) -> None:
+    """Check a run of events, which begins at `first`, against their marks."""
+    last = first + len(bodies) - 1
+    # One statement, since another writer may complete the unfinished block at any moment.
+    blocks = connection.rows(
+        "SELECT ifnull(CAST(marks AS BLOB), x'') FROM tree_nodes"
+        f" WHERE last BETWEEN ?1 AND ?2 AND level = {BLOCK_LEVEL}"
+        " UNION ALL SELECT ifnull(CAST(marks AS BLOB), x'') FROM tree_head WHERE size < ?2",
+        (first, last + -last % BLOCK),
     )
-    return before
+    marks = b"".join([block for (block,) in blocks])
+    start = (first - 1) % BLOCK * MARK_SIZE
+    for seq, body in enumerate(bodies, first):
+        if leaf_hash(body)[:MARK_SIZE] != marks[start : start + MARK_SIZE]:
+            raise connection.damaged(f"event {seq} does not match its Merkle tree")
+        start += MARK_SIZE
 
 
 def mark(body: bytes) -> bytes:
