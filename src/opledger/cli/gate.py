@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 _SIDE = "a ref, a source path, a git revision or REVISION:PATH."
+_RANGE = "A range such as main...HEAD means the commit at which the two parted."
 _INDENT = " " * 9
 
 
@@ -48,8 +49,11 @@ class GateFormat(Enum):
 
 @app.command("gate")
 def gate(
-    base: Annotated[str, typer.Argument(metavar="BASE", help=f"Before: {_SIDE}")],
-    head: Annotated[str, typer.Argument(metavar="HEAD", help=f"After: {_SIDE}")],
+    base: Annotated[str, typer.Argument(metavar="BASE", help=f"Before: {_SIDE} {_RANGE}")],
+    head: Annotated[
+        str | None,
+        typer.Argument(metavar="[HEAD]", help=f"After: {_SIDE} Default: the end of the range."),
+    ] = None,
     path: Annotated[
         Path | None,
         typer.Option(
@@ -88,10 +92,10 @@ def gate(
 ) -> None:
     """Report the operator changes between two states that would break saved models.
 
-    Example: opledger gate origin/main ops.yaml
+    Example: opledger gate origin/main...HEAD ops.yaml
     """
-    from opledger.gate.gating import gate as run_gate
     from opledger.gate.report import parse_fail_on
+    from opledger.gate.run import gate as run_gate
 
     failing = parse_fail_on(fail_on or ())
     report = run_gate(

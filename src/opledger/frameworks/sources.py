@@ -1,6 +1,6 @@
 """The public names of opledger.sources, opledger.gate and opledger.passes."""
 
-from opledger.gate.gating import gate
+from opledger.gate.run import gate
 from opledger.gate.waivers import Waiver
 from opledger.passes import pass_report
 from opledger.sources.reading import Source, import_rules, import_source, read_source

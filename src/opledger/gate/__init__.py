@@ -1,1 +1,1 @@
-"""The gate: judges the step from one state of a registry to another."""
+"""The gate: reports the changes to a registry that would break saved models."""

@@ -44,6 +44,20 @@ class Repository:
                 "A shallow clone may lack it: fetch it first.",
             ) from None
 
+    def is_unborn(self, revision: str) -> bool:
+        """Whether `revision` names the current branch, and that has no commit yet."""
+        branch = self._text("symbolic-ref", "--quiet", "HEAD", statuses=(0, 1))
+        names = ("HEAD", "@", branch, branch.removeprefix("refs/heads/"))
+        return bool(branch) and revision in names and not self._text("for-each-ref", branch)
+
+    def has_commits(self) -> bool:
+        return bool(self._text("rev-list", "--max-count=1", "--all"))
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        """The commit at which two revisions parted. None if they share none."""
+        commits = self.commit(one), self.commit(other)
+        return self._text("merge-base", *commits, statuses=(0, 1)) or None
+
     def blobs(self, commit: str, path: str) -> dict[str, Blob]:
         """The files at or under `path`, by their names from the top of the repository."""
         paths = [path] if path else []
@@ -96,8 +110,8 @@ class Repository:
             position = start + int(size) + 1
             yield output[start : position - 1]
 
-    def _text(self, *arguments: str) -> str:
-        return os.fsdecode(self._run(*arguments)).rstrip("\r\n")
+    def _text(self, *arguments: str, statuses: tuple[int, ...] = (0,)) -> str:
+        return os.fsdecode(self._run(*arguments, statuses=statuses)).rstrip("\r\n")
 
     def _run(self, *arguments: str, input: bytes = b"", statuses: tuple[int, ...] = (0,)) -> bytes:
         environment = {k: v for k, v in os.environ.items() if k not in _LOCATION_VARIABLES}

@@ -1,4 +1,4 @@
-"""The gate, over refs, source paths and git revisions."""
+"""The gate's entry point: reads both sides, makes them comparable, and checks them."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from opledger.domain.changes import Checkpoint
 from opledger.domain.errors import InvalidInput
 from opledger.domain.snapshots import Snapshot
-from opledger.gate.judge import judge
+from opledger.gate.arguments import SideReader
+from opledger.gate.checks import check_snapshots
 from opledger.gate.report import GateReport
-from opledger.gate.sides import Reader, Side
 from opledger.gate.waivers import Waiver
 from opledger.sources.document import load
 from opledger.sources.files import read_file
@@ -32,7 +32,7 @@ _PROGRAM = "program"
 
 def gate(
     base: StrPath,
-    head: StrPath,
+    head: StrPath | None = None,
     *,
     ledger: "Ledger | StrPath | None" = None,
     repo: StrPath = ".",
@@ -43,21 +43,24 @@ def gate(
     defines: Iterable[str] = (),
     values: Values = "auto",
 ) -> GateReport:
-    """Judge the step from `base` to `head`: each a ref, a source path or a git revision.
+    """Check the changes from `base` to `head`: each a ref, a source path or a git revision.
+
+    `base` may be a range such as `main...HEAD`, which means the commit at which the two parted.
+    `head` then defaults to the range's end.
 
     A revision is looked up in `repo`, and read at `path`, or else where the other side is.
     Refs are looked up in `ledger`, or else in the default ledger or the catalogue.
     """
     accepted = read_waivers(waivers) if isinstance(waivers, str | os.PathLike) else waivers
     with ExitStack() as stack:
-        reader = Reader(
+        reader = SideReader(
             cache(partial(_opened, ledger, stack)),
             Path(repo),
             None if path is None else Path(repo, path),
             [defines] if isinstance(defines, str) else list(defines),
             values,
         )
-        old, new = (_identify(reader, side) for side in (base, head))
+        old, new = reader.identify_both(base, head)
         if path is None and os.fspath(repo) == ".":
             paths = (Path(side.text) for side in (old, new) if side.kind == "path")
             reader = replace(reader, path=next(paths, None))
@@ -72,7 +75,7 @@ def gate(
     bases = {str(side): _comparable(sources[side].snapshot, snapshot) for side in (old, *earlier)}
     if snapshot.evidence == "runtime" or sources[old].snapshot.evidence == "runtime":
         snapshot, bases = _as_built(snapshot), {name: _as_built(bases[name]) for name in bases}
-    report = judge(
+    report = check_snapshots(
         bases,
         snapshot,
         head_label=str(new),
@@ -81,6 +84,11 @@ def gate(
     )
     notes = [note for side in (old, new) for note in sources[side].notes]
     notes += [f"{side} registers nothing" for side in (old, new) if sources[side].is_empty]
+    if report.findings and (instead := reader.range_for(old, new)):
+        notes.append(
+            f"{old} has commits that {new} lacks, and their changes look undone here;"
+            f" give {instead} as BASE to leave them out"
+        )
     moved = [
         f"{side} has none of these operators at that path, but may have them at another:"
         " name it as REVISION:PATH"
@@ -92,10 +100,6 @@ def gate(
         unchecked=(*report.unchecked, *moved),
         notes=tuple(dict.fromkeys([*notes, *report.notes])),
     )
-
-
-def _identify(reader: Reader, side: StrPath) -> Side:
-    return reader.identify(side) if isinstance(side, str) else Side("path", os.fspath(side))
 
 
 def _opened(ledger: "Ledger | StrPath | None", stack: ExitStack) -> "Ledger":

@@ -27,7 +27,7 @@ WriteCheckpoints = Callable[[str, Sequence[Checkpoint]], str]
 """From an operator and the checkpoints that it lacks, to text in the form of its source."""
 
 
-def judge(
+def check_snapshots(
     bases: Mapping[str, Snapshot],
     head: Snapshot,
     *,

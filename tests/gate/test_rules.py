@@ -1,8 +1,8 @@
 import pytest
 
 from opledger.frameworks.sources import gate
+from opledger.gate.checks import check_snapshots
 from opledger.gate.findings import RULES
-from opledger.gate.judge import judge
 from tests.sources.trees import read, registration, write
 
 ATTRS = "{name: sigma, default: 1.0}"
@@ -20,7 +20,7 @@ def blur(attrs=ATTRS, inputs="X", outputs="Out", new=None, first=FIRST, limit=9,
 
 
 def findings(before, after, name="ops.yaml"):
-    report = judge({"base": read(name, before).snapshot}, read(name, after).snapshot)
+    report = check_snapshots({"base": read(name, before).snapshot}, read(name, after).snapshot)
     return [(found.rule, found.name, found.direction) for found in report.findings]
 
 
