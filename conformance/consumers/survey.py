@@ -15,11 +15,11 @@ from conformance.consumers import trials
 from conformance.paddle.sweep import lab
 from opledger import Ledger, Signature, Snapshot
 from opledger.analysis.target import RegistryTimeline, Target
-from opledger.frameworks.paddle.consumers import aspects_of, details_of
 from opledger.frameworks.paddle.formats.model import PaddleProgram
 from opledger.frameworks.paddle.formats.reader import read_program
 from opledger.frameworks.paddle.migration import Rewriter
 from opledger.frameworks.paddle.origin import origin_of
+from opledger.frameworks.paddle.settings import settings_of
 from tools.catalog.build import read_rules
 
 FACTS = {"consumes": "paddle", "dialects": ["program"], "compared_with": "2.6.2"}
@@ -57,7 +57,7 @@ def _settings(case: lab.Case) -> set[tuple]:
     program = read_program(case.folder / "model.pdmodel")
     weights = program.persistables()
     return {
-        (node.op, frozenset((aspects_of(node, weights) | details_of(node)).items()))
+        (node.op, frozenset(settings_of(node, weights).with_details().items()))
         for node in program.nodes()
     }
 

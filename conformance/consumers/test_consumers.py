@@ -62,8 +62,8 @@ def test_the_catalogue_holds_what_is_measured(consumer, catalog):
     paddle = {found.ref: catalog.at(found.ref).snapshot() for found in catalog.releases("paddle")}
     assert catalog.at(consumer).snapshot() == consumers.profile(consumer, paddle)
     seen = survey.observe(consumer)
-    signatures = catalog.at(consumer).snapshot().signatures["program"].values()
-    tried = sum(signature.traits.get("measured") is not False for signature in signatures)
+    held = catalog.at(consumer).snapshot()
+    signatures, tried = held.signatures["program"], len(held.coverage["program"])
     print(
         f"\n{consumer}: {sum(not one.problem for one in seen)} of {len(seen)} cases work;", end=""
     )

@@ -8,6 +8,7 @@ from opledger._version import __version__ as __version__
 if TYPE_CHECKING:
     from opledger.domain.base import Provenance
     from opledger.domain.changes import Change, Checkpoint, OpVersionDesc
+    from opledger.domain.coverage import Coverage
     from opledger.domain.errors import (
         CommitUnknown,
         InvalidInput,
@@ -31,8 +32,8 @@ if TYPE_CHECKING:
     from opledger.models import check, check_all, graph, inspect, migrate
 
 __all__ = [
-    "Attribute", "Change", "Checkpoint", "CommitUnknown", "EventFilter", "InvalidInput", "Ledger",
-    "MigrationRefused", "MissingDependency", "NotFound", "OpVersionDesc", "OpledgerError",
+    "Attribute", "Change", "Checkpoint", "CommitUnknown", "Coverage", "EventFilter", "InvalidInput",
+    "Ledger", "MigrationRefused", "MissingDependency", "NotFound", "OpVersionDesc", "OpledgerError",
     "OpledgerWarning", "PassCapability", "Port", "Provenance", "Rule", "Signature", "Snapshot",
     "StorageError", "Value", "VerificationFailed", "VersionConflict", "WriteRefused",
     "check", "check_all", "graph", "inspect", "migrate",

@@ -51,7 +51,8 @@ def exported(kept):
 
 def test_the_present_format_is_kept_with_every_type_of_event():
     newest = Path(__file__).parent / str(format.current_format())
-    later = {"RenameAttr", "RenameOp"} if newest.name == "1" else set()
+    added = {"RenameAttr", "RenameOp", "CoverageRecorded", "TargetRecorded"}
+    later = added if newest.name == "1" else set()
     kept = {json.loads(line)["type"] for line in exported(newest)}
     assert kept == set(codec.EVENT_MODELS) - later
 

@@ -1,17 +1,16 @@
 """The profiles of the tools that read Paddle's models, measured by running them."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
 
 from conformance.consumers import survey, trials
-from opledger import Attribute, Provenance, Signature, Snapshot
-from opledger.frameworks.paddle.consumers import ABSENT, Aspect, aspects_of, details_of, has
+from opledger import Coverage, Provenance, Signature, Snapshot
+from opledger.domain.coverage import NodeSettings
+from opledger.frameworks.paddle.settings import settings_of
+from opledger.sweep.summary import trials_of
 
-Aspects = Mapping[str, Aspect]
-Described = tuple[str, Aspects, Aspects]
-"""A node's operator, its aspects, and those together with its details."""
+Described = tuple[str, NodeSettings]
+"""A node's operator and its settings."""
 
 _UNTRIED = "the sizes and values of tensors, operators that are fused together, quantised models"
 _TOOLS = {
@@ -24,7 +23,6 @@ _TOOLS = {
         "not_covered": f"other opsets and runtimes, {_UNTRIED}",
     },
 }
-_LONGEST_COMBINATION = 2
 _WRONG_NUMBERS = " differs in "
 _IN_EVERY_CASE = ("feed", "fetch", "scale")
 
@@ -40,19 +38,20 @@ def profile(ref: str, kept: Mapping[str, Snapshot]) -> Snapshot:
             for op, signature in snapshot.signatures.get("program", {}).items():
                 paddle[op].append(signature)
     hints = {
-        op: {attr.name: attr.type for known in signatures for attr in known.attrs if attr.extra}
+        op: {attr.name for known in signatures for attr in known.attrs if attr.extra}
         for op, signatures in paddle.items()
     }
     observed = [(one.problem, list(_describe(one))) for one in survey.observe(ref)]
     worked, failed = sort_nodes(observed)
-    signatures = {}
-    for op in sorted(trials.operators(ref, paddle) | worked.keys()):
-        if op in worked:
-            signatures[op] = signature_of(op, worked[op], failed[op], hints.get(op, {}))
-        elif not op.startswith("__"):  # those are made by the optimiser's own passes
-            signatures[op] = Signature(op=op, dialect="program", traits={"measured": False})
+    # Names that begin with __ are made by the optimiser's own passes.
+    listed = {op for op in trials.operators(ref, paddle) if not op.startswith("__")} | worked.keys()
+    coverage = {}
+    for op in sorted(worked):
+        runs = trials_of(worked[op], failed[op], hints.get(op, ()))
+        coverage[op] = Coverage(op=op, dialect="program", trials=(runs,))
     return Snapshot(
-        signatures={"program": signatures},
+        signatures={"program": {op: Signature(op=op, dialect="program") for op in sorted(listed)}},
+        coverage={"program": coverage},
         evidence="runtime",
         facts={**survey.FACTS, **_TOOLS[ref.partition("@")[0]]},
         provenance=Provenance(source=ref.replace("@", " ")),
@@ -62,101 +61,39 @@ def profile(ref: str, kept: Mapping[str, Snapshot]) -> Snapshot:
 def _describe(observation: survey.Observation) -> Iterator[Described]:
     weights = observation.program.persistables()
     for node in observation.program.nodes():
-        # Every model has feed and fetch, so they say nothing about why one fails.
-        plain = node.op in ("feed", "fetch")
-        aspects = {} if plain else aspects_of(node, weights)
-        yield node.op, aspects, {} if plain else aspects | details_of(node)
+        yield node.op, settings_of(node, weights)
 
 
 def sort_nodes(
     observed: Sequence[tuple[str, Sequence[Described]]],
-) -> tuple[dict[str, list[Described]], dict[str, list[Described]]]:
+) -> tuple[dict[str, list[NodeSettings]], dict[str, list[NodeSettings]]]:
     """By operator, the nodes of the models that worked, and those to blame in the others."""
-    worked: dict[str, list[Described]] = defaultdict(list)
-    failed: dict[str, list[Described]] = defaultdict(list)
+    worked: dict[str, list[NodeSettings]] = defaultdict(list)
+    failed: dict[str, list[NodeSettings]] = defaultdict(list)
     for problem, nodes in observed:
-        for node in () if problem else nodes:
-            if node not in worked[node[0]]:
-                worked[node[0]].append(node)
+        for op, settings in () if problem else nodes:
+            if settings not in worked[op]:
+                worked[op].append(settings)
     for problem, nodes in observed:
-        if problem:
-            suspects = _suspects(nodes, worked)
-            if all(
-                op in worked for op, _, _ in suspects
-            ):  # else one that never worked is the cause
-                for op, aspects, details in suspects:
-                    # Wrong numbers may come of the input's values, so its shape is no excuse.
-                    failed[op].append(
-                        (op, aspects, aspects if _WRONG_NUMBERS in problem else details)
-                    )
+        blamed = _to_blame(nodes, worked) if problem else []
+        if all(op in worked for op, _ in blamed):  # else one that never worked is the cause
+            for op, settings in blamed:
+                # Wrong numbers may come of the input's values, so its shape is no excuse.
+                wrong = _WRONG_NUMBERS in problem
+                failed[op].append(NodeSettings(settings.required) if wrong else settings)
     return dict(worked), failed
 
 
-def _suspects(
-    nodes: Sequence[Described], worked: Mapping[str, Sequence[Described]]
+def _to_blame(
+    nodes: Sequence[Described], worked: Mapping[str, Sequence[NodeSettings]]
 ) -> list[Described]:
     """The nodes of a new kind; failing that, those with a new value; failing that, all."""
 
-    def kinds(node: Described) -> dict[str, str]:
-        return {name: aspect.kind for name, aspect in node[2].items()}
+    def kinds(settings: NodeSettings) -> dict[str, str]:
+        return {name: setting.kind for name, setting in settings.with_details().items()}
 
     return (
-        [node for node in nodes if kinds(node) not in map(kinds, worked.get(node[0], ()))]
-        or [node for node in nodes if node not in worked[node[0]]]
-        or [node for node in nodes if node[0] not in _IN_EVERY_CASE]
+        [(op, new) for op, new in nodes if kinds(new) not in map(kinds, worked.get(op, ()))]
+        or [(op, new) for op, new in nodes if new not in worked[op]]
+        or [(op, new) for op, new in nodes if op not in _IN_EVERY_CASE]
     )
-
-
-def signature_of(
-    op: str, worked: Sequence[Described], failed: Sequence[Described], hints: Mapping[str, str]
-) -> Signature:
-    if op in ("feed", "fetch"):
-        return Signature(op=op, dialect="program")
-    names = sorted({name for _, aspects, _ in worked for name in aspects})
-    values = {name: _generalised([aspects.get(name) for _, aspects, _ in worked]) for name in names}
-    doubtful = []
-    for _, aspects, details in failed:
-        covered = all(
-            any(has(aspects, name, value) for value in values.get(name, [ABSENT]))
-            for name in (aspects.keys() | values.keys()) - (hints.keys() - values.keys())
-        )
-        if covered:
-            good = [plain if details == aspects else full for _, plain, full in worked]
-            doubtful += [found for found in _telling(details, good) if found not in doubtful]
-    traits = {"worked": _compact(values)} | ({"failed": _compact(doubtful)} if doubtful else {})
-    attrs = [
-        Attribute(name=name, type=type, optional=True, extra=True)
-        for name, type in sorted(hints.items())
-        if name not in values
-    ]
-    return Signature(op=op, dialect="program", attrs=tuple(attrs), traits=traits)
-
-
-def _generalised(seen: Sequence[Aspect | None]) -> list[str]:
-    """One value may have worked by being ignored. Two different ones stand for their kinds."""
-    present = {aspect for aspect in seen if aspect}
-    values = {aspect.kind if len(present) > 1 else aspect.exact for aspect in present}
-    return sorted(values | ({ABSENT} if None in seen else set()))
-
-
-def _telling(bad: Aspects, good: Sequence[Aspects]) -> list[dict[str, str]]:
-    """All the shortest combinations of a failed node's aspects that no working node has.
-
-    If there is none, the outcome depends on sizes or values: then every node like it is doubtful.
-    """
-    names = sorted({*bad, *(name for aspects in good for name in aspects)})
-    facts = [(name, bad[name].kind if name in bad else ABSENT) for name in names]
-    facts = [fact for fact in facts if not all(has(aspects, *fact) for aspects in good)]
-    for length in range(1, _LONGEST_COMBINATION + 1):
-        found = [
-            dict(chosen)
-            for chosen in combinations(facts, length)
-            if not any(all(has(aspects, *fact) for fact in chosen) for aspects in good)
-        ]
-        if found:
-            return found
-    return [dict(facts)]
-
-
-def _compact(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"))

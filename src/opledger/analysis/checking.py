@@ -72,10 +72,11 @@ TRACE = Pass("trace", _trace, needs=(Context.graph,))
 
 def is_target_of(framework: Framework, target: Target) -> bool:
     """Whether the target is a release of the framework, or of a consumer of its models."""
-    timeline = target.timeline
-    return timeline.registry == framework.registry or any(
-        release.facts.get("consumes") == framework.registry for release in timeline.releases()
-    )
+    if target.reader(framework.registry):
+        return True
+    # A release that nobody has measured may read what the others do.
+    others = () if target.measured_on else target.timeline.releases()
+    return any(other.reader(framework.registry) for other in others)
 
 
 def unmeasured(target: Target) -> Iterator[Finding]:

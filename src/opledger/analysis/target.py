@@ -6,11 +6,14 @@ from functools import cached_property
 from typing import Any
 
 from opledger.domain.changes import Checkpoint
+from opledger.domain.coverage import Coverage, Trials, coverage_in_traits
 from opledger.domain.errors import NotFound, nearest_names
 from opledger.domain.refs import parse_ref, version_number
 from opledger.domain.rules import Direction, Rule
 from opledger.domain.signatures import Signature
+from opledger.domain.targets import Reader, TargetProfile, own_reader
 from opledger.ledger import Ledger, RegistryState
+from opledger.ledger.state import pointers_of
 
 
 class Target:
@@ -24,6 +27,7 @@ class Target:
         self.state = state
         self.ref = f"{timeline.registry}@{name}"
         self._signatures: dict[tuple[str, str], Signature | None] = {}
+        self._coverage: dict[tuple[str, str], Coverage | None] = {}
 
     def __str__(self) -> str:
         return f"{self.timeline.registry} {self.name}"
@@ -31,6 +35,21 @@ class Target:
     @cached_property
     def facts(self) -> Mapping[str, Any]:
         return self.state.facts if self.state else {}
+
+    @cached_property
+    def profile(self) -> TargetProfile:
+        return TargetProfile.from_facts(self.facts, self.ref)
+
+    @cached_property
+    def own_reader(self) -> Reader:
+        """How it reads the models of its own registry, if that is a framework."""
+        return own_reader(self.facts, self.ref)
+
+    def reader(self, framework: str) -> Reader | None:
+        """None if it does not read that framework's models."""
+        if framework == self.timeline.registry:
+            return self.own_reader
+        return self.profile.reads.get(framework)
 
     @cached_property
     def dialects(self) -> tuple[str, ...]:
@@ -42,18 +61,32 @@ class Target:
         """The engine on which its behaviour was measured, if it was."""
         release = self.state.release if self.state else None
         if release is None or release.in_catalog or "measured_on" in self.facts:
-            return self.facts.get("measured_on")
+            return self.profile.measured_on
         # Importing a release again does not undo what the catalogue measured.
         with Ledger.catalog() as catalog:
             if release not in catalog.releases():
                 return None
-            return catalog.at(release.ref).facts.get("measured_on")
+            facts = catalog.at(release.ref).facts
+        return TargetProfile.from_facts(facts, release.ref).measured_on
 
     def signature(self, op: str, dialect: str) -> Signature | None:
         if (op, dialect) not in self._signatures:
             state = self.state if dialect in self.dialects else None
             self._signatures[op, dialect] = state.signature(op, dialect) if state else None
         return self._signatures[op, dialect]
+
+    def trials(self, op: str, dialect: str, version: int | None = None) -> Trials | None:
+        """The operator's runs, which may be none. None if the target records no runs at all."""
+        if (op, dialect) not in self._coverage:
+            self._coverage[op, dialect] = self._read_coverage(op, dialect)
+        coverage = self._coverage[op, dialect]
+        return (coverage.of_version(version) or Trials()) if coverage else None
+
+    def _read_coverage(self, op: str, dialect: str) -> Coverage | None:
+        if self.state and pointers_of(self.state).coverage:
+            return self.state.coverage(op, dialect) or Coverage(op=op, dialect=dialect, trials=())
+        signature = self.signature(op, dialect)
+        return coverage_in_traits(signature) if signature else None
 
     def history(self, op: str) -> list[Checkpoint]:
         return list(self.state.history(op)) if self.state else []

@@ -131,6 +131,13 @@ class Structure:
             case events.ReleaseRecorded():
                 self._check_release(event)
                 return _Target(registry, _RELEASE, event.name)
+            case events.CoverageRecorded(coverage=coverage):
+                if event.name != coverage.op:
+                    raise InvalidInput(f"the coverage of {coverage.op} is filed as {event.name}")
+                kind = _coverage(coverage.dialect)
+                return _Target(registry, kind, event.name, retractable=False)
+            case events.TargetRecorded():
+                self._check_target(event)
             case events.Retracted():
                 self._check_retraction(event)
             case events.RuleAdded() if event.name != event.rule.name:
@@ -219,6 +226,16 @@ class Structure:
         self._known.put(ref, event.seq)
         self._eras[event.registry] = event.seq
 
+    def _check_target(self, event: events.TargetRecorded) -> None:
+        self._require(event, event.seq - 1, _RELEASE, event.name)
+        if event.base:
+            base = self._find(event.base)
+            self._require(event, event.base, event.type, base.name if base else event.name)
+        for dialect, pointers in event.coverage.items():
+            for op, seq in pointers.items():
+                if seq:
+                    self._require(event, seq, _coverage(dialect), op)
+
     def _check_retraction(self, event: events.Retracted) -> None:
         target = self._find(event.target)
         if not (target and target.retractable and target.registry == event.registry):
@@ -247,6 +264,10 @@ class Structure:
         if target.kind == _RELEASE:
             self._known.put(f"{target.registry}@{target.name}", None)
             self._eras[event.registry] = event.seq
+
+
+def _coverage(dialect: str) -> str:
+    return f"{dialect} coverage"
 
 
 def _signature(dialect: str) -> str:

@@ -27,6 +27,8 @@ EVENT_MODELS: dict[str, type[Event]] = {
             events.SignatureRecorded,
             events.PassDeclared,
             events.ReleaseRecorded,
+            events.CoverageRecorded,
+            events.TargetRecorded,
             events.RuleAdded,
             events.Retracted,
             MigrationRecorded,

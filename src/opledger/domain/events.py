@@ -5,12 +5,13 @@ upstream rewrites histories; a release holds one tip of that tree for each opera
 """
 
 import json
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field, StrictBool, field_validator, model_validator
 
 from opledger.domain.base import Count, Name, Seq, Text
 from opledger.domain.changes import BUGFIX, ChangeKind
+from opledger.domain.coverage import Coverage
 from opledger.domain.envelope import Event, Record
 from opledger.domain.passes import PassCapability
 from opledger.domain.rules import Rule
@@ -110,6 +111,27 @@ class ReleaseRecorded(Record):
         except TypeError as error:
             raise ValueError(str(error)) from None
         return json.loads(text.encode())
+
+
+class CoverageRecorded(Record):
+    """How one operator ran on a target. It counts for the releases that point at it."""
+
+    retractable: ClassVar[bool] = False
+
+    type: Literal["CoverageRecorded"]
+    coverage: Coverage
+
+
+class TargetRecorded(Record):
+    """The coverage of the release in the event before this one, as changes to another's."""
+
+    retractable: ClassVar[bool] = False
+
+    type: Literal["TargetRecorded"]
+    base: Seq | None = Field(default=None, description="The TargetRecorded that this changes.")
+    coverage: dict[Name, dict[Name, Seq | None]] = Field(
+        description="By dialect, then operator: a CoverageRecorded, or null to drop the base's."
+    )
 
 
 class RuleAdded(Record):

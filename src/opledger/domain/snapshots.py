@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from opledger.domain.base import Provenance
 from opledger.domain.changes import Checkpoint
+from opledger.domain.coverage import Coverage
 from opledger.domain.passes import PassCapability
 from opledger.domain.signatures import Signature
 
@@ -21,14 +22,16 @@ class Snapshot:
     passes: Mapping[str, PassCapability] = field(default_factory=dict)
     evidence: Evidence = "declared"
     facts: Mapping[str, Any] = field(default_factory=dict)
-    """Plain JSON about the release as a whole, which only its framework's package interprets."""
+    """Plain JSON about the release as a whole, such as its `TargetProfile`."""
     provenance: Provenance | None = field(default=None, compare=False)
+    coverage: Mapping[str, Mapping[str, Coverage]] = field(default_factory=dict)
+    """By dialect, then operator: what was run on this release, and how it came out."""
 
     def version_map(self) -> dict[str, int]:
         return {op: len(history) for op, history in sorted(self.histories.items()) if history}
 
     def operators(self) -> set[str]:
-        return set(self.histories).union(*self.signatures.values())
+        return set(self.histories).union(*self.signatures.values(), *self.coverage.values())
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ def summarise(event: Event) -> str:
             return f"{event.op}.{event.name}{default}"
         case events.SignatureRecorded():
             return f"{event.signature.op} ({event.signature.dialect})"
+        case events.CoverageRecorded():
+            return f"{event.name} ({event.coverage.dialect})"
         case events.PassDeclared():
             return event.capability.name
         case strategies.StrategyRecorded():

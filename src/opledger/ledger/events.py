@@ -60,6 +60,8 @@ def operators_of(event: Fields) -> list[str]:
     if "rule" in event:
         further = (op for ops in event["rule"].get("also", {}).values() for op in ops)
         return list(dict.fromkeys([*event["rule"]["ops"].values(), *further]))
+    if event["type"] == "CoverageRecorded":
+        return [event["name"]]
     op = event.get("signature", event).get("op")
     return [op] if op else []
 

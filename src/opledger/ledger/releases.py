@@ -1,13 +1,14 @@
 """Recording releases: naming the working state, and importing a snapshot."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 from warnings import warn
 
 from opledger.domain.base import Provenance, Sourced
 from opledger.domain.changes import Checkpoint, DeclaredNames, names_by_version
+from opledger.domain.coverage import Coverage
 from opledger.domain.errors import InvalidInput, NotFound, OpledgerWarning, WriteRefused
 from opledger.domain.events import (
     CheckpointAdded,
@@ -20,6 +21,7 @@ from opledger.domain.events import (
 from opledger.domain.passes import PassCapability
 from opledger.domain.signatures import Signature
 from opledger.domain.snapshots import Release, Snapshot
+from opledger.ledger.coverage import stage_coverage, stage_target
 from opledger.ledger.journal import Journal
 from opledger.ledger.resolver import release_state, releases_in, working_state
 from opledger.ledger.state import (
@@ -76,6 +78,7 @@ def name_state(journal: Journal, state: RegistryState, name: str) -> Release:
         passes=pointers.all(PASS),
         facts=dict(state.facts),
     )
+    stage_target(journal, state.registry, name, pointers.coverage)
     journal.epoch += 1
     newest = releases_in(journal, state.registry, journal.size())[-1]
     if newest.seq != event.seq:
@@ -104,6 +107,7 @@ def import_snapshot(
     sharing = _Sharing(journal, registry, working, snapshot.provenance)
     if existing:
         journal.stage(Retracted, registry=registry, target=existing.seq, reason="Imported again.")
+    coverage = stage_coverage(journal, registry, snapshot.coverage, snapshot.provenance)
     event = journal.stage(
         ReleaseRecorded,
         registry=registry,
@@ -118,22 +122,25 @@ def import_snapshot(
         passes={key: sharing.fact(capability) for key, capability in snapshot.passes.items()},
         facts=snapshot.facts,
     )
+    stage_target(journal, registry, name, coverage)
     journal.epoch += 1
     if had_writes and releases_in(journal, registry, journal.size())[-1].seq == event.seq:
         warnings.append(
             f"{ref} is now the newest release, so `{registry}` no longer shows what was added"
             f" outside any release; that stays at {registry}@#{before}"
         )
-    return Imported(ref, event.seq - before, tuple(warnings))
+    return Imported(ref, journal.size() - before, tuple(warnings))
 
 
 def _normalised(snapshot: Snapshot) -> Snapshot:
     """As it would read back from a log."""
-    for dialect, signatures in snapshot.signatures.items():
-        for op, signature in signatures.items():
-            if (signature.dialect, signature.op) != (dialect, op):
+    filed: list[tuple[str, Mapping[str, Signature | Coverage]]]
+    filed = [*snapshot.signatures.items(), *snapshot.coverage.items()]
+    for dialect, by_operator in filed:
+        for op, fact in by_operator.items():
+            if (fact.dialect, fact.op) != (dialect, op):
                 raise InvalidInput(
-                    f"the {signature.dialect} signature of {signature.op} is filed under"
+                    f"the {fact.dialect} {type(fact).__name__.lower()} of {fact.op} is filed under"
                     f" {dialect} and {op}"
                 )
     try:
@@ -152,6 +159,7 @@ def _normalised(snapshot: Snapshot) -> Snapshot:
         signatures={d: dict(sorted(held.items())) for d, held in snapshot.signatures.items()},
         passes={capability.name: capability for _, capability in sorted(snapshot.passes.items())},
         facts=facts,
+        coverage={d: dict(sorted(held.items())) for d, held in snapshot.coverage.items() if held},
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from opledger.domain.base import Provenance
 from opledger.domain.changes import Change, Checkpoint, names_by_version
 from opledger.domain.codec import Fields, read_fields
+from opledger.domain.coverage import Coverage
 from opledger.domain.errors import InvalidInput
 from opledger.domain.events import (
     CheckpointAdded,
@@ -18,6 +19,7 @@ from opledger.domain.passes import PassCapability
 from opledger.domain.signatures import Signature
 from opledger.domain.snapshots import Release, Snapshot
 from opledger.domain.values import Value
+from opledger.ledger.coverage import CoveragePointers, coverage_pointers, read_coverage
 from opledger.ledger.journal import Journal
 from opledger.projections.index import Step
 from opledger.projections.projector import unreadable
@@ -90,6 +92,12 @@ class Pointers:
         released = self.manifest["signatures"]
         return [*released, *(d for d in written if d not in released and self.all(SIGNATURE + d))]
 
+    @cached_property
+    def coverage(self) -> CoveragePointers:
+        if self.release is None:
+            return {}
+        return coverage_pointers(self.journal, self.registry, self.release.name, self.after)
+
     @property
     def manifest(self) -> Fields:
         """The release's event. It is shared, so it must not be changed."""
@@ -140,8 +148,11 @@ class RegistryState:
         return f"<RegistryState {self.ref}>"
 
     def __contains__(self, op: str) -> bool:
-        return bool(self._pointers.one(HISTORY, op)) or any(
-            self._pointers.one(SIGNATURE + dialect, op) for dialect in self._pointers.dialects
+        pointers = self._pointers
+        return (
+            bool(pointers.one(HISTORY, op))
+            or any(pointers.one(SIGNATURE + dialect, op) for dialect in pointers.dialects)
+            or any(op in covered for covered in pointers.coverage.values())
         )
 
     @cached_property
@@ -158,7 +169,8 @@ class RegistryState:
     def operators(self, dialect: str | None = None) -> list[str]:
         if dialect is not None:
             return list(self._pointers.all(SIGNATURE + dialect))
-        return sorted(set(self._pointers.all(HISTORY)).union(*map(self.operators, self.dialects())))
+        held = (*map(self.operators, self.dialects()), *self._pointers.coverage.values())
+        return sorted(set(self._pointers.all(HISTORY)).union(*held))
 
     def version_map(self) -> dict[str, int]:
         """The version of each operator that has a checkpoint."""
@@ -202,6 +214,13 @@ class RegistryState:
                 return read_signature(self._journal, seq, op)
         return None
 
+    def coverage(self, op: str, dialect: str | None = None) -> Coverage | None:
+        """How the operator ran on this release: in that dialect, or else in the first with it."""
+        for name, covered in self._pointers.coverage.items():
+            if dialect in (None, name) and op in covered:
+                return read_coverage(self._journal, covered[op])
+        return None
+
     def passes(self) -> dict[str, PassCapability]:
         held = self._pointers.all(PASS)
         return {name: read_pass(self._journal, seq) for name, seq in held.items()}
@@ -223,6 +242,10 @@ class RegistryState:
             evidence=self.release.evidence if self.release and is_release else "declared",
             facts=self.facts,
             provenance=journal.event(pointers.after).provenance if is_release else None,
+            coverage={
+                dialect: {op: read_coverage(journal, seq) for op, seq in covered.items()}
+                for dialect, covered in pointers.coverage.items()
+            },
         )
 
     def _last_step(self, op: str) -> Step | None:

@@ -3,10 +3,8 @@ import json
 import pytest
 
 from opledger import MigrationRefused, Signature, Snapshot, check, migrate
-from opledger.frameworks.paddle.consumers import Aspect
 from opledger.frameworks.paddle.formats.reader import read_program
 from tests.frameworks.paddle.builders import desc, leaky, pir, unary
-from tools.catalog.consumers import signature_of, sort_nodes
 
 CONSUMERS = ["paddle-lite@2.10", "paddle-lite@2.12", "paddle2onnx@1.1.0"]
 
@@ -81,7 +79,7 @@ def test_a_pir_model_is_refused():
         migrate(pir(leaky()), "paddle-lite@2.12", "out")
 
 
-def test_a_combination_that_failed_is_unknown_though_each_part_worked(ledger):
+def test_coverage_that_an_older_ledger_keeps_in_traits_still_counts(ledger):
     ports = {"input X": ["computed"], "the type of X": ["float32"], "the rank of X": ["1 to 4"]}
     worked = {**ports, "a": ["true", "false"], "b": ["true", "false"]}
     traits = {"worked": json.dumps(worked), "failed": json.dumps([{"a": "true", "b": "true"}])}
@@ -92,38 +90,3 @@ def test_a_combination_that_failed_is_unknown_though_each_part_worked(ledger):
     for b, found in ((False, set()), (True, {"failed-setting"})):
         model = desc(unary("mix", a=("bool", True), b=("bool", b)))
         assert kinds(check(model, "tool@1", ledger=ledger)) == found
-
-
-def described(op="mix", **values):
-    aspects = {
-        name: Aspect(str(value), "positive" if type(value) is int else str(value))
-        for name, value in values.items()
-    }
-    return op, aspects, aspects
-
-
-def test_one_value_stands_for_itself_and_two_for_their_kind():
-    signature = signature_of("mix", [described(a=1, b=2), described(a=1, b=3, c=4)], [], {})
-    assert json.loads(signature.traits["worked"]) == {
-        "a": ["1"],
-        "b": ["positive"],
-        "c": ["4", "absent"],
-    }
-
-
-def test_a_failure_is_blamed_on_the_node_that_is_new_and_on_what_sets_it_apart():
-    good = [described("relu"), described(a="x", b="p", c="k"), described(a="y", b="q", c="k")]
-    bad = described(a="x", b="q", c="k")
-    worked, failed = sort_nodes([("", good), ("crashed", [described("relu"), bad])])
-    assert dict(failed) == {"mix": [bad]}
-    signature = signature_of("mix", worked["mix"], failed["mix"], {})
-    assert json.loads(signature.traits["failed"]) == [{"a": "x", "b": "q"}]
-
-
-def test_wrong_numbers_are_not_excused_by_the_shape_of_the_input():
-    def rounding(axes):
-        return "round", described(a="x")[1], described(a="x", axes=axes)[1]
-
-    worked, failed = sort_nodes([("", [rounding("4")]), ("output 0 differs in 1", [rounding("2")])])
-    signature = signature_of("round", worked["round"], failed["round"], {})
-    assert json.loads(signature.traits["failed"]) == [{}]

@@ -50,7 +50,7 @@ class Onnx(Framework):
     def refine(self, context: Context) -> None:
         from opledger.frameworks.onnx import verdicts
 
-        if "domains" in context.target.facts:
+        if context.target.own_reader.opsets:
             context.findings += verdicts.upgrade_warnings(*_subject(context), _target(context))
 
     def describe(self, context: Context) -> Mapping[str, Any]:

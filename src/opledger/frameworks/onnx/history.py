@@ -8,6 +8,7 @@ from opledger.analysis.target import RegistryTimeline, Target
 from opledger.domain.errors import NotFound
 from opledger.domain.rules import Direction, Rule
 from opledger.domain.signatures import Signature
+from opledger.domain.targets import Traits
 from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN
 
 
@@ -33,16 +34,16 @@ class Opset:
 
     @classmethod
     def of(cls, point: Target) -> "Opset":
-        domains = point.facts.get("domains")
-        if not domains:
+        reader = point.own_reader
+        if not (reader.opsets and reader.format_version):
             raise NotFound(f"{point.ref} is not an opset", "Name one by its number: onnx@13.")
-        return cls(domains[DEFAULT_DOMAIN], point.facts["ir_version"], domains)
+        return cls(reader.opsets[DEFAULT_DOMAIN], reader.format_version, reader.opsets)
 
 
 class History:
     def __init__(self, timeline: RegistryTimeline) -> None:
         self.timeline = timeline
-        points = (point for point in timeline.releases() if "domains" in point.facts)
+        points = (point for point in timeline.releases() if point.own_reader.opsets)
         self._points = sorted(points, key=lambda point: Opset.of(point).number)
         self.opsets = {opset.number: opset for opset in map(Opset.of, self._points)}
         self.newest = self.opsets[max(self.opsets)]
@@ -61,7 +62,7 @@ class History:
         while index >= 0:
             point = self._points[index]
             if point.state and (signature := point.signature(op, dialect)):
-                since = int(signature.traits.get("since_opset", 1))
+                since = Traits.of(signature).since_opset
                 index = min(index, bisect_left(versions, since))
                 yield Revision(since, point.state.version(op), signature, self._points[index])
             index -= 1

@@ -11,6 +11,7 @@ from opledger.analysis.findings import Basis, Severity
 from opledger.analysis.graph import OperatorGraph
 from opledger.analysis.program import Program
 from opledger.domain.rules import Direction, Rule
+from opledger.domain.targets import Traits
 from opledger.frameworks.onnx import derived, kernels
 from opledger.frameworks.onnx.edit import OnnxEdit, ScopedBlock, Sink, as_proto
 from opledger.frameworks.onnx.extra import dialect_of, domain_of, opset_name
@@ -181,7 +182,7 @@ class Journey:
 
     def _arrive(self, end: Revision) -> None:
         signature = end.signature
-        if signature.traits.get("deprecated"):
+        if Traits.of(signature).deprecated:
             message = f"it is deprecated in {self._opset(end.since)}, and onnx rejects it there"
             raise Obstacle("fails", "missing-operator", message)
         if problem := derived.misfit(self.node, signature):

@@ -13,6 +13,7 @@ from opledger.analysis.edit import CannotRewrite, NodeEdit
 from opledger.analysis.node_view import as_attr
 from opledger.analysis.program import Attr, Node, Tensor
 from opledger.domain.signatures import Port
+from opledger.domain.targets import Traits
 from opledger.frameworks.paddle.formats.model import PIR, PaddleProgram
 from opledger.frameworks.paddle.formats.pir import Pir
 from opledger.frameworks.paddle.formats.programdesc import DTYPE_CODES, ProgramDesc
@@ -66,7 +67,8 @@ class PaddleEdit(NodeEdit):
         and shape of `like`. Attributes get the target's types, and its defaults if left out.
         """
         signature = self.target.signature(op, self.node.dialect)
-        if signature is None or signature.traits.get("cpu_kernel") is False:
+        traits = Traits.of(signature)
+        if signature is None or traits.cpu_kernel is False:
             raise CannotRewrite(f"the rewrite needs {op}, which {self.target} lacks")
         count = len(self.before) + len(self.after)
         node = Node(f"{self.node.id}+{count}", op, self.node.dialect, self.node.block)
@@ -82,10 +84,9 @@ class PaddleEdit(NodeEdit):
             if declared.default and declared.default.value is not None and not declared.extra:
                 node.attrs[declared.name] = as_attr(declared.default)
         node.attrs.update({name: self.typed(op, name, value) for name, value in attrs.items()})
-        kernels = str(signature.traits.get("cpu_dtypes", "")).split(",")
         used = [node.block.tensor(name).dtype for name in node.reads()]
         dtype = like.dtype if op == "where" or not used else used[0]
-        if dtype and all(kernels) and dtype not in kernels:
+        if dtype and traits.cpu_dtypes and dtype not in traits.cpu_dtypes:
             raise CannotRewrite(f"the rewrite needs {op} for {dtype}, which {self.target} lacks")
         (self.after if self._taken else self.before).append(node)
         return self.node.block.tensor(node.writes()[0])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from opledger.analysis.coverage import coverage_finding
 from opledger.analysis.findings import Finding
 from opledger.analysis.graph import OperatorGraph
 from opledger.analysis.node_view import Answer, NodeView
@@ -11,9 +12,9 @@ from opledger.analysis.program import Node
 from opledger.analysis.rulings import Ruling, finding_for, rulings_for
 from opledger.analysis.target import Target
 from opledger.frameworks.paddle.checkpoints import declared_changes
-from opledger.frameworks.paddle.consumers import Evidence
 from opledger.frameworks.paddle.formats.model import PIR, PROGRAM, PaddleProgram, names_of
 from opledger.frameworks.paddle.origin import Origin
+from opledger.frameworks.paddle.settings import settings_of
 from opledger.frameworks.paddle.signatures.explanations import Problem
 from opledger.frameworks.paddle.signatures.operator import SignatureCheck
 
@@ -26,8 +27,6 @@ class _Operator:
     findings: Sequence[Finding]
     """Those that hold for every node."""
     signatures: SignatureCheck | None
-    evidence: Evidence | None = None
-    """What a consumer was seen to do with it."""
 
 
 class Journey:
@@ -37,7 +36,8 @@ class Journey:
         self, program: PaddleProgram, graph: OperatorGraph, origin: Origin, target: Target
     ) -> None:
         self.program, self.graph, self.origin, self.target = program, graph, origin, target
-        self.to_consumer = "consumes" in target.facts
+        self.to_consumer = target.timeline.registry != "paddle"
+        self.reader = target.reader("paddle") or target.own_reader
         self._operators: dict[str, _Operator] = {}
 
     @cached_property
@@ -51,11 +51,10 @@ class Journey:
         return NodeView(node, self.program, self.graph, sources, self.target, tests=self.tests)
 
     def wrong_format(self) -> Finding | None:
-        facts = self.target.facts
         if self.to_consumer:
-            readable = self.program.dialect in facts.get("dialects", [PROGRAM])
+            readable = self.program.dialect in self.reader.dialects
         else:
-            readable = self.program.dialect != PIR or "pir_version" in facts
+            readable = self.program.dialect != PIR or self.reader.format_version is not None
             if PROGRAM not in self.target.dialects:  # known from its sources alone
                 readable |= (self.target.timeline.compare(self.target.name, "3.0.0a0") or 0) >= 0
         if readable:
@@ -76,13 +75,13 @@ class Journey:
                 yield Finding("unknown", "unknown-target", message, basis="release")
             return
         yield from self._changed_behaviour()
-        if gap := self.target.facts.get("not_covered"):
+        if gap := self.target.profile.not_covered:
             message = f"the profile of {self.target} does not cover: {gap}"
             yield Finding("warning", "not-covered", message, basis="release")
 
     def _changed_behaviour(self) -> Iterator[Finding]:
         """A consumer was compared with one release. The model must compute the same on that."""
-        if not (name := self.target.facts.get("compared_with")):
+        if not (name := self.reader.compared_with):
             return
         if not self.origin.candidates:
             yield from self.origin.doubts(self.program)
@@ -117,10 +116,14 @@ class Journey:
                     yield problem.finding(node.op, node.id)
 
     def _untried(self, view: NodeView) -> Iterator[Finding]:
-        if evidence := self._operator(view.node.op).evidence:
+        node = view.node
+        listed = self.target.signature(node.op, node.dialect)
+        if listed and (trials := self.target.trials(node.op, node.dialect)):
             rules = [ruling.rule for ruling, answer in self.matches(view) if answer]
             settled = {name for rule in rules for name in rule.explains}
-            yield from evidence.doubts(view.node, self._weights, settled)
+            settings = settings_of(node, self._weights)
+            if found := coverage_finding(node, settings, trials, self.target, settled):
+                yield found
 
     @cached_property
     def _weights(self) -> set[str]:
@@ -176,10 +179,5 @@ class Journey:
         if signature is None:
             message = f"{self.target} does not support it"
             findings.append(Finding("fails", "missing-operator", message, op=op))
-        elif signature.traits.get("measured") is False:
-            message = f"{self.target} lists it, but was never seen to run it correctly"
-            findings.append(Finding("unknown", "unmeasured-operator", message, op=op))
         rulings = rulings_for(op, self.program.dialect, (), self.target)
-        tried = signature is not None and "worked" in signature.traits
-        evidence = Evidence(signature, self.target) if signature and tried else None
-        return _Operator(rulings, frozenset(), findings, None, evidence)
+        return _Operator(rulings, frozenset(), findings, None)

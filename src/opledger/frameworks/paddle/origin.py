@@ -80,7 +80,7 @@ def _candidates(program: PaddleProgram, timeline: RegistryTimeline) -> list[Targ
 
 
 def _pir_candidates(program: Pir, timeline: RegistryTimeline) -> list[Target]:
-    writers = [p for p in timeline.releases() if p.facts.get("pir_version") == program.version]
+    writers = [p for p in timeline.releases() if p.own_reader.format_version == program.version]
     if marked := [point for point in writers if point.name == program.release]:
         return marked
     shapes = {

@@ -165,7 +165,7 @@ class Pir(PaddleProgram):
         return block.tensors[self._declare(block, self._last_value + 1, type)]
 
     def stamp(self, target: Target) -> str:
-        version = target.facts["pir_version"]
+        version = target.own_reader.format_version
         self._json["base_code"].update({"version": version, RELEASE_KEY: target.name})
         return f"stamp as saved by {target}, in PIR version {version}"
 

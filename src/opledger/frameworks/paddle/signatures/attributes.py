@@ -9,6 +9,7 @@ from opledger.analysis.node_view import NodeView, as_attr, same_value
 from opledger.analysis.program import Attr
 from opledger.analysis.target import Target
 from opledger.domain.signatures import Attribute, Signature
+from opledger.domain.targets import LoadPatch
 from opledger.domain.values import Value
 from opledger.frameworks.paddle.formats.model import PIR, PROGRAM, PaddleProgram
 from opledger.frameworks.paddle.formats.pir import EMPTY_LIST, Pir
@@ -113,7 +114,7 @@ class AttributeCheck:
 
     def _mistyped(self, view: NodeView, declared: Attribute) -> Problem | None:
         name, attr = declared.name, view.node.attrs[declared.name]
-        loaded = self.patches[name]["type"] if name in self.patches else attr.type
+        loaded = (name in self.patches and self.patches[name].type) or attr.type
         fits = self._fits(attr, loaded, declared)
         if fits and (not self.is_pir or self._fits(attr, attr.type, declared)):
             return None
@@ -198,7 +199,7 @@ class AttributeCheck:
         if declared.default and old:
             message = f"{name} defaulted to {old}, and in {self.target} to {declared.default}"
             return Problem("differs", "changed-default", name, message, remedy)
-        patched = self.patches.get(name, {}).get("action") == "add_attr"
+        patched = name in self.patches and self.patches[name].action == "add_attr"
         message = f"{self.target} needs the attribute {name}, which is missing"
         return Problem(None if patched else "fails", "missing-attribute", name, message, remedy)
 
@@ -232,22 +233,22 @@ class AttributeCheck:
                 if attr.default and (attr.name in self.declared or attr.name in self.earlier):
                     neutral[attr.name] = attr.default.to_python()
         for name, patch in _patches(points, self.op, 0).items():
-            if patch["action"] == "add_attr" and (name in self.declared or name in self.earlier):
-                neutral[name] = patch.get("value")
+            if patch.action == "add_attr" and (name in self.declared or name in self.earlier):
+                neutral[name] = patch.value
         return neutral
 
 
-def _patches(points: Sequence[Target], op: str, version: int) -> dict[str, dict[str, Any]]:
+def _patches(points: Sequence[Target], op: str, version: int) -> dict[str, LoadPatch]:
     """By attribute, what these releases do to a PIR file of that version as they load it.
 
     A file of the release's own version is not patched. An older one gets every patch from its
     own number on.
     """
     return {
-        patch["name"]: patch
-        for point in points
-        for number, patches in sorted(point.facts.get("pir_patches", {}).items())
-        if version <= int(number) <= point.facts["pir_version"] != version
+        patch.name: patch
+        for reader in (point.own_reader for point in points)
+        for number, patches in sorted(reader.patches.items())
+        if version <= number <= (reader.format_version or 0) != version
         for patch in patches
-        if patch["op"] == op and patch["action"] in ("modify_attr", "add_attr")
+        if patch.op == op and patch.name and patch.action in ("modify_attr", "add_attr")
     }

@@ -9,6 +9,7 @@ from opledger.analysis.findings import Finding, Severity
 from opledger.analysis.target import Target
 from opledger.domain.base import abridged
 from opledger.domain.signatures import Attribute, Port, Signature
+from opledger.domain.targets import Traits
 from opledger.frameworks.paddle.edit import PaddleEdit
 
 
@@ -89,6 +90,6 @@ def changed_in(
 
 def _part(signature: Signature | None, name: str | None) -> object:
     if signature is None or name is None:
-        return signature and signature.traits.get("cpu_kernel", True)
+        return signature and Traits.of(signature).cpu_kernel is not False
     parts: tuple[Attribute | Port, ...] = (*signature.attrs, *signature.inputs, *signature.outputs)
     return [str(part) for part in parts if part.name == name]

@@ -7,7 +7,8 @@ from functools import partial
 from opledger.analysis.node_view import NodeView, Side
 from opledger.analysis.program import Node
 from opledger.analysis.target import Target
-from opledger.domain.signatures import Port, Signature
+from opledger.domain.signatures import Port
+from opledger.domain.targets import Traits
 from opledger.frameworks.paddle.edit import PaddleEdit
 from opledger.frameworks.paddle.formats.model import PIR, PaddleProgram, plain
 from opledger.frameworks.paddle.origin import Origin
@@ -28,8 +29,9 @@ class SignatureCheck:
         self.attributes = (
             AttributeCheck(program, self.signature, origin, target) if self.signature else None
         )
-        self._dtypes = _cpu_dtypes(self.signature)
-        self._earlier_dtypes = {dtype for known in self.earlier for dtype in _cpu_dtypes(known)}
+        self._traits = Traits.of(self.signature)
+        self._dtypes = self._traits.cpu_dtypes
+        self._earlier_dtypes = {d for known in self.earlier for d in Traits.of(known).cpu_dtypes}
         self._whys: dict[str | None, str] = {}
 
     def problems(self, view: NodeView) -> list[Problem]:
@@ -50,12 +52,12 @@ class SignatureCheck:
         if self.signature is None or self.attributes is None:
             yield self._missing_operator()
             return
-        if self.signature.traits.get("cpu_kernel") is False:
+        if self._traits.cpu_kernel is False:
             yield Problem(
                 "fails", "missing-kernel", None, f"{self.target} has no CPU kernel for it"
             )
             return
-        if dtype := self._unsupported_dtype(view, self.signature):
+        if dtype := self._unsupported_dtype(view):
             message = f"{self.target} has no CPU kernel for {dtype}"
             yield Problem("fails", "kernel-dtype", None, message)
         yield from self.attributes.problems(view)
@@ -63,7 +65,7 @@ class SignatureCheck:
             ports = getattr(self.signature, side)
             if self.dialect != PIR:
                 yield from self._named_ports(view, side, ports)
-            elif not self.signature.traits.get("any_arity"):
+            elif not self._traits.any_arity:
                 yield from self._numbered_ports(view.node, side, ports)
 
     def _missing_operator(self) -> Problem:
@@ -81,14 +83,14 @@ class SignatureCheck:
             hint="If it is yours, add a rule for it to your ledger.",
         )
 
-    def _unsupported_dtype(self, view: NodeView, signature: Signature) -> str | None:
+    def _unsupported_dtype(self, view: NodeView) -> str | None:
         if not self._dtypes:
             return None
         node = view.node
         used = [node.block.tensor(name).dtype for name in (*node.reads(), *node.writes())]
         if self._dtypes.issuperset(used):
             return None
-        key = str(signature.traits.get("dtype_from", "")).partition(",")[0]
+        key = self._traits.dtype_from or ""
         chooser = view.input(key or "X") or view.input(0) or view.output()
         chooser = None if key in node.attrs else chooser
         dtype = chooser.dtype if chooser else plain(node, key)
@@ -153,11 +155,6 @@ class SignatureCheck:
             and all(port.optional for port in ports[len(saved) :])
             and not any(node.inputs.get(index) for index in range(len(ports), len(saved)))
         )
-
-
-def _cpu_dtypes(signature: Signature | None) -> frozenset[str]:
-    listed = signature.traits.get("cpu_dtypes") if signature else None
-    return frozenset(str(listed).split(",")) if listed else frozenset()
 
 
 def _add_output(name: str, edit: PaddleEdit) -> None:

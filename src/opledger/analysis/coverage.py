@@ -1,0 +1,68 @@
+"""Whether a node stays within what was seen to work on its target."""
+
+from collections.abc import Collection, Iterable
+
+from opledger.analysis.findings import Finding, Severity
+from opledger.analysis.program import Node
+from opledger.analysis.target import Target
+from opledger.domain.coverage import ABSENT, NO_SETTING, Failure, NodeSettings, Trials, has_setting
+
+_SETTINGS_SHOWN = 4
+_HINT = "Convert it, and compare the results yourself."
+_OUTCOMES = {
+    "fails": "fails",
+    "differs": "gives other results",
+    "unknown": "has failed or given other results",
+}
+
+
+def coverage_finding(
+    node: Node, settings: NodeSettings, trials: Trials, target: Target, settled: Collection[str]
+) -> Finding | None:
+    """None if such a node worked. A rule has dealt with the settings named in `settled`."""
+    everything = settings.with_details()
+    failures = [failure for failure in trials.failed if failure.matches(everything)]
+    if certain := [failure for failure in failures if failure.outcome != "unknown"]:
+        return _failed(node, certain[0], target)
+    if trials.worked is None:
+        message = f"{target} lists it, but was never seen to run it correctly"
+        return Finding("unknown", "unmeasured-operator", message, node.op, nodes=(node.id,))
+    required = settings.required
+    names = (required.keys() | trials.worked.keys()).difference(trials.ignored, settled)
+    untried = [
+        (name, required.get(name, NO_SETTING).exact)
+        for name in sorted(names)
+        if not any(has_setting(required, name, v) for v in trials.worked.get(name, [ABSENT]))
+    ]
+    if untried:
+        return _finding(
+            node, "unknown", "untried-setting", f"{target} is not known to work", untried
+        )
+    return _failed(node, failures[0], target) if failures else None
+
+
+def _failed(node: Node, failure: Failure, target: Target) -> Finding:
+    message = f"{target} {_OUTCOMES[failure.outcome]}"
+    where = failure.settings.items()
+    return _finding(node, failure.outcome, "failed-setting", message, where, failure.says)
+
+
+def _finding(
+    node: Node,
+    severity: Severity,
+    kind: str,
+    message: str,
+    settings: Iterable[tuple[str, str]],
+    says: str | None = None,
+) -> Finding:
+    where = ", ".join([f"{name} is {value}" for name, value in settings][:_SETTINGS_SHOWN])
+    return Finding(
+        severity,
+        kind,
+        f"{message} where {where}" if where else message,
+        op=node.op,
+        basis="release",
+        says=says,
+        hint=_HINT if severity == "unknown" else None,
+        nodes=(node.id,),
+    )

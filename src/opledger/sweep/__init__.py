@@ -1,0 +1,1 @@
+"""Makes cases, runs them on a runtime, and records how they came out."""
