@@ -15,7 +15,7 @@ import tempfile
 from pathlib import Path
 
 import opledger
-from opledger import Ledger, OpVersionDesc, Value, audit
+from opledger import Coverage, Ledger, OpVersionDesc, Snapshot, Value, audit
 from opledger.frameworks.mindspore import StrategyHistory
 from opledger.frameworks.sources import import_source
 from opledger.store.format import current_format
@@ -35,6 +35,7 @@ QUESTIONS = (
     "search 对齐",
     "diff team@1.0 team@1.1",
     "passes --at team",
+    "history norm",
     "strategy log",
     "strategy show gpt@1",
 )
@@ -59,6 +60,18 @@ def fill(ledger: Ledger) -> None:
     ledger.register("every_kind").add_checkpoint("All ten kinds.", every_kind)
     ledger.register("every_value").add_checkpoint("对齐", every_value).add_checkpoint("A mistake.")
     ledger.retract(ledger.head().size, "It was a mistake.")
+    first = OpVersionDesc().new_attr("eps", "", 0.5)
+    renames = OpVersionDesc().rename_attr("eps", "epsilon").rename_op("normalise", "norm")
+    ledger.register("normalise").add_checkpoint("Add eps.", first).add_checkpoint(
+        "Rename.", renames
+    )
+    failure = {"settings": {"mode": "cubic"}, "outcome": "fails", "says": "No such mode."}
+    for release, modes in (("1.0", ["linear"]), ("1.1", ["linear", "nearest"])):
+        trials = {"versions": [1], "worked": {"mode": modes}, "failed": [failure]}
+        coverage = Coverage(op="resize", dialect="default", trials=[trials])
+        ledger.import_release(
+            f"engine@{release}", Snapshot(coverage={"default": {"resize": coverage}})
+        )
     import_source(ledger, "examples/ops.yaml", "team@1.0")
     with ledger.batch():
         resize = ledger.operator("resize", registry="team")

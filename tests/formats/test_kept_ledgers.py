@@ -51,10 +51,7 @@ def exported(kept):
 
 def test_the_present_format_is_kept_with_every_type_of_event():
     newest = Path(__file__).parent / str(format.current_format())
-    added = {"RenameAttr", "RenameOp", "CoverageRecorded", "TargetRecorded"}
-    later = added if newest.name == "1" else set()
-    kept = {json.loads(line)["type"] for line in exported(newest)}
-    assert kept == set(codec.EVENT_MODELS) - later
+    assert {json.loads(line)["type"] for line in exported(newest)} == set(codec.EVENT_MODELS)
 
 
 def test_it_gives_the_same_answers_and_export_and_takes_new_events(cli, kept):

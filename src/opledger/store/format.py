@@ -34,7 +34,11 @@ def _create_log(db: "Database") -> None:
     db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
 
 
-MIGRATIONS: list[Callable[["Database"], None]] = [_create_log]
+def _allow_renames_and_coverage(db: "Database") -> None:
+    """Only the number changes, so that a release without these events asks to be upgraded."""
+
+
+MIGRATIONS: list[Callable[["Database"], None]] = [_create_log, _allow_renames_and_coverage]
 """Item N takes format N to N + 1. None may alter an event, nor call `Table.transform` on the
 log, which drops its triggers."""
 
