@@ -4,14 +4,14 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from opledger.domain.base import Provenance, abridged, explain
 from opledger.domain.errors import InvalidInput, nearest_names
-from opledger.sources.files import SourceFile
+from opledger.sources.files import SourceError, SourceFile
 
 MAX_DEPTH = 64
 MAX_ALIASED_NODES = 100_000
@@ -43,13 +43,13 @@ class Node:
         return self.file.error(self.line, message, hint)
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def locating_errors(self) -> Iterator[None]:
         """Put this node's file and line on an error that lacks them."""
         try:
             yield
+        except SourceError:
+            raise
         except InvalidInput as error:
-            if error.message.startswith(f"{self.file.name}:"):
-                raise
             raise self.error(error.message, error.hint) from None
 
     def text(self) -> str:
@@ -94,7 +94,7 @@ class Node:
         fields = self.plain()
         while True:
             try:
-                with self.blamed():
+                with self.locating_errors():
                     return model.model_validate(fields)
             except ValidationError as error:
                 problems = error.errors()
@@ -157,6 +157,15 @@ def load(file: SourceFile) -> Node:
     if len(documents) > 1:
         raise documents[1].error("a second YAML document begins here", "Keep one in each file.")
     return documents[0] if documents else Node(file, 1, None, "")
+
+
+def with_python_none(node: Node) -> Node:
+    """Copy the document, with each unquoted `None` read as null. YAML reads it as text."""
+    if isinstance(node.value, list):
+        return replace(node, value=[with_python_none(item) for item in node.value])
+    if isinstance(node.value, dict):
+        return replace(node, value={k: with_python_none(v) for k, v in node.value.items()})
+    return replace(node, value=None) if node.written == "None" and not node.quoted else node
 
 
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep, or an alias contains itself"

@@ -18,6 +18,10 @@ from opledger.store.files import StrPath
 MAX_FILE_BYTES = 16 * 2**20
 
 
+class SourceError(InvalidInput):
+    """An error whose message begins with a file and a line."""
+
+
 @dataclass(frozen=True)
 class SourceFile:
     name: str
@@ -29,7 +33,7 @@ class SourceFile:
         return Provenance(file=self.name, line=line, commit=self.commit)
 
     def error(self, line: int, message: str, hint: str = "") -> InvalidInput:
-        return InvalidInput(f"{self.name}:{line}: {message}", hint)
+        return SourceError(f"{self.name}:{line}: {message}", hint)
 
 
 class Tree(ABC):

@@ -37,6 +37,11 @@ def with_default(written):
         ("default: Infinity, type: float32", "float32", float("inf")),
         ("default: 'inf'", "string", "inf"),
         ("default: null", "none", None),
+        ("default: None", "none", None),
+        ("default: None, type: int64", "none", None),
+        ("default: 'None'", "string", "None"),
+        ("default: none", "string", "none"),
+        ("default: True", "bool", True),
         ("default: !!str 1", "string", "1"),
         ("default: [1, 2.5]", "float64[]", [1.0, 2.5]),
         ("default: '1.0f'", "string", "1.0f"),
@@ -51,6 +56,41 @@ def with_default(written):
 def test_a_value_is_what_its_author_meant(written, type, value):
     history = read("ops.yaml", with_default(written)).snapshot.histories["a"]
     assert history[0].changes[0].default == Value.of(value, type)
+
+
+@pytest.mark.parametrize(
+    ("written", "message"),
+    [
+        ("None\n    type: string", "None could be no value or text"),
+        ("{type: string, value: None}", "None could be no value or text"),
+        ("[a, None]\n    type: string[]", "None could be no value or text"),
+        ("[None, None]", "bad value"),
+        ("[1, None]", "ambiguous"),
+        ("(1, 2)", "looks like Python"),
+        ("()", "looks like Python"),
+        ("float('inf')", "looks like Python"),
+        ("-math.inf", "looks like Python"),
+        ("np.float32(1)", "looks like Python"),
+        ("b'x'", "looks like Python"),
+    ],
+)
+def test_python_is_never_taken_for_text(written, message):
+    text = f"- op: a\n  signature:\n   attrs:\n   -\n    name: w\n    default: {written}"
+    with pytest.raises(InvalidInput, match=f"ops.yaml:6: .*{message}"):
+        read_source(write("ops.yaml", text.encode()))
+
+
+def test_none_is_null_throughout_the_file():
+    text = """
+        registry: null
+        ops:
+          - {op: a, signature: {attrs: [{name: w, type: int64, default: null}]}, version: null}
+          - {op: b, signature: null}
+        rules:
+          - {name: r, ops: {default: a}, effect: same, summary: s, since: "2", until: null,
+             when: [{attr: w, one_of: [null, 1]}]}
+    """
+    assert read("ops.yaml", text.replace("null", "None")) == read("ops.yaml", text)
 
 
 def test_text_is_taken_as_written_where_text_is_wanted():

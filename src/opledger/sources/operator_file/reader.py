@@ -12,7 +12,7 @@ from opledger.domain.rules import Rule
 from opledger.domain.signatures import DEFAULT_DIALECT, Attribute, Port, Signature
 from opledger.domain.values import Value
 from opledger.sources.collector import Collector
-from opledger.sources.document import Node
+from opledger.sources.document import Node, with_python_none
 from opledger.sources.operator_file.format import (
     ACTIONS,
     Action,
@@ -30,11 +30,16 @@ ReadDefault = Callable[[Node, str | None], Value]
 _LOOKS_LIKE_CPP = re.compile(
     r"(std|paddle|boost)::|static_cast<|[-+]?(\d+\.\d*|\.\d+|\d+(?=e))(e[-+]?\d+)?f$"
 )
+_LOOKS_LIKE_PYTHON = re.compile(
+    r"\((\s*|.*,.*)\)$|(float|int|bool|str|list|tuple|dict)\(.*\)$|b['\"]"
+    r"|-?(math|np|numpy|torch|paddle)\.(inf|nan|pi|e|\w+\(.*\))$"
+)
 _NON_FINITE_WORD = re.compile(r"[-+]?(inf|infinity|nan)", re.IGNORECASE | re.ASCII)
 _BOOL_WORDS = {"yes": True, "on": True, "no": False, "off": False}
 
 
 def read_operator_file(document: Node, into: Collector) -> None:
+    document = with_python_none(document)
     if isinstance(document.value, list):
         for entry in document.items():
             _read_operator(entry, DEFAULT_DIALECT, into)
@@ -65,7 +70,7 @@ def _read_operator(entry: Node, dialect: str, into: Collector) -> None:
     op = read_name(entry)
     if "version" in entry.fields():
         history = read_history(entry["version"], plain_default)
-        with entry.blamed():
+        with entry.locating_errors():
             names_by_version(op, history)  # raises unless its renames lead to `op`
         into.add_history(op, history, entry.provenance)
     into.add_operator(op, entry.provenance)
@@ -144,7 +149,7 @@ def _read_pass(node: Node) -> PassCapability:
 
 
 def _read_constraint(node: Node) -> VersionConstraint:
-    with node.blamed():
+    with node.locating_errors():
         return VersionConstraint.parse(node.text())
 
 
@@ -161,6 +166,7 @@ def plain_default(node: Node, type: str | None) -> Value:
                 "the default is blank",
                 'Write null for none, or "" for an empty string, or leave the key out.',
             )
+        _refuse_none_as_string(node, type)
         return Value.of(None)
     if node.value == [] and type is None:
         raise node.error("the type of [] is ambiguous", "Add one beside it: `type: int64[]`.")
@@ -176,7 +182,15 @@ def plain_default(node: Node, type: str | None) -> Value:
         raise node.error(error.message, hint) from None
 
 
+def _refuse_none_as_string(node: Node, type: str | None) -> None:
+    if type == "string" and node.written == "None" and not node.quoted:
+        raise node.error(
+            "None could be no value or text", 'Write null for none, or "None" for the text.'
+        )
+
+
 def _plain_item(node: Node, type: str | None) -> Any:
+    _refuse_none_as_string(node, type)
     if node.written is None or node.quoted or node.value is None:
         return node.plain()
     if type == "string":
@@ -194,5 +208,10 @@ def _plain_item(node: Node, type: str | None) -> Any:
         raise node.error(
             f"{abridged(node.written)} looks like C++, and this file's values are plain YAML",
             "Write a plain value with its `type:`, quote it if it is text, or pass --values cpp.",
+        )
+    if _LOOKS_LIKE_PYTHON.match(node.written):
+        raise node.error(
+            f"{abridged(node.written)} looks like Python, and this file's values are plain YAML",
+            "Write a list as [1, 2] and infinity as .inf, or quote it if it is text.",
         )
     return node.value

@@ -37,19 +37,19 @@ def read_signature(entry: Node, saved: SavedForm) -> Signature:
     inputs: list[Port] = []
     tensor_forms: list[Port] = []
     attrs = []
-    with entry["args"].blamed():
+    with entry["args"].locating_errors():
         for type, name, default in _arguments(entry["args"].text()):
             if type in _TENSORS:
                 inputs.append(_port(saved.name("inputs", name), type, name in optional))
             else:
                 attrs.append(_attribute(type, name, default, saved))
                 tensor_forms += _tensor_forms(type, name, saved)
-    with entry["output"].blamed():
+    with entry["output"].locating_errors():
         outputs = [
             _port(saved.name("outputs", name), type, name in optional)
             for type, name in _outputs(entry["output"].text())
         ]
-    with entry.blamed():
+    with entry.locating_errors():
         return build(
             Signature,
             saved.op,
