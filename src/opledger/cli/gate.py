@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from opledger.domain.base import Provenance
     from opledger.gate.findings import GateFinding
     from opledger.gate.report import GateReport
+    from opledger.gate.waivers import Waiver
 
 app = typer.Typer()
 
@@ -146,8 +147,9 @@ def _print_text(report: "GateReport") -> None:
             echo_prose(label, f"{_subject(finding)}: {finding.message} ", rule, hang=len(_INDENT))
             consequence = f"{_consequence(finding, report)} {_at(finding.provenance)}"
             echo_prose(_INDENT, consequence, hang=len(_INDENT))
-        for text in dict.fromkeys(finding.checkpoint for finding in findings if finding.checkpoint):
-            echo(_INDENT, f"Add to the end of the history of {op}:")
+        offers = ((f.renamed_to or op, f.checkpoint) for f in findings if f.checkpoint)
+        for owner, text in dict.fromkeys(offers):
+            echo(_INDENT, f"Add to the end of the history of {owner}:")
             for line in text.split("\n"):
                 echo(_INDENT, "    ", line)
         echo()
@@ -156,10 +158,15 @@ def _print_text(report: "GateReport") -> None:
             styled("waived   ", "dim"), _subject(finding), f": {finding.message} ({waiver.reason})"
         )
     for waiver in report.stale_waivers:
-        warn(f"stale waiver, which matches no finding: {waiver} {_at(waiver.provenance)}")
+        warn(f"stale waiver, which {_why_stale(waiver, report)}: {waiver} {_at(waiver.provenance)}")
     for cause in report.unchecked:
         echo(styled("unknown  ", "yellow"), cause)
     echo(_summary(report))
+
+
+def _why_stale(waiver: "Waiver", report: "GateReport") -> str:
+    is_expired = waiver in report.expired_waivers
+    return f"expired after {waiver.expires}" if is_expired else "matches no finding"
 
 
 def _summary(report: "GateReport") -> str:
@@ -176,10 +183,12 @@ def _print_annotations(report: "GateReport") -> None:
     for finding in report.findings:
         lines = [f"{_subject(finding)}: {finding.message}", _consequence(finding, report)]
         if finding.checkpoint:
-            lines += ["Add to the end of its history:", *finding.checkpoint.split("\n")]
+            heading = f"Add to the end of the history of {finding.renamed_to or finding.op}:"
+            lines += [heading, *finding.checkpoint.split("\n")]
         _annotate(finding.severity, finding.rule, lines, finding.provenance)
     for waiver in report.stale_waivers:
-        _annotate("warning", "stale-waiver", [f"{waiver} matches no finding"], waiver.provenance)
+        lines = [f"{waiver} {_why_stale(waiver, report)}"]
+        _annotate("warning", "stale-waiver", lines, waiver.provenance)
     for cause in report.unchecked:
         _annotate("warning", "cannot tell", [cause], None)
     say(_summary(report))

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from opledger.domain.base import Provenance
 from opledger.domain.changes import Checkpoint
+from opledger.domain.values import Value
 
 Severity = Literal["error", "warning"]
 Direction = Literal["backward", "forward", "both"]
@@ -50,6 +51,14 @@ class GateFinding:
     checkpoint: str | None = None
     """`missing`, as text to paste."""
     against: tuple[str, ...] = ()
+    version: int | None = None
+    """The last new checkpoint that changes `name`, or else the operator's version in the head."""
+    old: Value | None = None
+    """The attribute's default in the base. For `type-changed`, the name of its type."""
+    new: Value | None = None
+    """As `old`, in the head."""
+    renamed_to: str | None = None
+    """What a removed operator seems to be called now. `missing` is then for that operator."""
 
     @property
     def severity(self) -> Severity:
@@ -68,4 +77,8 @@ class GateFinding:
             "line": place.line,
             "checkpoint": self.checkpoint,
             "against": list(self.against),
+            "version": self.version,
+            "old": self.old.as_json() if self.old else None,
+            "new": self.new.as_json() if self.new else None,
+            "renamed_to": self.renamed_to,
         }

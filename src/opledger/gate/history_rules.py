@@ -1,13 +1,14 @@
 """The rules about checkpoints: old ones must stay, new ones must be true, passes must survive."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from opledger.domain.changes import Change, Checkpoint
+from opledger.domain.changes import Change, Checkpoint, Slot, without_renames
 from opledger.domain.compare import OperatorDiff
 from opledger.domain.errors import nearest_names
 from opledger.domain.signatures import Attribute, Port, Signature
 from opledger.domain.snapshots import Snapshot
 from opledger.gate.findings import GateFinding
+from opledger.gate.renames import follow_renames
 
 
 def history_findings(diff: OperatorDiff, still_exists: bool) -> Iterator[GateFinding]:
@@ -40,13 +41,22 @@ def _summary(step: Checkpoint) -> str:
 def checkpoint_findings(
     diff: OperatorDiff, before: Signature | None, after: Signature, *, is_plain: bool
 ) -> Iterator[GateFinding]:
-    """Only new checkpoints are judged, since correcting an old one would rewrite history.
+    """Only new checkpoints are checked, since correcting an old one would rewrite history.
 
-    Unless values are plain, none is what C++ writes where it has no default to give.
+    Without `is_plain`, a default of none contradicts nothing: C++ writes it for "no default".
     """
-    changes = [change for step in diff.added_checkpoints for change in step.changes if change.slot]
+    changes = without_renames(c for step in diff.added_checkpoints for c in step.changes)
     added = {(change.slot, change.name) for change in changes if change.kind.startswith("New")}
-    for key, change in {(change.slot, change.name): change for change in changes}.items():
+    followed, _ = follow_renames(diff.added_checkpoints)
+    last: dict[tuple[Slot | None, str | None], tuple[Change, Change]] = {}
+    for written in (c for step in followed for c in step.changes if c.slot):
+        for change in without_renames([written]):
+            key = change.slot, change.name
+            # A rename says nothing of the default, so an earlier change to it still counts.
+            if change.name == written.to and key in last and last[key][0].default:
+                continue
+            last[key] = change, written
+    for key, (change, written) in last.items():
         items = _items(after, change)
         item = items.get(change.name or "")
         rule, problem = "checkpoint-contradicts", None
@@ -62,7 +72,7 @@ def checkpoint_findings(
         elif isinstance(item, Attribute) and _contradicts(change, item, is_plain):
             problem = f"the operator has {item}{'' if item.default else ', with no default'}"
         if problem:
-            message = f"a new checkpoint declares {change}, but {problem}"
+            message = f"a new checkpoint declares {written}, but {problem}"
             yield GateFinding(
                 rule, diff.op, change.name, message, "backward", after.dialect, change.provenance
             )
@@ -86,8 +96,25 @@ def _contradicts(change: Change, attribute: Attribute, is_plain: bool) -> bool:
     return actual.type != "unknown" and not actual.matches(declared)
 
 
-def pass_findings(base: Snapshot, head: Snapshot) -> Iterator[GateFinding]:
-    old, new = base.version_map(), head.version_map()
+def reused_names(diff: OperatorDiff, head: Snapshot) -> Iterator[GateFinding]:
+    """Saved models still use an operator's old name, so no other operator can have it."""
+    for change in (change for step in diff.added_checkpoints for change in step.changes):
+        if change.kind == "RenameOp" and change.name in head.operators() - {diff.op}:
+            message = f"a new checkpoint declares {change}, but {change.name} is still an operator"
+            yield GateFinding(
+                "checkpoint-contradicts",
+                diff.op,
+                None,
+                message,
+                "backward",
+                None,
+                change.provenance,
+            )
+
+
+def pass_findings(base: Snapshot, head: Snapshot, old: Mapping[str, int]) -> Iterator[GateFinding]:
+    """`old` holds the base's versions, with a renamed operator under both of its names."""
+    new = head.version_map()
     # A runtime does not list its passes, so then those of the base are assumed to remain.
     passes = head.passes or (base.passes if head.evidence == "runtime" else {})
     for name, capability in sorted(passes.items()):

@@ -23,6 +23,8 @@ class GateReport:
     unchecked: tuple[str, ...] = ()
     """Why the gate cannot tell, if it cannot."""
     notes: tuple[str, ...] = ()
+    expired_waivers: tuple[Waiver, ...] = ()
+    """Those of `stale_waivers` that are past their last day. The others match no finding."""
 
     def exit_status(self, fail_on: str | Iterable[str] = "any") -> int:
         """1 if anything named by `fail_on` was found, 3 if the gate cannot tell, or else 0."""
@@ -41,7 +43,10 @@ class GateReport:
             "head": self.head,
             "findings": [finding.as_json() for finding in self.findings],
             "waived": [{**found.as_json(), "reason": by.reason} for found, by in self.waived],
-            "stale_waivers": [waiver.model_dump() for waiver in self.stale_waivers],
+            "stale_waivers": [
+                {**waiver.model_dump(mode="json"), "expired": waiver in self.expired_waivers}
+                for waiver in self.stale_waivers
+            ],
             "unchecked": list(self.unchecked),
             "notes": list(self.notes),
         }

@@ -14,9 +14,7 @@ from opledger.domain.snapshots import Snapshot
 from opledger.gate.arguments import SideReader
 from opledger.gate.checks import check_snapshots
 from opledger.gate.report import GateReport
-from opledger.gate.waivers import Waiver
-from opledger.sources.document import load
-from opledger.sources.files import read_file
+from opledger.gate.waivers import Waiver, read_waivers
 from opledger.sources.operator_file.writer import checkpoints_as_yaml
 from opledger.sources.paddle.cpp import CPP_SUFFIXES
 from opledger.sources.paddle.signatures import DIALECT
@@ -108,21 +106,6 @@ def _opened(ledger: "Ledger | StrPath | None", stack: ExitStack) -> "Ledger":
     if isinstance(ledger, Ledger):
         return ledger
     return stack.enter_context(Ledger.default() if ledger is None else Ledger.open(ledger))
-
-
-def read_waivers(path: StrPath) -> list[Waiver]:
-    """A list of waivers, bare or under `waivers`."""
-    document = load(read_file(path))
-    if isinstance(document.value, dict):
-        document.only("waivers")
-        document = document.get("waivers")
-    waivers = []
-    for entry in document.items():
-        entry.only("rule", "op", "name", "dialect", "reason")
-        if entry.get("reason").value is None:
-            raise entry.error("a waiver needs a reason", "Say why this break is acceptable.")
-        waivers.append(entry.validate(Waiver).model_copy(update={"provenance": entry.provenance}))
-    return waivers
 
 
 def _as_built(snapshot: Snapshot) -> Snapshot:

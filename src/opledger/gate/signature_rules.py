@@ -1,11 +1,14 @@
 """The rules about what an operator has: what changed, and whether a checkpoint says so."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from opledger.domain.changes import CHANGE_KINDS, EFFECTS, Change, Checkpoint, Slot, without_renames
 from opledger.domain.compare import OperatorDiff, SignatureChange
 from opledger.domain.signatures import Attribute, Port, Signature
+from opledger.domain.values import Value
 from opledger.gate.findings import Direction, GateFinding
+from opledger.gate.renames import likely_attribute_renames
 
 Break = tuple[str, str, Direction]
 """A rule, a message and a direction."""
@@ -14,30 +17,51 @@ _KINDS = {EFFECTS[kind]: kind for kind in CHANGE_KINDS if kind in EFFECTS}
 _VERBS = {"added": "Add", "modified": "Change", "removed": "Remove"}
 
 
-def signature_findings(diff: OperatorDiff, checkpoint_dialect: str | None) -> Iterator[GateFinding]:
+def signature_findings(
+    diff: OperatorDiff, checkpoint_dialect: str | None, *, offer_renames: bool
+) -> Iterator[GateFinding]:
     undeclared = [
         change
         for change in diff.changes
         if change.dialect == checkpoint_dialect and not _declared(change, diff.added_checkpoints)
     ]
-    missing = (_checkpoint_for(undeclared, diff.new_version + 1),)
+    needed = _changes_for(undeclared, likely_attribute_renames(undeclared) if offer_renames else {})
+    missing = (_checkpoint_for(needed, diff.new_version + 1),)
     for change in diff.changes:
         breaks = list(_breaks(change))
         for rule, message, direction in breaks:
-            yield GateFinding(rule, diff.op, change.name, message, direction, change.dialect)
+            finding = GateFinding(rule, diff.op, change.name, message, direction, change.dialect)
+            yield _with_values(finding, change.before, change.after)
         if change in undeclared:
             directions = {direction for _, _, direction in breaks}
             if change.action == "added" or not breaks:
                 directions.add("forward")
-            yield GateFinding(
-                "undeclared-change",
-                diff.op,
-                change.name,
-                f"{change}, and no new checkpoint declares it as {_change_for(change).kind}",
-                directions.pop() if len(directions) == 1 else "both",
-                change.dialect,
-                missing=missing,
+            message = f"{change}, and no new checkpoint declares it as {_change_for(change).kind}"
+            if (offered := needed[undeclared.index(change)]).to:
+                message += f"; if {offered.to} is {offered.name}'s new name, declare a rename"
+            direction = directions.pop() if len(directions) == 1 else "both"
+            finding = GateFinding(
+                "undeclared-change", diff.op, change.name, message, direction, change.dialect
             )
+            yield _with_values(replace(finding, missing=missing), change.before, change.after)
+
+
+def _with_values(
+    finding: GateFinding,
+    before: Attribute | Port | Change | None,
+    after: Attribute | Port | Change | None,
+) -> GateFinding:
+    """Add the two defaults, or the two types, to which a waiver can be tied."""
+
+    def value(item: Attribute | Port | Change | None) -> Value | None:
+        if item is None or isinstance(item, Port):
+            return None
+        if finding.rule != "type-changed":
+            return item.default
+        typed = item if isinstance(item, Attribute) else item.default
+        return Value.of(typed.type) if typed else None
+
+    return replace(finding, old=value(before), new=value(after))
 
 
 def _declared(change: SignatureChange, added: Sequence[Checkpoint]) -> bool:
@@ -56,9 +80,30 @@ def _change_for(change: SignatureChange) -> Change:
     return Change(kind, change.name, "", default)
 
 
-def _checkpoint_for(changes: Sequence[SignatureChange], version: int) -> Checkpoint:
-    note = " ".join(f"{_VERBS[each.action]} the {each.slot} {each.name}." for each in changes)
-    return Checkpoint(version, note, tuple(map(_change_for, changes)))
+def _changes_for(undeclared: Sequence[SignatureChange], renames: Mapping[str, str]) -> list[Change]:
+    """The change that would declare each. Both halves of a rename get the same one."""
+    by_name = {
+        name: Change("RenameAttr", old, to=new)
+        for old, new in renames.items()
+        for name in (old, new)
+    }
+    return [
+        by_name[each.name]
+        if each.slot == "attribute" and each.name in by_name
+        else _change_for(each)
+        for each in undeclared
+    ]
+
+
+def _checkpoint_for(changes: Sequence[Change], version: int) -> Checkpoint:
+    distinct = tuple(dict.fromkeys(changes))
+    return Checkpoint(version, " ".join(map(_sentence, distinct)), distinct)
+
+
+def _sentence(change: Change) -> str:
+    if change.to:
+        return f"Rename the attribute {change.name} to {change.to}."
+    return f"{_VERBS[EFFECTS[change.kind][0]]} the {change.slot} {change.name}."
 
 
 def _breaks(change: SignatureChange) -> Iterator[Break]:
@@ -113,21 +158,25 @@ def _port_breaks(subject: str, before: Port, after: Port) -> Iterator[Break]:
 
 
 def declared_findings(diff: OperatorDiff, history: Sequence[Checkpoint]) -> Iterator[GateFinding]:
-    """Where there are no two signatures to compare, the new checkpoints are taken at their word."""
+    """Find breaks from the new checkpoints alone, where there are no signatures to compare."""
     earlier = {
         (change.slot, change.name): change
         for step in history[: len(history) - len(diff.added_checkpoints)]
         for change in step.changes
+        if change.kind in EFFECTS
     }
     for key, changes in _new_changes(diff).items():
         if found := _declared_break(earlier.get(key), changes[0], changes[-1]):
             rule, message, direction = found
             last = changes[-1]
-            yield GateFinding(rule, diff.op, last.name, message, direction, None, last.provenance)
+            finding = GateFinding(
+                rule, diff.op, last.name, message, direction, None, last.provenance
+            )
+            yield _with_values(finding, earlier.get(key), last)
 
 
 def drifted_defaults(diff: OperatorDiff, before: Signature | None) -> Iterator[GateFinding]:
-    """An attribute that is added and then modified: older models get the later default."""
+    """Find attributes that were added and then modified: older models get the later default."""
     for changes in _new_changes(diff).values():
         first, last = changes[0], changes[-1]
         if first.kind != "NewAttr" or (before and before.attr(first.name or "")):
@@ -138,17 +187,18 @@ def drifted_defaults(diff: OperatorDiff, before: Signature | None) -> Iterator[G
                 f"attribute {first.name} was added with the default {neutral}, which keeps the"
                 f" old behaviour, and now has {final}"
             )
-            yield GateFinding(
+            finding = GateFinding(
                 "default-changed", diff.op, first.name, message, "both", None, last.provenance
             )
+            yield _with_values(finding, first, last)
 
 
 def _new_changes(diff: OperatorDiff) -> dict[tuple[Slot | None, str | None], list[Change]]:
-    """By what they change, without those that a rewritten history only moved."""
+    """Group the new changes by slot and name. Skip those that a rewritten history only moved."""
     already = {_identity(change) for step in diff.dropped_checkpoints for change in step.changes}
     by_name: dict[tuple[Slot | None, str | None], list[Change]] = {}
     for change in (change for step in diff.added_checkpoints for change in step.changes):
-        if change.slot and _identity(change) not in already:
+        if change.kind in EFFECTS and _identity(change) not in already:
             by_name.setdefault((change.slot, change.name), []).append(change)
     return by_name
 
