@@ -77,7 +77,7 @@ def format_time(moment: datetime) -> str:
     return moment.astimezone(timezone.utc).isoformat(timespec="microseconds")[:-6] + "Z"
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=16_384)
 def version_number(name: str) -> Version | None:
     try:
         return Version(name)
@@ -85,8 +85,13 @@ def version_number(name: str) -> Version | None:
         return None
 
 
+def version_order(release: Release) -> tuple[Version | None, str]:
+    """The sort key of a release whose name is a version number."""
+    return version_number(release.name), release.name
+
+
 def in_release_order(recorded: Sequence[Release]) -> list[Release]:
     """By version number where every name is one, otherwise as recorded."""
     if all(version_number(release.name) is not None for release in recorded):
-        return sorted(recorded, key=lambda release: (version_number(release.name), release.name))
+        return sorted(recorded, key=version_order)
     return list(recorded)

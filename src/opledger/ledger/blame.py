@@ -1,16 +1,17 @@
 """Where one attribute, input or output came from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from opledger.domain.base import Provenance
-from opledger.domain.changes import Change
+from opledger.domain.changes import Change, Checkpoint, Slot
+from opledger.domain.compare import signature_items
 from opledger.domain.envelope import Event
 from opledger.domain.errors import NotFound, nearest_names
-from opledger.domain.signatures import Attribute, Port, Signature
-from opledger.ledger.state import RegistryState, pointers_of
-from opledger.ledger.timeline import Declared, Timeline, timeline
+from opledger.ledger import timeline
+from opledger.ledger.histories import OperatorState
+from opledger.ledger.state import pointers_of
 from opledger.projections.tables import SIGNATURE
 
 
@@ -40,90 +41,124 @@ class BlameEntry:
         }
 
 
-def blame(
-    op: str, name: str, lineage: Sequence[RegistryState], dialect: str | None
-) -> list[BlameEntry]:
-    story = timeline(op, lineage, dialect, extras=True)
-    states = {state.ref: state for state in lineage}
-    entries = [*_declared(story, name, lineage), *_first_seen(op, name, lineage, dialect)]
-    for seen in story.observed:
-        change = seen.change
-        if change.name == name:
-            event = _signature_event(states[seen.since], op, change.dialect)
-            what = f"{change}, after {seen.after}"
-            entries.append(
-                BlameEntry(
-                    "signature", seen.since, what, change.declared, *_stamp(event), change.dialect
-                )
-            )
-    if not entries:
-        raise NotFound(
-            f"{op} has no attribute, input or output named {name}, up to {story.ref}",
-            nearest_names(name, _names(story, lineage[-1]))
-            or f"See `opledger show {op} --at {story.ref}`.",
+class _AttributeNames:
+    """Which names belong with one name, and at which versions, given a history's renames.
+
+    A name stays with its attribute after a rename, until another attribute takes it.
+    """
+
+    def __init__(self, name: str, history: Iterable[Checkpoint]) -> None:
+        self._name = name
+        # An attribute is identified by its first name, and the version at which it took that.
+        self._owners: dict[str, list[tuple[int, tuple[str, int]]]] = {}
+        vacated: set[str] = set()
+        for step in history:
+            for change in step.changes:
+                old = str(change.name)
+                if change.kind == "RenameAttr" and change.to:
+                    owner = self._owner(old, step.version)
+                    self._owners.setdefault(change.to, []).append((step.version, owner))
+                    vacated = (vacated | {old}) - {change.to}
+                elif change.kind == "NewAttr" and old in vacated:
+                    self._owners.setdefault(old, []).append((step.version, (old, step.version)))
+                    vacated.remove(old)
+        self._followed = {(name, 0), *(owner for _, owner in self._owners.get(name, ()))}
+
+    def _owner(self, name: str, version: int) -> tuple[str, int]:
+        taken = reversed(self._owners.get(name, ()))
+        return next((owner for since, owner in taken if since <= version), (name, 0))
+
+    def include(self, slot: Slot | None, name: str | None, version: int) -> bool:
+        if slot is None or name is None:
+            return False
+        return name == self._name or (
+            slot == "attribute" and self._owner(name, version) in self._followed
         )
-    order = {ref: position for position, ref in enumerate(states)}
+
+
+def blame(name: str, states: Sequence[OperatorState], dialect: str | None) -> list[BlameEntry]:
+    """What happened to a name, and to the attribute that has it under its other names."""
+    newest = states[-1]
+    names = _AttributeNames(name, newest.history.checkpoints())
+    entries = [
+        *_from_checkpoints(names, states),
+        *_from_first_signatures(names, states, dialect),
+        *_from_signature_changes(names, states, dialect),
+    ]
+    if not entries:
+        op, ref = newest.name, newest.state.ref
+        raise NotFound(
+            f"{op} has no attribute, input or output named {name}, up to {ref}",
+            nearest_names(name, _known_names(newest)) or f"See `opledger show {op} --at {ref}`.",
+        )
+    order = {found.state.ref: position for position, found in enumerate(states)}
     return sorted(entries, key=lambda entry: order.get(entry.since or "", len(order)))
 
 
-def _declared(story: Timeline, name: str, lineage: Sequence[RegistryState]) -> Iterator[BlameEntry]:
-    refs = [state.ref for state in lineage]
-    for entry in (*story.dropped, *story.checkpoints):
+def _from_checkpoints(
+    names: _AttributeNames, states: Sequence[OperatorState]
+) -> Iterator[BlameEntry]:
+    kept, dropped = timeline.declared(states)
+    for entry, holder in (*dropped, *((entry, states[-1].state) for entry in kept)):
         step = entry.checkpoint
-        holder = lineage[refs.index(entry.dropped_in) - 1 if entry.dropped_in else -1]
         for offset, change in enumerate(step.changes, 1):
-            if change.name == name and step.seq:
+            is_wanted = names.include(change.slot, change.to or change.name, step.version) or (
+                change.to and names.include(change.slot, change.name, step.version - 1)
+            )
+            if is_wanted and step.seq:
                 event = pointers_of(holder).journal.event(step.seq + offset)
+                dropped_in = f", dropped in {entry.dropped_in}" if entry.dropped_in else ""
                 yield BlameEntry(
                     "checkpoint",
                     entry.since,
-                    _describe(entry, change),
+                    f"{change}{dropped_in}",
                     True,
-                    *_stamp(event),
+                    *_origin(event),
                     version=step.version,
                     note=step.note,
                     change=change,
                 )
 
 
-def _describe(entry: Declared, change: Change) -> str:
-    return f"{change}, dropped in {entry.dropped_in}" if entry.dropped_in else str(change)
-
-
-def _first_seen(
-    op: str, name: str, lineage: Sequence[RegistryState], only: str | None
+def _from_first_signatures(
+    names: _AttributeNames, states: Sequence[OperatorState], only_dialect: str | None
 ) -> Iterator[BlameEntry]:
-    met = set()
-    for state in lineage:
-        for dialect in state.dialects():
-            if dialect in met or only not in (None, dialect):
-                continue
-            if signature := state.signature(op, dialect):
-                met.add(dialect)
-                stamp = _stamp(_signature_event(state, op, dialect))
-                for slot, item in _items(signature):
-                    if item.name == name:
-                        what = f"{slot} {name} is in the first known signature ({item})"
-                        yield BlameEntry("signature", state.ref, what, None, *stamp, dialect)
+    for dialect in timeline.dialects(states, only_dialect):
+        for found in states:
+            if signature := found.state.signature(found.name, dialect):
+                origin = _origin(_signature_event(found, dialect))
+                for slot, item in signature_items(signature):
+                    if names.include(slot, item.name, found.history.version):
+                        what = f"{slot} {item.name} is in the first known signature ({item})"
+                        yield BlameEntry("signature", found.state.ref, what, None, *origin, dialect)
+                break
 
 
-def _items(signature: Signature) -> Iterator[tuple[str, Attribute | Port]]:
-    yield from (("input", port) for port in signature.inputs)
-    yield from (("output", port) for port in signature.outputs)
-    yield from (("attribute", attr) for attr in signature.attrs)
+def _from_signature_changes(
+    names: _AttributeNames, states: Sequence[OperatorState], only_dialect: str | None
+) -> Iterator[BlameEntry]:
+    for seen, earlier, later in timeline.observed(states, only_dialect):
+        change = seen.change
+        holder = earlier if change.after is None else later
+        if names.include(change.slot, change.name, holder.history.version):
+            origin = _origin(_signature_event(later, change.dialect))
+            what = f"{change}, after {seen.after}"
+            yield BlameEntry(
+                "signature", seen.since, what, change.declared, *origin, change.dialect
+            )
 
 
-def _names(story: Timeline, state: RegistryState) -> set[str]:
-    signatures = filter(None, (state.signature(story.op, d) for d in state.dialects()))
-    names = {item.name for signature in signatures for _, item in _items(signature)}
-    changes = (change for entry in story.checkpoints for change in entry.checkpoint.changes)
-    return names | {change.name for change in changes if change.name}
+def _known_names(found: OperatorState) -> set[str]:
+    signatures = (found.state.signature(found.name, dialect) for dialect in found.state.dialects())
+    names = {item.name for held in filter(None, signatures) for _, item in signature_items(held)}
+    changes = (change for step in found.history.checkpoints() for change in step.changes)
+    return names | {change.to or change.name or "" for change in changes if change.slot}
 
 
-def _signature_event(state: RegistryState, op: str, dialect: str) -> Event:
-    pointers = pointers_of(state)
-    return pointers.journal.event(pointers.one(SIGNATURE + dialect, op) or 0)
+def _signature_event(found: OperatorState, dialect: str) -> Event:
+    pointers = pointers_of(found.state)
+    return pointers.journal.event(pointers.one(SIGNATURE + dialect, found.name) or 0)
 
 
-def _stamp(event: Event) -> tuple[int, str, str, Provenance | None]:
+def _origin(event: Event) -> tuple[int, str, str, Provenance | None]:
     return event.seq, event.time, event.actor, event.provenance

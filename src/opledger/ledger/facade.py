@@ -162,7 +162,7 @@ class Ledger(Queries):
         registry, name = parse_release(ref)
         with self.batch():
             state = self._writer.state(registry, self._journal.size())
-            return releases.name_state(self._journal, state, name)
+            return releases.name_state(self._resolver, state, name)
 
     def import_release(
         self, ref: str, snapshot: Snapshot, *, replace: bool = False
@@ -170,7 +170,7 @@ class Ledger(Queries):
         """Record a whole release as it is, contradictions included. No other release changes."""
         registry, name = parse_release(ref)
         with self.batch():
-            return releases.import_snapshot(self._journal, registry, name, snapshot, replace)
+            return releases.import_snapshot(self._resolver, registry, name, snapshot, replace)
 
     def retract(self, seq: int, reason: str) -> None:
         """Take back an operator's last checkpoint, a release, a rule or the like."""

@@ -69,6 +69,8 @@ class Journal:
         self._staged: list[Event] = []
         self._previewed = 0
         self._memo: dict[Any, Any] = {}
+        self.caches: dict[Any, Any] = {}
+        """For readers that keep up with the log. Emptied when events are taken back."""
         try:
             self._ensure_projections()
         except BaseException:
@@ -211,6 +213,7 @@ class Journal:
     def _forget(self) -> None:
         self.epoch += 1
         self._memo.clear()
+        self.caches.clear()
 
     # Reading
 

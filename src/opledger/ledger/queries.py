@@ -13,6 +13,7 @@ from opledger.domain.refs import parse_ref
 from opledger.domain.rules import Rule
 from opledger.domain.signatures import Signature
 from opledger.domain.snapshots import Release
+from opledger.ledger.histories import OperatorState, across
 from opledger.ledger.resolver import Resolver
 from opledger.ledger.state import RegistryState
 
@@ -117,7 +118,7 @@ class Queries:
         """The checkpoints with their releases, and every change in the signatures."""
         from opledger.ledger.timeline import timeline
 
-        return timeline(op, self._lineage(op, _ref(at, registry), dialect), dialect)
+        return timeline(self._across_releases(op, _ref(at, registry), dialect), dialect)
 
     def blame(
         self,
@@ -131,7 +132,7 @@ class Queries:
         """Everything that happened to one attribute, input or output, oldest first."""
         from opledger.ledger.blame import blame
 
-        return blame(op, name, self._lineage(op, _ref(at, registry), dialect), dialect)
+        return blame(name, self._across_releases(op, _ref(at, registry), dialect), dialect)
 
     def search(
         self,
@@ -202,6 +203,11 @@ class Queries:
         lineage = self._lineage(op, _ref(at, registry), None)
         rules = self.rules(lineage[-1].registry)
         return migrate_attrs(op, attrs, from_version, to_version, lineage, rules)
+
+    def _across_releases(
+        self, op: str, ref: str | None, dialect: str | None
+    ) -> list[OperatorState]:
+        return across(op, self._lineage(op, ref, dialect))
 
     def _lineage(self, op: str, ref: str | None, dialect: str | None) -> list[RegistryState]:
         lineage = self._resolver.lineage(self.at(ref, op=op))

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 from warnings import warn
 
@@ -23,7 +24,9 @@ from opledger.domain.signatures import Signature
 from opledger.domain.snapshots import Release, Snapshot
 from opledger.ledger.coverage import stage_coverage, stage_target
 from opledger.ledger.journal import Journal
-from opledger.ledger.resolver import release_state, releases_in, working_state
+from opledger.ledger.release_order import order_warning, release_order
+from opledger.ledger.released import release_warnings
+from opledger.ledger.resolver import Resolver, release_state, releases_in, working_state
 from opledger.ledger.state import (
     RegistryState,
     pointers_of,
@@ -34,6 +37,8 @@ from opledger.ledger.state import (
 )
 from opledger.ledger.writer import stage_checkpoint
 from opledger.projections.tables import HISTORY, PASS, SIGNATURE
+
+_NEARBY = 8
 
 
 @dataclass(frozen=True)
@@ -46,12 +51,12 @@ class Imported:
 
 
 def find_release(journal: Journal, registry: str, name: str) -> Release | None:
-    releases = releases_in(journal, registry, journal.size())
-    return next((release for release in releases if release.name == name), None)
+    return release_order(journal, registry, journal.size()).by_name.get(name)
 
 
-def name_state(journal: Journal, state: RegistryState, name: str) -> Release:
-    pointers = pointers_of(state)
+def name_state(resolver: Resolver, state: RegistryState, name: str) -> Release:
+    """Stage a release that holds the working state, which stays as it is."""
+    journal, pointers = resolver.journal, pointers_of(state)
     if existing := find_release(journal, state.registry, name):
         raise WriteRefused(
             f"{existing.ref} already exists",
@@ -79,18 +84,25 @@ def name_state(journal: Journal, state: RegistryState, name: str) -> Release:
         facts=dict(state.facts),
     )
     stage_target(journal, state.registry, name, pointers.coverage)
-    journal.epoch += 1
+    release = Release(state.registry, name, event.evidence, event.seq, in_catalog=False)
     newest = releases_in(journal, state.registry, journal.size())[-1]
-    if newest.seq != event.seq:
-        message = f"{state.registry}@{name} sorts before {newest.ref}, but holds all that it does"
+    warnings = _order_warnings(resolver, release)
+    if state.release:
+        warnings += release_warnings(
+            release_state(journal, state.release), release_state(journal, release)
+        )
+    if newest != release:
+        warnings.append(f"{release.ref} sorts before {newest.ref}, but holds all that it does")
+    for message in warnings:
         warn(message, OpledgerWarning, stacklevel=3)
-    return Release(state.registry, name, event.evidence, event.seq, in_catalog=False)
+    return release
 
 
 def import_snapshot(
-    journal: Journal, registry: str, name: str, snapshot: Snapshot, replace: bool
+    resolver: Resolver, registry: str, name: str, snapshot: Snapshot, replace: bool
 ) -> Imported:
     """Stage whatever the registry's log does not hold yet, then the release that names it all."""
+    journal = resolver.journal
     ref, before = f"{registry}@{name}", journal.size()
     snapshot = _normalised(snapshot)
     warnings = _contradictions(snapshot)
@@ -104,7 +116,7 @@ def import_snapshot(
         )
     working = working_state(journal, registry, before)
     had_writes = pointers_of(working).has_writes()
-    sharing = _Sharing(journal, registry, working, snapshot.provenance)
+    sharing = _Sharing(working, _nearby_releases(journal, registry, name), snapshot.provenance)
     if existing:
         journal.stage(Retracted, registry=registry, target=existing.seq, reason="Imported again.")
     coverage = stage_coverage(journal, registry, snapshot.coverage, snapshot.provenance)
@@ -124,7 +136,11 @@ def import_snapshot(
     )
     stage_target(journal, registry, name, coverage)
     journal.epoch += 1
-    if had_writes and releases_in(journal, registry, journal.size())[-1].seq == event.seq:
+    release = Release(registry, name, event.evidence, event.seq, in_catalog=False)
+    warnings += _order_warnings(resolver, release)
+    if snapshot.evidence != "runtime":  # what an installed framework dropped is not a slip
+        warnings += _neighbour_warnings(journal, release, existing)
+    if had_writes and releases_in(journal, registry, journal.size())[-1] == release:
         warnings.append(
             f"{ref} is now the newest release, so `{registry}` no longer shows what was added"
             f" outside any release; that stays at {registry}@#{before}"
@@ -132,8 +148,45 @@ def import_snapshot(
     return Imported(ref, journal.size() - before, tuple(warnings))
 
 
+def _order_warnings(resolver: Resolver, release: Release) -> list[str]:
+    """Releases of the catalogue count too, as they do in a query."""
+    registry = release.registry
+    *catalog, own = (
+        release_order(log, registry, log.size()) for log in resolver.journals(registry)
+    )
+    if own.is_by_number and not any(order.releases for order in catalog):
+        return []
+    return list(filter(None, [order_warning(release, resolver.releases(registry))]))
+
+
+def _neighbour_warnings(journal: Journal, new: Release, replaced: Release | None) -> list[str]:
+    """Compare an import with the release that it replaces, and with those on either side."""
+    order = release_order(journal, new.registry, journal.size())
+    position = order.position(new.name)
+    neighbours = order.releases[max(0, position - 1) : position + 2]
+    states = [release_state(journal, release) for release in neighbours]
+    pairs = list(pairwise(states))
+    if replaced:
+        earlier = RegistryState(
+            f"the earlier {new.ref}", pointers_of(release_state(journal, replaced))
+        )
+        pairs.append((earlier, release_state(journal, new)))
+    return [warning for pair in pairs for warning in release_warnings(*pair)]
+
+
+def _nearby_releases(journal: Journal, registry: str, name: str) -> list[Release]:
+    """The releases that an import looks in for events to share.
+
+    A fixed number, so that an import costs the same however many releases there are. What comes
+    back after a longer absence is stored again.
+    """
+    order = release_order(journal, registry, journal.size())
+    position = order.position(name)
+    return order.releases[max(0, position - _NEARBY) : position + _NEARBY]
+
+
 def _normalised(snapshot: Snapshot) -> Snapshot:
-    """As it would read back from a log."""
+    """The snapshot as it would read back from a log."""
     filed: list[tuple[str, Mapping[str, Signature | Coverage]]]
     filed = [*snapshot.signatures.items(), *snapshot.coverage.items()]
     for dialect, by_operator in filed:
@@ -183,13 +236,12 @@ class _Sharing:
     """
 
     def __init__(
-        self, journal: Journal, registry: str, working: RegistryState, origin: Provenance | None
+        self, working: RegistryState, releases: Sequence[Release], origin: Provenance | None
     ) -> None:
-        self._journal = journal
-        self._registry = registry
+        self._journal = journal = pointers_of(working).journal
+        self._registry = working.registry
         self._origin = origin
         self._known: dict[tuple[Any, ...], int] = {}
-        releases = releases_in(journal, registry, journal.size())
         held = [pointers_of(release_state(journal, release)) for release in releases]
         held.append(pointers_of(working))
 

@@ -7,6 +7,7 @@ from opledger.domain.refs import LOCAL, Ref, in_release_order, parse_ref
 from opledger.domain.snapshots import Release
 from opledger.ledger.catalog import open_catalog
 from opledger.ledger.journal import Journal
+from opledger.ledger.release_order import release_order
 from opledger.ledger.state import Pointers, RegistryState, pointers_of
 
 FALLBACK_REGISTRY = "paddle"
@@ -14,14 +15,9 @@ FALLBACK_REGISTRY = "paddle"
 
 def releases_in(journal: Journal, registry: str, upto: int) -> list[Release]:
     """One log's own releases, in release order."""
-
-    def read() -> list[Release]:
-        rows = journal.index.releases(registry, upto)
-        return in_release_order(
-            [Release(registry, name, kind, seq, journal.is_catalog) for seq, name, kind in rows]
-        )
-
-    return journal.remember(upto, ("releases", registry), read)
+    return journal.remember(
+        upto, ("releases", registry), lambda: list(release_order(journal, registry, upto).releases)
+    )
 
 
 def working_state(journal: Journal, registry: str, upto: int, ref: str = "") -> RegistryState:

@@ -1,9 +1,11 @@
 """Taking back a mistake, with one more event."""
 
+from warnings import warn
+
 from opledger.domain.base import abridged
 from opledger.domain.codec import read_fields
 from opledger.domain.envelope import Record
-from opledger.domain.errors import InvalidInput, NotFound, WriteRefused
+from opledger.domain.errors import InvalidInput, NotFound, OpledgerWarning, WriteRefused
 from opledger.domain.events import (
     ChangeDeclared,
     CheckpointAdded,
@@ -12,6 +14,7 @@ from opledger.domain.events import (
     StateEvent,
 )
 from opledger.ledger.journal import Journal
+from opledger.ledger.released import retraction_warning
 from opledger.ledger.resolver import working_state
 from opledger.ledger.state import pointers_of, read_operator_name, read_signature
 from opledger.projections.projector import state_key
@@ -41,6 +44,10 @@ def retract(journal: Journal, seq: int, reason: str) -> None:
         Retracted, registry=event.registry, target=seq, reason=reason, op=op, restores=restores
     )
     journal.epoch += 1
+    if isinstance(event, CheckpointAdded | OperatorRegistered) and (
+        consequence := retraction_warning(journal, event)
+    ):
+        warn(consequence, OpledgerWarning, stacklevel=3)
 
 
 def _replacement(journal: Journal, event: StateEvent, size: int) -> tuple[str | None, int | None]:

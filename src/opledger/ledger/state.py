@@ -55,6 +55,8 @@ class Pointers:
         return self._released(kind).get(name)
 
     def all(self, kind: str) -> dict[str, int]:
+        if self.upto == self.after:
+            return dict(sorted(self._released(kind).items()))
         written = self.journal.index.heads(self.registry, kind, self.after, self.upto)
         held = {name: seq for name, seq in {**self._released(kind), **written}.items() if seq}
         # Until the next release, a renamed operator's signatures are filed under its old name.
@@ -88,8 +90,10 @@ class Pointers:
 
     @cached_property
     def dialects(self) -> list[str]:
-        written = self.journal.index.dialects(self.registry, self.after, self.upto)
         released = self.manifest["signatures"]
+        if self.upto == self.after:
+            return list(released)
+        written = self.journal.index.dialects(self.registry, self.after, self.upto)
         return [*released, *(d for d in written if d not in released and self.all(SIGNATURE + d))]
 
     @cached_property

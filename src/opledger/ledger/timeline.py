@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any
 
 from opledger.domain.changes import Checkpoint
-from opledger.domain.compare import SignatureChange, common_length, compare_signatures
+from opledger.domain.compare import SignatureChange, compare_signatures
+from opledger.domain.refs import parse_ref
+from opledger.ledger.histories import OperatorState
 from opledger.ledger.state import RegistryState
 
 
@@ -37,6 +39,8 @@ class Observed:
 
 @dataclass(frozen=True)
 class Timeline:
+    """What happened to an operator up to `ref`. `op` is its name there."""
+
     op: str
     ref: str
     checkpoints: tuple[Declared, ...]
@@ -53,7 +57,8 @@ class Timeline:
         A version 0 entry leads the list where something happened before the first checkpoint.
         """
         entries = [Declared(Checkpoint(0, "", ()), None), *self.checkpoints]
-        rows = [{**entry.as_json(), "undeclared": [], "dropped": []} for entry in entries]
+        subject = {"registry": parse_ref(self.ref).registry, "op": self.op}
+        rows = [{**subject, **row.as_json(), "undeclared": [], "dropped": []} for row in entries]
         last = len(self.checkpoints)
         for seen in self.undeclared:
             rows[min(seen.version, last)]["undeclared"].append(seen.as_json())
@@ -62,53 +67,57 @@ class Timeline:
         return rows if rows[0]["undeclared"] or rows[0]["dropped"] else rows[1:]
 
 
-def timeline(
-    op: str, lineage: Sequence[RegistryState], dialect: str | None, extras: bool = False
-) -> Timeline:
-    histories = [state.history(op) for state in lineage]
-
-    def holders(history: list[Checkpoint], version: int) -> list[int]:
-        shared = (common_length(history, other) for other in histories)
-        return [index for index, length in enumerate(shared) if length >= version]
-
-    def since(history: list[Checkpoint], version: int) -> str | None:
-        first = lineage[holders(history, version)[0]]
-        return first.ref if first.release and first.ref == first.release.ref else None
-
-    dropped = tuple(
-        Declared(step, since(history, step.version), lineage[index + 1].ref)
-        for index, history in enumerate(histories[:-1])
-        for step in history
-        if holders(history, step.version)[-1] == index
-    )
-    observed = (
-        seen
-        for seen in _observe(op, lineage, histories, dialect)
-        if extras or not seen.change.extra
-    )
+def timeline(states: Sequence[OperatorState], dialect: str | None) -> Timeline:
+    """The timeline of an operator that is given in each state of a lineage."""
+    checkpoints, dropped = declared(states)
     return Timeline(
-        op,
-        lineage[-1].ref,
-        tuple(Declared(step, since(histories[-1], step.version)) for step in histories[-1]),
-        dropped,
-        tuple(observed),
+        states[-1].name,
+        states[-1].state.ref,
+        tuple(checkpoints),
+        tuple(entry for entry, _ in dropped),
+        tuple(seen for seen, _, _ in observed(states, dialect) if not seen.change.extra),
     )
 
 
-def _observe(
-    op: str,
-    lineage: Sequence[RegistryState],
-    histories: list[list[Checkpoint]],
-    only: str | None,
-) -> Iterator[Observed]:
-    for dialect in dict.fromkeys(name for state in lineage for name in state.dialects()):
-        if only not in (None, dialect):
-            continue
+def declared(
+    states: Sequence[OperatorState],
+) -> tuple[list[Declared], list[tuple[Declared, RegistryState]]]:
+    """The last state's checkpoints, and the dropped ones, each with the last state to hold it."""
+    since: dict[int, str | None] = {}
+    for found in states:
+        state = found.state
+        release = state.ref if state.release and state.ref == state.release.ref else None
+        for prefix in takewhile(lambda prefix: prefix.key not in since, found.history.prefixes()):
+            since[prefix.key] = release
+    kept = list(states[-1].history.prefixes())
+    held_later = {prefix.key for prefix in kept}
+    dropped = []
+    for later, earlier in pairwise(reversed(states)):
+        for prefix in earlier.history.prefixes():
+            if prefix.key in held_later:
+                break
+            held_later.add(prefix.key)
+            entry = Declared(prefix.last, since[prefix.key], later.state.ref)
+            dropped.append((entry, earlier.state))
+    return [Declared(prefix.last, since[prefix.key]) for prefix in kept[::-1]], dropped[::-1]
+
+
+def observed(
+    states: Sequence[OperatorState], only_dialect: str | None
+) -> Iterator[tuple[Observed, OperatorState, OperatorState]]:
+    """Each change between neighbouring signatures, with the operator before and after it."""
+    for dialect in dialects(states, only_dialect):
         seen = (
-            (state, history, signature)
-            for state, history in zip(lineage, histories, strict=True)
-            if (signature := state.signature(op, dialect))
+            (found, signature)
+            for found in states
+            if (signature := found.state.signature(found.name, dialect))
         )
-        for (earlier, was, old), (later, now, new) in pairwise(seen):
-            for change in compare_signatures(old, new, now[common_length(was, now) :]):
-                yield Observed(change, earlier.ref, later.ref, len(now))
+        for (earlier, old), (later, new) in pairwise(seen):
+            for change in compare_signatures(old, new, later.history.since(earlier.history)):
+                span = earlier.state.ref, later.state.ref
+                yield Observed(change, *span, later.history.version), earlier, later
+
+
+def dialects(states: Sequence[OperatorState], only: str | None) -> list[str]:
+    names = dict.fromkeys(name for found in states for name in found.state.dialects())
+    return [name for name in names if only in (None, name)]

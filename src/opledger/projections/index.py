@@ -37,12 +37,29 @@ class Index:
         )
         return [name for (name,) in rows]
 
-    def releases(self, registry: str, upto: int) -> list[tuple[int, str, Evidence]]:
+    def releases(self, registry: str, upto: int, after: int = 0) -> list[tuple[int, str, Evidence]]:
         return self._db.rows(
             "SELECT seq, name, evidence FROM releases t"
-            f" WHERE registry = ? AND seq <= ? AND {_STANDING} ORDER BY seq",
-            (registry, upto, upto),
+            f" WHERE registry = ? AND seq > ? AND seq <= ? AND {_STANDING} ORDER BY seq",
+            (registry, after, upto, upto),
         )
+
+    def retracted_between(self, after: int, upto: int) -> bool:
+        sql = "SELECT 1 FROM retractions WHERE seq > ? AND seq <= ? LIMIT 1"
+        return bool(self._db.rows(sql, (after, upto)))
+
+    def retractions(self, upto: int) -> dict[int, int]:
+        """The event that retracted each retracted event. A checkpoint's changes go with it."""
+        rows = self._db.rows(
+            "SELECT r.seq, target, ifnull(changes, 0) FROM retractions r"
+            " LEFT JOIN checkpoints c ON c.seq = target WHERE r.seq <= ?",
+            (upto,),
+        )
+        return {target + n: seq for seq, target, changes in rows for n in range(changes + 1)}
+
+    def checkpoint_of(self, change: int) -> int:
+        """The checkpoint that a change event belongs to."""
+        return self._db.value("SELECT max(seq) FROM checkpoints WHERE seq < ?", (change,)) or 0
 
     def release_marks(self) -> list[int]:
         """0, and every event at which the standing releases may have changed."""

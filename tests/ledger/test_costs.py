@@ -1,0 +1,68 @@
+"""Costs are counted in rows fetched from SQLite, which a busy machine does not change."""
+
+import pytest
+
+from opledger import Ledger, OpVersionDesc
+from opledger.ledger import journal_of
+from tests.ledger.samples import attr, signature, snapshot
+
+
+def rows_fetched(ledger, job):
+    fetched = 0
+
+    def count(cursor, row):
+        nonlocal fetched
+        fetched += 1
+        return row
+
+    raw = journal_of(ledger).store.connection.raw
+    raw.row_factory = count
+    try:
+        job()
+    finally:
+        raw.row_factory = None
+    assert fetched
+    return fetched
+
+
+def release_each_checkpoint(ledger, count):
+    op = ledger.register("x")
+    for n in range(count):
+        op.add_checkpoint("", OpVersionDesc().modify_attr("a", "", n))
+        ledger.record_signature(signature("x", attr("a", "int64", n)))
+        ledger.release(f"local@1.{n}")
+
+
+def import_each_signature(ledger, count):
+    for n in range(count):
+        ledger.import_release(f"local@1.{n}", snapshot({}, signature("x", attr("a", "int64", n))))
+
+
+def growth(cost):
+    """How much more four times the job costs."""
+    costs = []
+    for count in (25, 100):
+        with Ledger.open(f"{count}.db", create=True) as ledger:
+            costs.append(cost(ledger, count))
+    return costs[1] / costs[0]
+
+
+@pytest.mark.parametrize("record", [release_each_checkpoint, import_each_signature])
+def test_recording_releases_is_linear(record):
+    assert growth(lambda ledger, count: rows_fetched(ledger, lambda: record(ledger, count))) < 5
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda ledger: ledger.timeline("x"),
+        lambda ledger: ledger.blame("x", "a"),
+    ],
+    ids=["history", "blame"],
+)
+def test_questions_about_an_operator_are_linear_in_releases(ask):
+    def cost(ledger, count):
+        release_each_checkpoint(ledger, count)
+        return rows_fetched(ledger, lambda: ask(ledger))
+
+    assert growth(cost) < 5
