@@ -3,9 +3,12 @@ import re
 import pytest
 
 from opledger import Change, Checkpoint, Signature, Snapshot, Value
+from opledger.frameworks.sources import read_source
 from opledger.ledger.catalog import EVENTS
+from tests.sources.trees import commit
 from tools.catalog import build, onnx, paddle
 from tools.catalog.notes import in_our_words
+from tools.catalog.paddle_source import without_authors
 
 
 def test_its_rules_are_those_of_the_rule_files(catalog):
@@ -98,3 +101,13 @@ class TestRebuilding:
         with pytest.raises(Exception, match=r"rules\.yaml: rule r"):
             build.rebuild(self.path, ["paddle"])
         assert self.path.read_bytes() == self.first
+
+
+def test_a_release_read_from_git_names_nobody(ledger):
+    step = "{checkpoint: One., action: [{add_input: X}]}"
+    head = commit({"ops.yaml": f"ops: [{{op: a, version: [{step}]}}]\npasses: [{{pass: fuse}}]"})
+    ledger.import_release("local@1", without_authors(read_source("ops.yaml").snapshot))
+    places = [event.provenance for event in ledger.events() if event.provenance.file]
+    assert [(place.commit, place.author, place.date) for place in places] == [
+        (head, None, None)
+    ] * 4

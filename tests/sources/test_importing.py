@@ -39,6 +39,23 @@ def test_a_commit_is_read_without_a_checkout_and_blame_shows_where(run):
     assert not Path("src/blur.cc").exists()
 
 
+@pytest.mark.parametrize("how", [("--git-ref", "HEAD"), ()], ids=["commit", "work tree"])
+def test_the_commits_author_and_date_stand_beside_when_it_was_recorded(run, ledger, how):
+    commit({"blur.cc": registration("blur")})
+    author = "--author=测试 bot <bot@example.com>"
+    git("commit", "-q", "--amend", "--no-edit", author, "--date=2020-02-01T23:30:00+08:00")
+    assert run("import", "source", "blur.cc", *how, "--as", "local@1").exit_code == 0
+    (entry,) = ledger.blame("blur", "In")
+    origin = entry.provenance
+    assert (origin.author, origin.date) == ("测试 bot", "2020-02-01T23:30:00+08:00")
+    assert not entry.time.startswith("2020")
+    for command in (["blame", "blur", "In"], ["log"], ["export", "--format", "csv"]):
+        shown = " ".join(run(*command).stdout.split())
+        assert "(测试 bot, 2020-02-01)" in shown
+        assert entry.time[:10] in shown
+        assert "example.com" not in shown
+
+
 def test_a_part_of_a_commit_can_be_read_also_from_a_bare_clone():
     commit({"a/blur.cc": registration("blur"), "b [x]/crop é.cc": registration("crop")})
     git("clone", "-q", "--bare", ".", "bare.git")

@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 
-from opledger import Snapshot
+from opledger import Checkpoint, Provenance, Snapshot
 from opledger.frameworks.sources import read_source
 from opledger.gate.widths import with_defaults_of
 from tools.catalog.notes import in_our_words
@@ -32,5 +32,25 @@ def snapshots(kept: Mapping[str, Snapshot]) -> dict[str, Snapshot]:
 
 def _read(clone: str, release: str) -> Snapshot:
     snapshot = read_source(clone, git_ref=f"v{release}").snapshot
-    origin = snapshot.provenance.model_copy(update={"source": f"Paddle's tag v{release}"})
-    return replace(snapshot, signatures={}, provenance=origin)
+    origin = Provenance(source=f"Paddle's tag v{release}", commit=snapshot.provenance.commit)
+    return without_authors(replace(snapshot, signatures={}, provenance=origin))
+
+
+def without_authors(snapshot: Snapshot) -> Snapshot:
+    """Drop the commit's author and date from histories and passes. The catalogue names nobody."""
+
+    def place(fact) -> Provenance | None:
+        return fact.provenance and fact.provenance.model_copy(update={"author": None, "date": None})
+
+    def checkpoint(step: Checkpoint) -> Checkpoint:
+        changes = tuple(replace(change, provenance=place(change)) for change in step.changes)
+        return replace(step, changes=changes, provenance=place(step))
+
+    return replace(
+        snapshot,
+        histories={op: tuple(map(checkpoint, steps)) for op, steps in snapshot.histories.items()},
+        passes={
+            name: capability.model_copy(update={"provenance": place(capability)})
+            for name, capability in snapshot.passes.items()
+        },
+    )

@@ -91,7 +91,8 @@ def _print_array(events: Iterable[Event]) -> None:
 def _print_event(event: Event) -> None:
     when = styled(f"  {event.time[:19]}Z  {event.actor}  ", "dim")
     what = f"{event.registry}  {event.type}  {summarise(event)}"
-    echo(styled(f"{event.seq:>5}", "cyan"), when, what)
+    source = f"  from {event.provenance}" if event.provenance and event.provenance.author else ""
+    echo(styled(f"{event.seq:>5}", "cyan"), when, what, styled(source, "dim"))
 
 
 @app.command()

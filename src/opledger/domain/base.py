@@ -49,11 +49,14 @@ class Provenance(Model):
     file: Text | None = None
     line: Seq | None = None
     commit: Text | None = Field(default=None, description="A commit of the source repository.")
+    author: Text | None = Field(default=None, description="The name of that commit's author.")
+    date: Text | None = Field(default=None, description="That commit's author date, in ISO 8601.")
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.file and self.line else self.file
         commit = f"at {self.commit[:12]}" if self.commit else None
-        return " ".join(part for part in (place or self.source, commit) if part)
+        authored = ", ".join(filter(None, (self.author, (self.date or "")[:10])))
+        return " ".join(filter(None, (place or self.source, commit, authored and f"({authored})")))
 
 
 class Sourced(Model):

@@ -27,10 +27,11 @@ class SourceFile:
     name: str
     """From the top of the git repository if there is one, otherwise from the folder given."""
     data: bytes
-    commit: str | None = None
+    origin: Provenance | None = None
+    """The commit that holds exactly these bytes, if one does."""
 
     def at(self, line: int) -> Provenance:
-        return Provenance(file=self.name, line=line, commit=self.commit)
+        return (self.origin or Provenance()).model_copy(update={"file": self.name, "line": line})
 
     def error(self, line: int, message: str, hint: str = "") -> InvalidInput:
         return SourceError(f"{self.name}:{line}: {message}", hint)
@@ -41,7 +42,8 @@ class Tree(ABC):
 
     path: str
     names: list[str]
-    commit: str | None = None
+    origin: Provenance | None = None
+    """The commit that was asked for, if any."""
 
     @property
     def is_one_file(self) -> bool:
@@ -79,10 +81,10 @@ class Tree(ABC):
             ((_, data),) = self.read([name])
         if len(data) > MAX_FILE_BYTES:
             raise InvalidInput(f"{name} is over the limit of {MAX_FILE_BYTES // 2**20} MiB")
-        return SourceFile(as_text(name), data, self._commit_of(name, data))
+        return SourceFile(as_text(name), data, self._origin_of(name, data))
 
-    def _commit_of(self, name: str, data: bytes) -> str | None:
-        return self.commit
+    def _origin_of(self, name: str, data: bytes) -> Provenance | None:
+        return self.origin
 
 
 def as_text(name: str) -> str:
@@ -111,7 +113,8 @@ class GitTree(Tree):
         revision, _, subpath = git_ref.partition(":")
         path = path.resolve()
         self._repository = Repository.around(path)
-        self._commit = self.commit = self._repository.commit(revision)
+        self._commit = self._repository.commit(revision)
+        self.origin = self._repository.provenance(self._commit)
         start = _relative(path, self._repository.root)
         self.path = _normal(posixpath.join(start, subpath))
         self._blobs = self._repository.blobs(self._commit, self.path)
@@ -171,16 +174,18 @@ class FolderTree(Tree):
         return any((self._root / each / ".git").exists() for each in Path(name).parents[:-1])
 
     @cached_property
-    def _head(self) -> tuple[str | None, dict[str, Blob]]:
+    def _head(self) -> tuple[Provenance | None, dict[str, Blob]]:
         if self._repository:
             with suppress(NotFound):  # a repository without a commit yet
                 commit = self._repository.commit("HEAD")
-                return commit, self._repository.blobs(commit, self.path)
+                return self._repository.provenance(commit), self._repository.blobs(
+                    commit, self.path
+                )
         return None, {}
 
-    def _commit_of(self, name: str, data: bytes) -> str | None:
+    def _origin_of(self, name: str, data: bytes) -> Provenance | None:
         """HEAD, unless the file was edited since: its lines would not be those of that commit."""
-        commit, blobs = self._head
+        origin, blobs = self._head
         if name not in blobs:
             return None
         id = blobs[name].id
@@ -188,7 +193,7 @@ class FolderTree(Tree):
             blob = b"blob %d\0%s" % (len(content), content)
             algorithm = "sha1" if len(id) == 40 else "sha256"
             if hashlib.new(algorithm, blob, usedforsecurity=False).hexdigest() == id:
-                return commit
+                return origin
         return None
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from opledger.domain.base import MAX_NAME, Provenance
 from opledger.domain.errors import InvalidInput, NotFound
 
 # A git hook sets these, and they would override the repository that the path names.
@@ -43,6 +44,12 @@ class Repository:
                 f"{revision} is not a commit of the git repository {self.root}",
                 "A shallow clone may lack it: fetch it first.",
             ) from None
+
+    def provenance(self, commit: str) -> Provenance:
+        """The commit, with its author's name and date. The address is left out of the log."""
+        shown = self._run("rev-list", "-n1", "--encoding=UTF-8", "--format=%aN%n%aI", commit, "--")
+        _, author, date = shown.decode(errors="replace").split("\n")[:3]
+        return Provenance(commit=commit, author=author[:MAX_NAME] or None, date=date or None)
 
     def is_unborn(self, revision: str) -> bool:
         """Whether `revision` names the current branch, and that has no commit yet."""

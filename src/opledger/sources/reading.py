@@ -87,8 +87,8 @@ def read_source(
         passes=into.passes,
         evidence="source" if from_cpp or from_paddle else "declared",
         facts=into.facts,
-        provenance=Provenance(
-            source=as_text(tree.path) if git_ref and tree.path else name, commit=tree.commit
+        provenance=(tree.origin or Provenance()).model_copy(
+            update={"source": as_text(tree.path) if git_ref and tree.path else name}
         ),
     )
     notes = tuple(dict.fromkeys(into.notes))
