@@ -4,7 +4,7 @@ import os
 from contextlib import closing, suppress
 from pathlib import Path
 
-from opledger.audit.files import require_not_companion
+from opledger.audit.outputs import require_not_companion
 from opledger.domain.errors import InvalidInput, StorageError, VerificationFailed
 from opledger.ledger import Ledger, journal_of
 from opledger.ledger.location import is_url

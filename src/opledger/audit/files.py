@@ -1,9 +1,8 @@
-"""Reading text that has been through other people's hands, and writing without destroying."""
+"""Read exports, seals and keys, which editors and shells may have altered."""
 
 import io
 import json
 import os
-import re
 import sqlite3
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -12,9 +11,9 @@ from typing import Any, BinaryIO
 
 from opledger.domain.base import abridged
 from opledger.domain.codec import MAX_EVENT_BYTES
-from opledger.domain.errors import InvalidInput, StorageError
+from opledger.domain.errors import InvalidInput
 from opledger.ledger.location import is_url
-from opledger.store.files import StrPath, atomic_write
+from opledger.store.files import StrPath
 
 File = StrPath | BinaryIO
 
@@ -22,14 +21,6 @@ PRIVATE_KEY_PREFIX = "PRIVATE+KEY+"
 MAX_NOTE_CHARACTERS = 2**20
 _MAX_LINE = 2 * MAX_EVENT_BYTES + 2**16  # a proof quotes its event, which can double it
 _SQLITE_HEADER_SIZE = 100
-_DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/")
-_SQLITE_COMPANIONS = ("-wal", "-shm", "-journal", "-lock")
-_EVIDENCE_CHARACTERS = 4096
-_EVIDENCE = {
-    "private key": re.escape(PRIVATE_KEY_PREFIX),
-    "public key": r"[^\s+]+\+[0-9a-f]{8}\+[A-Za-z0-9+/]{44}\s*$",
-    "seal": r".+\n[0-9]+ *\n[A-Za-z0-9+/]{43}= *\n",
-}
 
 
 def name_of(file: File) -> str:
@@ -126,50 +117,8 @@ def is_database(path: StrPath) -> bool:
     try:
         uri = f"{Path(os.path.realpath(path)).as_uri()}?immutable=1"
         with closing(sqlite3.connect(uri, uri=True)) as db:
+            db.execute("PRAGMA writable_schema = ON")  # or a damaged database would fail too
             db.execute("PRAGMA schema_version")
-    except sqlite3.Error as error:
-        return "malformed" in str(error)
+    except sqlite3.Error:
+        return False
     return True
-
-
-def _evidence_in(path: StrPath) -> str | None:
-    """What the file is, if it is one that an audit rests on."""
-    if os.path.isfile(path):
-        with suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
-            start = file.read(_EVIDENCE_CHARACTERS).lstrip()
-            return next((what for what, form in _EVIDENCE.items() if re.match(form, start)), None)
-    return None
-
-
-def require_not_companion(path: StrPath) -> None:
-    """SQLite would take a file of such a name for its own, and then delete it."""
-    real = os.path.realpath(path)
-    for suffix in _SQLITE_COMPANIONS:
-        if real.endswith(suffix) and is_database(real.removesuffix(suffix)):
-            raise InvalidInput(f"will not write {path}: that name belongs to the ledger beside it")
-
-
-@contextmanager
-def writing(file: File, *, replaces: str | None = None) -> Iterator[BinaryIO]:
-    """A file appears whole or not at all, and never in the place of a ledger, a key or a seal.
-
-    `replaces` names the one of those that the caller has checked for itself.
-    """
-    if not isinstance(file, str | os.PathLike):
-        yield file
-        return
-    require_not_companion(name_of(file))
-    if is_database(file):
-        raise InvalidInput(f"will not write over {file}: it is a ledger or another database")
-    if (what := _evidence_in(file)) not in (None, replaces):
-        raise InvalidInput(f"will not write over {file}: it is a {what}")
-    is_special = os.path.exists(file) and not (os.path.isfile(file) or os.path.isdir(file))
-    if is_special or os.fspath(file).startswith(_DESCRIPTORS):
-        try:
-            with open(file, "ab") as device:  # a rename would replace the pipe or device itself
-                yield device
-        except OSError as error:
-            raise StorageError(f"cannot write {file}: {error.strerror}") from None
-    else:
-        with atomic_write(file) as stream:
-            yield stream

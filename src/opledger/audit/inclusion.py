@@ -6,7 +6,8 @@ from typing import Literal
 
 from pydantic import Field, StrictStr, ValidationError
 
-from opledger.audit.files import File, parse_object, writing
+from opledger.audit.files import File, parse_object
+from opledger.audit.outputs import kind_of, require_suffix, writing
 from opledger.audit.seals import Seal, head_to_prove
 from opledger.audit.structure import parse_event
 from opledger.domain.base import Model, Seq, Sha256, explain
@@ -28,9 +29,17 @@ class Proof(Model):
 
 
 def prove(
-    ledger: Ledger, seq: int, output: File | None = None, *, against: StrPath | None = None
+    ledger: Ledger,
+    seq: int,
+    output: File | None = None,
+    *,
+    against: StrPath | None = None,
+    force: bool = False,
 ) -> str:
-    """A proof that event `seq` is under the present root, or under that of the seal `against`."""
+    """Prove that event `seq` is under the present root, or under that of the seal `against`.
+
+    A file that is not an earlier proof is replaced only with `force`.
+    """
     head = head_to_prove(ledger, against)
     if not 1 <= seq <= head.size:
         log = ledger.name if against is None else f"what {against} seals"
@@ -38,9 +47,15 @@ def prove(
     store = journal_of(ledger).store
     (line,) = proof_lines(store, head, [(seq, store.bodies(seq, seq)[0])])
     if output is not None:
-        with writing(output) as stream:
+        # JSON is also YAML.
+        require_suffix(output, "A proof is JSON: name it .proof or .json.", (".yaml", ".yml"))
+        with writing(output, "an earlier proof", _holds_proofs, force=force) as stream:
             stream.write(line)
     return line.decode()
+
+
+def _holds_proofs(path: StrPath) -> bool:
+    return kind_of(path) == "proof"
 
 
 def proof_lines(

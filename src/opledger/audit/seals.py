@@ -5,9 +5,10 @@ import os
 import re
 from dataclasses import dataclass
 
-from opledger.audit.files import File, read_note, writing
+from opledger.audit.files import File, read_note
 from opledger.audit.keys import PublicKey, read_private_key, read_public_key
 from opledger.audit.notes import from_base64, parse_note, sign_note
+from opledger.audit.outputs import kind_of, require_suffix, writing
 from opledger.domain.errors import InvalidInput, OpledgerError, VerificationFailed
 from opledger.ledger import Ledger, journal_of
 from opledger.projections.rebuild import Progress
@@ -59,27 +60,37 @@ def seal(
     *,
     against: StrPath | None = None,
     progress: Progress | None = None,
+    force: bool = False,
 ) -> str:
     """Verify the ledger, then sign its size and root with the private key in the file `key`.
 
     The ledger must only have grown since the seal `against`, and since any that `output` holds.
+    A file that is not a seal is replaced only with `force`, and another key's seal never.
     """
     signer = read_private_key(key)
     earlier = [] if against is None else [read_seal(against, signer.public)]
-    if isinstance(output, str | os.PathLike) and os.path.isfile(output) and os.path.getsize(output):
-        try:
-            earlier.append(read_seal(output, signer.public))
-        except OpledgerError:
-            raise InvalidInput(
-                f"will not write over {output}: it is not a seal made with this key"
-            ) from None
+    if output is not None:
+        require_suffix(output, "A seal is plain text: name it .seal or .txt.")
     head = ledger.verify(progress=progress)
     for old in earlier:
         old.require_prefix_of(ledger, head)
     root = base64.b64encode(head.root).decode()
     note = sign_note(f"{signer.name}\n{head.size}\n{root}\n", signer)
+
+    def is_earlier_seal(path: StrPath) -> bool:
+        try:
+            old = read_seal(path, signer.public)
+        except OpledgerError:
+            if kind_of(path) == "seal":
+                raise InvalidInput(
+                    f"will not write over {path}: it is not a seal made with this key"
+                ) from None
+            return False
+        old.require_prefix_of(ledger, head)
+        return True
+
     if output is not None:
-        with writing(output, replaces="seal") as stream:
+        with writing(output, "a seal made with this key", is_earlier_seal, force=force) as stream:
             stream.write(note.encode())
     return note
 

@@ -1,12 +1,12 @@
 """The entry point: finds a command's module on use, and turns errors into messages."""
 
 import gc
-import io
-import os
 import re
+import signal
 import sys
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib import import_module
 from itertools import pairwise
 from typing import Annotated, Any, ClassVar
@@ -14,6 +14,7 @@ from typing import Annotated, Any, ClassVar
 import typer
 
 from opledger._version import __version__
+from opledger.cli import streams
 from opledger.cli.options import LedgerOption, ledger_before_command
 from opledger.cli.output import echo, report, say, styled, warn
 from opledger.cli.usage import Command, Group
@@ -22,6 +23,7 @@ from opledger.domain.errors import OpledgerError, OpledgerWarning, nearest_names
 INTERRUPTED = 130
 PIPE_CLOSED = 141
 _URL_WITH_PASSWORD = r"(?i)(--[\w-]+=)?postgres(ql)?://(.*:.*@|.*password=)"
+_was_interrupted = False
 
 PANELS: dict[str, dict[str, str]] = {
     "Saved models": dict.fromkeys(("check", "migrate", "inspect", "graph"), "models"),
@@ -88,33 +90,38 @@ class _Root(LazyGroup):
             with warnings.catch_warnings():
                 warnings.simplefilter("always", OpledgerWarning)
                 warnings.showwarning = lambda message, *_, **__: warn(str(message))
-                try:
-                    return super().invoke(ctx)
-                finally:
-                    sys.stdout.flush()
+                return super().invoke(ctx)
         except OpledgerError as error:
-            report(styled("error:", "red"), str(error))
+            _report_error(str(error))
             raise typer.Exit(error.exit_status) from None
         except (KeyboardInterrupt, ValueError) as error:
-            # pydantic wraps a Ctrl-C that lands in a serialiser in a ValueError.
-            if "KeyboardInterrupt" not in repr(error):
+            # pydantic turns a Ctrl-C that lands in a serialiser into a ValueError without a cause.
+            if isinstance(error, ValueError) and not _was_interrupted:
                 raise
+            _flush_results()
             say("interrupted; whatever was not committed is left out")
             raise typer.Exit(INTERRUPTED) from None
-        except BrokenPipeError:
-            _discard_output()
-            raise typer.Exit(PIPE_CLOSED) from None
         except OSError as error:
             subject = f"{error.filename}: " if error.filename else ""
-            report(styled("error:", "red"), f"{subject}{error.strerror or error}")
-            _discard_output()
+            _report_error(f"{subject}{error.strerror or error}")
             raise typer.Exit(OpledgerError.exit_status) from None
 
 
-def _discard_output() -> None:
-    """Or Python would try the write again as it exits, and complain."""
-    if sys.stdout is sys.__stdout__ and sys.stdout is not None:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def _flush_results() -> None:
+    """Put the results before a last message, whose exit status a failure here must not hide."""
+    with suppress(streams.OutputFailed):
+        sys.stdout.flush()
+
+
+def _report_error(text: str) -> None:
+    _flush_results()
+    report(styled("error:", "red"), text)
+
+
+def _interrupt(*_: object) -> None:
+    global _was_interrupted
+    _was_interrupted = True
+    raise KeyboardInterrupt
 
 
 def _print_version(wanted: bool) -> None:
@@ -152,14 +159,33 @@ def _root(
     ledger_before_command.set(ledger)
 
 
+def _run() -> str | int | None:
+    """Run the command, flush its results, and return its exit status."""
+    status: str | int | None = 0
+    try:
+        app(prog_name="opledger")
+    except SystemExit as exit:
+        status = exit.code
+    sys.stdout.flush()
+    return status
+
+
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # the locale may lack a character
+    streams.guard()
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt)
     # Imports make many objects and no garbage. Collecting less often, and not at all on the way
     # out, saves about a seventh of a short command's time.
     gc.set_threshold(100_000)
     try:
-        app(prog_name="opledger")
+        status = _run()
+    except streams.OutputFailed as failure:
+        if failure.is_closed_pipe:
+            sys.exit(PIPE_CLOSED)
+        _report_error(str(failure))
+        sys.exit(OpledgerError.exit_status)
     finally:
         gc.freeze()
+    if not status and (ignored := streams.output_failure()) and not ignored.is_closed_pipe:
+        warn(f"the command succeeded, but {ignored}")
+    sys.exit(status)

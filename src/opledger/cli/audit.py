@@ -4,15 +4,23 @@ import sys
 from contextlib import ExitStack
 from enum import Enum
 from functools import partial
-from pathlib import Path
 from typing import Annotated, BinaryIO
 
 import typer
 
 from opledger import audit
 from opledger.cli import filters
-from opledger.cli.options import Format, FormatOption, LedgerOption, named_ledger, open_log
+from opledger.cli.options import (
+    ForceOption,
+    Format,
+    FormatOption,
+    LedgerOption,
+    failure_as_json,
+    named_ledger,
+    open_log,
+)
 from opledger.cli.output import count, echo, print_json, progress, say
+from opledger.cli.streams import make_output_optional
 from opledger.domain.errors import InvalidInput
 from opledger.ledger import Ledger
 from opledger.ledger.events import EventFilter
@@ -27,8 +35,6 @@ class ExportFormat(str, Enum):
     cloudevents = "cloudevents"
     html = "html"
 
-
-_FORMAT_BY_SUFFIX = {".csv": ExportFormat.csv, ".html": ExportFormat.html}
 
 OutputOption = Annotated[
     str,
@@ -77,6 +83,7 @@ def export(
     until: filters.UntilFilter = None,
     first: filters.FirstFilter = 1,
     last: filters.LastFilter = None,
+    force: ForceOption = False,
     ledger: LedgerOption = None,
 ) -> None:
     """Write the log as JSON Lines, CSV, CloudEvents or a web page.
@@ -89,16 +96,20 @@ def export(
         registry=registry, op=op, types=type or (), actor=actor,
         since=since, until=until, first=first, last=last,
     )  # fmt: skip
-    chosen = format or _FORMAT_BY_SUFFIX.get(Path(output).suffix.lower(), ExportFormat.jsonl)
     with open_log(ledger) as opened:
         job = partial(
-            audit.export, opened, format=chosen.value, only=only, proofs=proofs, against=against
+            audit.export,
+            opened,
+            format=format.value if format else None,
+            only=only,
+            proofs=proofs,
+            against=against,
         )
         if output == "-":  # a bar would run through the events on a terminal
             job(sys.stdout.buffer)
             return
         with progress("Exporting", opened.head().size) as advance:
-            written = job(output, progress=advance)
+            written = job(output, progress=advance, force=force)
     say(f"wrote {count(written, 'event')} of {opened.name} to {output}")
 
 
@@ -123,11 +134,11 @@ def verify(
     """
     if file is not None and ledger is not None:
         raise InvalidInput("there are two things to verify", "Give a file or --ledger, not both.")
-    with ExitStack() as stack:
+    with failure_as_json(format), ExitStack() as stack:
         source = stack.enter_context(open_log(ledger)) if file is None else _input(file)
         advance = stack.enter_context(progress("Verifying"))
         found = audit.verify(source, against=against, key=key, progress=advance)
-        name = source.name if isinstance(source, Ledger) else "the input" if file == "-" else file
+    name = source.name if isinstance(source, Ledger) else "the input" if file == "-" else file
     if format is Format.json:
         print_json(found.as_json())
         return
@@ -165,6 +176,7 @@ def seal(
     ] = None,
     output: OutputOption = "-",
     against: AgainstOption = None,
+    force: ForceOption = False,
     ledger: LedgerOption = None,
 ) -> None:
     """Verify the ledger, then sign its size and root. Keep the seal somewhere else.
@@ -185,9 +197,8 @@ def seal(
             audit.create_key(new_key, origin=origin)
             say(f"made the private key {new_key}, and {new_key}.pub to give to auditors")
         with progress("Verifying") as advance:
-            note = audit.seal(
-                opened, signer, None if output == "-" else output, against=against, progress=advance
-            )
+            path = None if output == "-" else output
+            note = audit.seal(opened, signer, path, against=against, progress=advance, force=force)
     if output == "-":
         sys.stdout.buffer.write(note.encode())
     else:
@@ -199,6 +210,7 @@ def prove(
     seq: Annotated[int, typer.Argument(metavar="SEQ", help="The event's number in `log`.")],
     output: OutputOption = "-",
     against: AsSealedOption = None,
+    force: ForceOption = False,
     ledger: LedgerOption = None,
 ) -> None:
     """Write a proof that one event is in the log. `verify FILE` checks it without the ledger.
@@ -206,7 +218,7 @@ def prove(
     Example: opledger prove 12 --against march.seal -o 12.proof
     """
     with open_log(ledger) as opened:
-        audit.prove(opened, seq, _output(output), against=against)
+        audit.prove(opened, seq, _output(output), against=against, force=force)
     if output != "-":
         say(f"wrote a proof of event {seq} of {opened.name} to {output}")
 
@@ -232,10 +244,11 @@ def restore(
 
     Example: opledger restore log.jsonl --ledger restored.db
     """
+    make_output_optional()
     location = named_ledger(ledger)
     if location is None:
         location = configured_location() or DEFAULT_PATH
-    with progress("Restoring") as advance:
+    with failure_as_json(format), progress("Restoring") as advance:
         done = audit.restore(_input(file), location, against=against, key=key, progress=advance)
     if format is Format.json:
         print_json(done.as_json())
@@ -254,7 +267,8 @@ def backup(
 
     Example: opledger backup march.db
     """
-    with open_log(ledger) as opened:
+    make_output_optional()
+    with failure_as_json(format), open_log(ledger) as opened:
         head = audit.backup(opened, path)
     if format is Format.json:
         print_json(head.as_json())

@@ -11,12 +11,20 @@ from typing import Annotated
 import typer
 
 from opledger.cli import filters
-from opledger.cli.options import Format, FormatOption, LedgerOption, open_ledger, open_log
+from opledger.cli.options import (
+    Format,
+    FormatOption,
+    LedgerOption,
+    failure_as_json,
+    open_ledger,
+    open_log,
+)
 from opledger.cli.output import count, echo, print_json, progress, styled
+from opledger.cli.streams import make_output_optional
 from opledger.domain.envelope import Event
 from opledger.domain.summaries import summarise
-from opledger.ledger import Ledger
-from opledger.ledger.events import EventFilter
+from opledger.ledger import Ledger, journal_of
+from opledger.ledger.events import EventFilter, require_known_names
 
 app = typer.Typer()
 
@@ -57,7 +65,12 @@ def log(
         last=last,
     )
     with open_ledger(ledger) as opened:
-        events = _select(opened, only, limit, follow)
+        events = iter(_select(opened, only, limit, follow))
+        if not follow:  # a follower may be waiting for an operator's first event
+            if (earliest := next(events, None)) is None:
+                require_known_names(journal_of(opened), only)
+            else:
+                events = chain([earliest], events)
         if format is Format.json and not follow:
             _print_array(events)
             return
@@ -107,7 +120,13 @@ def replay(
 
     Example: opledger replay --check
     """
-    with open_log(ledger) as opened, progress("Replaying", opened.head().size) as advance:
+    if not check:
+        make_output_optional()
+    with (
+        failure_as_json(format),
+        open_log(ledger) as opened,
+        progress("Replaying", opened.head().size) as advance,
+    ):
         size = opened.replay(check=check, progress=advance)
     if format is Format.json:
         print_json({"size": size, "rebuilt": not check})

@@ -24,6 +24,7 @@ from opledger.cli.output import (
     say,
     styled,
 )
+from opledger.cli.streams import make_output_optional
 from opledger.domain.errors import MigrationRefused
 
 if TYPE_CHECKING:
@@ -250,6 +251,8 @@ def migrate(
 
     Example: opledger migrate rec/ --target paddle@3.0.0 -o rec-3.0/
     """
+    if not dry_run:
+        make_output_optional()
     try:
         result = opledger.migrate(
             model,

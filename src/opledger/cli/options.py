@@ -1,13 +1,15 @@
 """Options that several commands share."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from enum import Enum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from opledger.cli.output import progress, report, styled
+from opledger.cli.output import print_json, progress, report, styled
+from opledger.cli.streams import make_output_optional
 from opledger.domain.errors import OpledgerError, StorageError
 
 if TYPE_CHECKING:
@@ -21,6 +23,17 @@ class Format(str, Enum):
     json = "json"
 
 
+@contextmanager
+def failure_as_json(format: Format) -> Iterator[None]:
+    """With --format json, print an error of the block as JSON, and let it propagate."""
+    try:
+        yield
+    except OpledgerError as error:
+        if format is Format.json:
+            print_json({"ok": False, "error": error.message, "hint": error.hint or None})
+        raise
+
+
 def named_ledger(location: str | None) -> str | None:
     """--ledger, after the command's name or before it."""
     return ledger_before_command.get() if location is None else location
@@ -31,6 +44,8 @@ def open_ledger(location: str | None, *, write: bool = False) -> "Ledger":
     from opledger.ledger.progress import show_progress
 
     show_progress.set(progress)
+    if write:
+        make_output_optional()
     location = named_ledger(location)
     ledger = Ledger.default() if location is None else Ledger.open(location)
     if write and ledger.is_catalog:
@@ -78,6 +93,9 @@ LedgerOption = Annotated[
 ]
 FormatOption = Annotated[Format, typer.Option("--format", help="Text for people, or JSON.")]
 ExitCodeOption = Annotated[bool, typer.Option("--exit-code", help="Exit 1 if they differ.")]
+ForceOption = Annotated[
+    bool, typer.Option("--force", help="Replace FILE even if it is not an earlier output.")
+]
 AtOption = Annotated[
     str | None,
     typer.Option(

@@ -7,8 +7,16 @@ from typing import Annotated
 import typer
 
 from opledger.cli import strategy_views as views
-from opledger.cli.options import ExitCodeOption, Format, FormatOption, LedgerOption, open_ledger
+from opledger.cli.options import (
+    ExitCodeOption,
+    ForceOption,
+    Format,
+    FormatOption,
+    LedgerOption,
+    open_ledger,
+)
 from opledger.cli.output import echo, print_json
+from opledger.cli.streams import make_output_optional
 from opledger.cli.usage import Group
 from opledger.domain.errors import NotFound
 from opledger.frameworks import mindspore
@@ -87,15 +95,17 @@ def export(
             "--format", help="Default: by the suffix (.json, .ckpt, .pb), else as recorded."
         ),
     ] = None,
+    force: ForceOption = False,
     ledger: LedgerOption = None,
 ) -> None:
     """Write a revision back: byte for byte, or converted between protobuf and JSON.
 
     Example: opledger strategy export gpt@1 -o strategy.ckpt
     """
+    make_output_optional()
     with open_ledger(ledger) as opened:
         revision = StrategyHistory(opened).export(
-            ref, output, format=format.value if format else None
+            ref, output, format=format.value if format else None, force=force
         )
     echo(f"wrote {revision.ref} to {output}")
 

@@ -7,6 +7,7 @@ import typer
 
 from opledger.cli.options import LedgerOption, OperatorArgument, named_ledger, open_ledger
 from opledger.cli.output import count, echo, say
+from opledger.cli.streams import make_output_optional
 from opledger.domain.changes import BUGFIX, Change, ChangeKind
 from opledger.domain.errors import InvalidInput, nearest_names
 from opledger.domain.literals import parse_attribute
@@ -34,6 +35,7 @@ def init(
 
     Example: opledger init
     """
+    make_output_optional()
     named = [location for location in (path, named_ledger(ledger)) if location is not None]
     if len(set(named)) > 1:
         raise InvalidInput("the ledger is named twice", "Give a path or --ledger, not both.")

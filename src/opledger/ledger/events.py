@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from opledger.domain.codec import EVENT_MODELS, Fields, read_fields
-from opledger.domain.errors import InvalidInput, nearest_names
+from opledger.domain.errors import InvalidInput, NotFound, nearest_names
 from opledger.domain.refs import parse_time
 from opledger.ledger.journal import Journal
 from opledger.projections.projector import unreadable
@@ -77,6 +77,27 @@ def select(journal: Journal, wanted: EventFilter) -> Iterator[tuple[int, bytes]]
         for first in range(max(1, wanted.first), last + 1, _PAGE)
     )
     return _matching(journal, rows, wanted) if needs_fields(wanted) else rows
+
+
+def require_known_names(journal: Journal, only: EventFilter) -> None:
+    """Raise NotFound if no event at all has the filter's operator, or its registry."""
+    operators: set[str] = set()
+    registries: set[str] = set()
+    wanted = [("operator", only.op, operators), ("registry", only.registry, registries)]
+    rows = select(journal, EventFilter())
+    while missing := [each for each in wanted if each[1] and each[1] not in each[2]]:
+        if (row := next(rows, None)) is None:
+            noun, name, known = missing[0]
+            raise NotFound(
+                f"no {noun} named {name} in the log of {journal.name}",
+                nearest_names(str(name), known),
+            )
+        try:
+            fields = read_fields(row[1])
+            operators.update(operators_of(fields))
+            registries.add(fields["registry"])
+        except (InvalidInput, KeyError, TypeError, AttributeError) as error:
+            raise unreadable(journal.store, row[0], error) from None
 
 
 def _matching(

@@ -27,15 +27,29 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
+def _copy_permissions(old: os.stat_result, new: Path) -> None:
+    """Copy the mode, and the group and owner as far as this user and file system allow."""
+    if hasattr(os, "chown"):
+        with suppress(OSError):
+            os.chown(new, -1, old.st_gid)
+            os.chown(new, old.st_uid, -1)
+    with suppress(OSError):
+        new.chmod(old.st_mode & 0o777)
+
+
 @contextmanager
-def atomic_write(path: StrPath, *, mode: int = 0o666) -> Iterator[BinaryIO]:
-    """Replace `path` with what the block writes, unless the block raises."""
+def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
+    """Replace `path` with what the block writes, unless the block raises. Permissions are kept."""
     target = Path(os.path.realpath(path))
     if target.is_dir():
         raise StorageError(f"cannot write {path}: it is a folder")
     temporary = sibling(target)
     try:
+        old = target.stat() if target.exists() else None
+        mode = 0o600 if old else 0o666
         with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            if old:
+                _copy_permissions(old, temporary)
             yield file
             file.flush()
             os.fsync(file.fileno())

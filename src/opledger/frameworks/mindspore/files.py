@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import get_args
 
@@ -23,39 +24,66 @@ _WEIGHTS = re.compile(
 
 def load(path: StrPath) -> Content:
     """The Strategy or Groups in a file. Raises InvalidInput; what is merely suspect warns."""
+    content = _read(path)
+    warn_about(path, [*_misleading_suffix(path, origin_of(content).format), *suspects(content)])
+    return content
+
+
+def _read(path: StrPath) -> Content:
     try:
         with open(path, "rb") as file:
             data = file.read(MAX_CONTENT_BYTES + 1)
     except OSError as error:
         raise InvalidInput(f"cannot read {path}: {error.strerror or error}") from None
-    content = decode(data, str(path))
-    warn_about(path, [*_misleading_suffix(path, origin_of(content).format), *suspects(content)])
-    return content
+    return decode(data, str(path))
 
 
-def save(content: Content, path: StrPath, *, format: FileFormat | None = None) -> None:
+def save(
+    content: Content, path: StrPath, *, format: FileFormat | None = None, force: bool = False
+) -> None:
     """Write a file atomically, and warn of whatever its form cannot hold.
 
     The form is `format`, else what the suffix implies, else the one that `content` was read in.
-    An object that was read in that form is written back byte for byte.
+    An object that was read in that form is written back byte for byte. A file that is not
+    a strategy or group file is replaced only with `force`.
     """
     origin = content._origin
     format = format_for(path, format, origin.format if origin else "protobuf")
     data, lost = encode(content, format)
-    write(data, path, format)
+    write(data, path, format, "a strategy or group file", lambda old: True, force=force)
     warn_about(path, lost if origin else [*lost, *suspects(content)])
 
 
-def write(data: bytes, path: StrPath, format: FileFormat) -> None:
-    from opledger.audit.files import writing  # only on use: the audit package is slow to import
+def write(
+    data: bytes,
+    path: StrPath,
+    format: FileFormat,
+    what: str,
+    is_replaceable: Callable[[Content], bool],
+    *,
+    force: bool,
+) -> None:
+    """Write `data`. Without `force`, an existing file must be valid and pass `is_replaceable`."""
+    from opledger.audit.outputs import writing  # only on use: the audit package is slow to import
 
-    with writing(path) as file:
+    def accepts(existing: StrPath) -> bool:
+        try:
+            old = _read(existing)
+        except InvalidInput:
+            return False
+        return is_replaceable(old)
+
+    with writing(path, what, accepts, force=force) as file:
         file.write(data)
     warn_about(path, _misleading_suffix(path, format))
 
 
 def format_for(path: StrPath, asked: FileFormat | None, otherwise: FileFormat) -> FileFormat:
-    if asked is not None and asked not in get_args(FileFormat):
+    from opledger.audit.outputs import require_suffix
+
+    if asked is None:
+        require_suffix(path, "The formats are protobuf (.ckpt, .pb) and json (.json).")
+    elif asked not in get_args(FileFormat):
         raise InvalidInput(f"{abridged(asked)} is not a format", "Choose protobuf or json.")
     return asked or _FORMAT_OF_SUFFIX.get(Path(path).suffix.lower(), otherwise)
 

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -119,13 +120,18 @@ class StrategyHistory:
     def load(self, ref: str) -> Content:
         return self._content(self._event(ref))
 
-    def export(self, ref: str, path: StrPath, *, format: FileFormat | None = None) -> Revision:
-        """Write a revision as `save` would: byte for byte, unless its form has to change."""
+    def export(
+        self, ref: str, path: StrPath, *, format: FileFormat | None = None, force: bool = False
+    ) -> Revision:
+        """Write a revision: byte for byte, unless its form has to change.
+
+        A file that this ledger could not write again is replaced only with `force`.
+        """
         event = self._event(ref)
-        if files.format_for(path, format, event.format) == event.format:
-            files.write(self._data(event), path, event.format)
-        else:
-            files.save(self._content(event), path, format=format)
+        format = files.format_for(path, format, event.format)
+        data, lost = self._encoded(event, format)
+        files.write(data, path, format, "a recorded strategy", self._can_export, force=force)
+        files.warn_about(path, lost)
         return _revision(event)
 
     def identify(self, content: Content) -> list[RevisionMatch]:
@@ -148,6 +154,24 @@ class StrategyHistory:
             previous[event.name] = new
             found = diff(old, new) if old is not None and type(old) is type(new) else None
             yield RevisionStep(_revision(event), describe(new), found)
+
+    def _encoded(self, event: StrategyRecorded, format: FileFormat) -> tuple[bytes, list[str]]:
+        if format == event.format:
+            return self._data(event), []
+        return files.encode(self._content(event), format)
+
+    def _can_export(self, content: Content) -> bool:
+        """Whether the file's bytes are those of a revision, as recorded or as converted."""
+        origin = files.origin_of(content)
+        sha256 = hashlib.sha256(origin.data).hexdigest()
+        if self._journal.records(StrategyContentStored, REGISTRY, sha256):
+            return True
+        others = {e.sha256: e for e in self._events(None) if e.format != origin.format}
+        for event in reversed(others.values()):
+            with suppress(InvalidInput):  # not every revision fits the other form
+                if self._encoded(event, origin.format)[0] == origin.data:
+                    return True
+        return False
 
     def _events(self, name: str | None) -> list[StrategyRecorded]:
         if name is not None:
