@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from conformance.consumers import survey, trials
 from conformance.paddle.test_ocr import rapidocr  # noqa: F401
 from opledger import MigrationRefused, check, migrate
 from tools import envs
 from tools.catalog import build, consumers
+from tools.consumers import survey, trials
 
 each_consumer = pytest.mark.parametrize("consumer", trials.CONSUMERS)
 

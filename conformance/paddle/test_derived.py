@@ -2,8 +2,8 @@
 
 import pytest
 
-from conformance.paddle.sweep import lab
 from opledger import Ledger, MigrationRefused, check, migrate
+from tools.sweep import lab
 
 RETYPED = [
     "F.interpolate({x|dyn|img}, scale_factor={0.7|1.1|1.7|1/3|5/3|5/6|2.3|1.5}, mode='nearest')",

@@ -6,8 +6,9 @@ from functools import cache
 
 import pytest
 
-from conformance.paddle.sweep import lab, survey
+from conformance.paddle.sweep import survey
 from opledger import Ledger, check_all
+from tools.sweep import lab
 
 with Ledger.catalog() as _catalog:
     RULES = {rule.name: rule for rule in _catalog.rules("paddle")}

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from conformance.consumers import survey, trials
 from opledger import Coverage, Provenance, Signature, Snapshot
 from opledger.domain.coverage import NodeSettings
 from opledger.frameworks.paddle.settings import settings_of
 from opledger.sweep.summary import trials_of
+from tools.consumers import survey, trials
 
 Described = tuple[str, NodeSettings]
 """A node's operator and its settings."""

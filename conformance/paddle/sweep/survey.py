@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import opledger
-from conformance.paddle.sweep import lab
-from conformance.paddle.sweep.lab import RELEASES, Case
 from opledger import check_all, migrate
 from opledger.analysis import Report
+from tools.sweep import lab
+from tools.sweep.lab import RELEASES, Case
 
 # Every case of a source runs on these; only a case that breaks there runs on the releases between.
 ANCHORS = {

@@ -62,3 +62,12 @@ def assert_same(before, after, feeds, atol=1e-6, reference=False):
     for expected, got in zip(*results, strict=True):
         assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
         np.testing.assert_allclose(got, expected, rtol=1e-5 if atol else 1e-6, atol=atol)
+
+
+def converted(convert, model, target):
+    require_opset(target)
+    result, rewrites, blockers = convert(model, target)
+    assert not blockers
+    assert result.opset_import[0].version == target
+    onnx.checker.check_model(result, full_check=True)
+    return result, [rewrite.action for rewrite in rewrites]

@@ -10,7 +10,7 @@ import opledger
 from opledger.domain.errors import InvalidInput, MigrationRefused, VerificationFailed
 from opledger.domain.rules import Rule
 from tests.frameworks.onnx.models import assert_same, inputs_for, model_of, np, onnx, saved
-from tests.frameworks.onnx.test_rewrites import F3, SAME3, Y3
+from tests.frameworks.onnx.rewrites.rewrite_cases import F3, SAME3, Y3
 
 SOFTMAX = SAME3 + "{y = Softmax<axis=1>(x)}"
 RELU = SAME3 + "{y = Relu(x)}"

@@ -4,8 +4,16 @@ import pytest
 
 import opledger
 from opledger.domain.errors import InvalidInput
-from tests.frameworks.onnx.models import assert_same, inputs_for, model_of, np, onnx, saved
-from tests.frameworks.onnx.test_rewrites import F3, SAME3, Y3, converted
+from tests.frameworks.onnx.models import (
+    assert_same,
+    converted,
+    inputs_for,
+    model_of,
+    np,
+    onnx,
+    saved,
+)
+from tests.frameworks.onnx.rewrites.rewrite_cases import F3, SAME3, Y3
 
 LOCAL = ', "local": 1'
 FUNCTIONS = """

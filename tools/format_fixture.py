@@ -1,8 +1,8 @@
-"""Keeps a small ledger of the present format, for every later release to open.
+"""Writes a small ledger of the present format to tests/formats/, for later releases to open.
 
-    python -m tools.keepsake
+    python -m tools.format_fixture
 
-Run it once, when a format is new. It never replaces a ledger that is already kept.
+Run it once, when a format is new. It never replaces an existing fixture.
 """
 
 import json

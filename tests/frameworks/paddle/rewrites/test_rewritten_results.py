@@ -12,12 +12,12 @@ import pytest
 from filelock import FileLock
 from packaging.version import Version
 
-from conformance.consumers import trials
-from conformance.paddle.sweep import lab
 from opledger import MigrationRefused, migrate
 from tests.conftest import ROOT
-from tests.frameworks.paddle.rewrite_cases import CASES
+from tests.frameworks.paddle.rewrites.rewrite_cases import CASES
 from tools import envs
+from tools.consumers import trials
+from tools.sweep import lab
 
 REGISTRIES = ("paddle", "paddle-lite", "paddle2onnx")
 

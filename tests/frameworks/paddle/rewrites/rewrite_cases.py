@@ -1,6 +1,6 @@
 """A case for every rule that has steps: its name, who saves the model, the target, and the model.
 
-The model is an expression as in conformance/paddle/sweep/cases, where {a|b} stands for each choice.
+The model is an expression as in tools/sweep/cases, where {a|b} stands for each choice.
 Its inputs are in tensors.py there: `e` holds ties and common thresholds, with both neighbours.
 """
 

@@ -1,6 +1,6 @@
 """Exports the cases of cases/consumers.txt, applies a consumer's rules, and runs the real tool.
 
-python -m conformance.consumers.survey [CONSUMER...]    lists every case that goes wrong
+python -m tools.consumers.survey [CONSUMER...]    lists every case that goes wrong
 """
 
 import sys
@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from conformance.consumers import trials
-from conformance.paddle.sweep import lab
 from opledger import Ledger, Signature, Snapshot
 from opledger.analysis.target import RegistryTimeline, Target
 from opledger.frameworks.paddle.formats.model import PaddleProgram
@@ -21,6 +19,8 @@ from opledger.frameworks.paddle.migration import Rewriter
 from opledger.frameworks.paddle.origin import origin_of
 from opledger.frameworks.paddle.settings import settings_of
 from tools.catalog.build import read_rules
+from tools.consumers import trials
+from tools.sweep import lab
 
 FACTS = {"consumes": "paddle", "dialects": ["program"], "compared_with": "2.6.2"}
 

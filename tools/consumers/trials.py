@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from conformance.paddle.sweep import lab
-from conformance.paddle.sweep.tensors import TENSORS
 from opledger.frameworks.paddle.formats.reader import read_program
 from opledger.frameworks.paddle.formats.schema import SCHEMA
 from tools import envs
+from tools.sweep import lab
+from tools.sweep.tensors import TENSORS
 
 WORKER = Path(__file__).with_name("worker.py")
 # paddle2onnx looks into these before it checks anything, and crashes if they are empty.

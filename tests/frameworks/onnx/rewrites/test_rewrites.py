@@ -15,7 +15,7 @@ from tests.frameworks.onnx.models import (
     require_opset,
     run,
 )
-from tests.frameworks.onnx.rewrite_cases import (
+from tests.frameworks.onnx.rewrites.rewrite_cases import (
     ANY_RANK,
     F2,
     F3,

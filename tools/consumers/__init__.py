@@ -1,0 +1,1 @@
+"""Runs models through the installed converters that read Paddle's models."""

@@ -1,0 +1,1 @@
+"""Saves one-operator models and runs them on installed Paddle releases."""
