@@ -22,7 +22,7 @@ from opledger.analysis.locating import is_program
 from opledger.analysis.pipeline import Context, Pass, run_passes
 from opledger.analysis.staging import Destination, digest, printable
 from opledger.analysis.target import Target
-from opledger.domain.errors import MigrationRefused, VerificationFailed
+from opledger.domain.errors import InvalidInput, MigrationRefused, VerificationFailed
 from opledger.domain.receipts import (
     Comparison,
     FileDigest,
@@ -161,7 +161,10 @@ def _nearest(context: Context) -> str | None:
     for candidate in (*by_distance, *([] if own is timeline else reversed(own.measured))):
         if candidate.ref != target.ref:
             trial = retargeted(context, candidate)
-            run_passes([TRANSFORM, RECHECK], trial)
+            try:
+                run_passes([TRANSFORM, RECHECK], trial)
+            except InvalidInput:  # such as an opset that the installed onnx lacks
+                continue
             if not any(finding.blocks for finding in trial.findings):
                 return candidate.ref
     return None
