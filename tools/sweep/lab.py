@@ -95,7 +95,7 @@ def difference(got: Run, want: Run, inputs: str) -> str:
     if expected is None:
         return ""
     if actual is None:
-        return got.problem
+        return got.problem or "it gave no output"
     if len(actual) != len(expected):
         return f"{len(actual)} outputs, expected {len(expected)}"
     for index, (a, b) in enumerate(zip(actual, expected, strict=True)):

@@ -242,6 +242,23 @@ KEPT += [
      IMAGE + f'<float[4] s = {{1, 1, 0.6, 2}}> {{y = Resize<mode="linear", {RESIZE}>(x, "", s)}}'),
     ("resize_every_axis", 18, 13,
      IMAGE + '<float[2] s = {2, 0.5}> {y = Resize<axes=[-1, 2]>(x, "", s)}'),
+    ("resize_every_axis", 18, 13,
+     IMAGE + '<int64[1] s = {7}> {y = Resize<axes=[2]>(x, "", "", s)}'),
+    *(("softmax_over_flattened", 11, 13, f"(float[a,3,{n}] x) => ({Y3} y)"
+       "{y = Softmax<axis=-2>(x)}") for n in (2, "c")),
+    *(("softmax_over_one_axis", 13, 11, f"(float[a,3,{n}] x) => ({Y3} y)"
+       "{y = Softmax<axis=-2>(x)}") for n in (2, "c")),
+    ("dft_axis", 20, 17,
+     f'(float[a,b,c,1] x) => ({Y4} y) <int64 a = {{0}}> {{y = DFT(x, "", a)}}'),
+    ("output_type_as_zero_point", 21, 13,
+     "(float[a] x) => (int8[?] y) <float s = {0.1}, int8 z = {5}>"
+     "{y = QuantizeLinear<output_dtype=3>(x, s, z)}"),
+    ("dropout_for_inference", 13, 9,
+     f"({F2} x) => ({Y2} y) <float r = {{0.3}}, bool t = {{0}}> {{y = Dropout(x, r, t)}}"),
+    ("layer_norm_by_reductions", 17, 13,
+     f"({F2} x, float[b] s) => ({Y2} y, {Y2} m) {{y, m = LayerNormalization(x, s)}}"),
+    ("layer_norm_by_reductions", 17, 13,
+     f"({F2} x, {F2} s) => ({Y2} y) {{y = LayerNormalization<axis=0>(x, s)}}"),
 ]  # fmt: skip
 
 # onnxruntime cannot run these originals, so the reference evaluator runs both models.

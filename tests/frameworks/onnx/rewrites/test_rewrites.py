@@ -31,7 +31,7 @@ from tests.frameworks.onnx.rewrites.rewrite_cases import (
     Y4,
 )
 
-# Steps that are data alone.
+# Steps that are data alone, and nodes that a rewrite must leave as they are.
 KEPT_WITHOUT_A_GRAPH_REWRITE = [
     (16, 20, f'({F4} x, float[n,3,3,2] g) => ({Y4} y) {{y = GridSample<mode="bicubic">(x, g)}}'),
     (20, 16, f"({F4} x, float[n,3,3,2] g) => ({Y4} y) {{y = GridSample(x, g)}}"),
@@ -42,6 +42,9 @@ KEPT_WITHOUT_A_GRAPH_REWRITE = [
     (16, 11, IMAGE + "<float[1,4] r = {0, 0, 2, 3}, int64[1] i = {0}> "
      '{y = RoiAlign<coordinate_transformation_mode="output_half_pixel">(x, r, i)}'),
     (11, 22, IMAGE + "{y = AveragePool<ceil_mode=1, kernel_shape=[3,3], strides=[2,2]>(x)}"),
+    (13, 18,
+     f"({F4} x) => ({Y4} y, {Y4} z) <int64[2] s = {{1, 3}}> {{y, z = Split<axis=1>(x, s)}}"),
+    (13, 9, f"({F2} x, float[b] c) => ({Y2} y) {{y = Gemm<beta=2.0>(x, x, c)}}"),
 ]  # fmt: skip
 
 REFUSED = [
@@ -117,7 +120,7 @@ def test_a_rewrite_keeps_the_result(migrated, case):
     model = model_of(text, source)
     result, rewrites = migrated(model, target)
     assert f"rewrite with {name}" in [rewrite.action for rewrite in rewrites]
-    if OLD_ENGINE and "<noop_with_empty_axes=1" in text:
+    if OLD_ENGINE and ("<noop_with_empty_axes=1" in text or "Resize<axes=[-1" in text):
         pytest.skip("this onnxruntime cannot run the original")
     for free in (4, 5):
         assert_same(model, result, inputs_for(model, free), 1e-5, case in KEPT_WITHOUT_A_KERNEL)

@@ -43,6 +43,8 @@ ARITHMETIC = [
     ("integer-division-of-negatives", V1, V2, "L.elementwise_mod(j[0], j + 10)"),
     ("integer-division-of-negatives", V2, V1, "P.{floor_divide|remainder}({i, j|il, jl})"),
     ("mod-of-tiny-negatives", V1, LAST, "L.elementwise_mod({f, g|e, flag})"),
+    # Magnified, or what it makes of tiny positive numbers would lie within the tolerance.
+    ("mod-of-tiny-negatives", V1, LAST, "L.elementwise_mod(e, flag * {1|0.5|-0.5}) * 1e20"),
     ("pow-swaps-operands", V1, LAST, "L.elementwise_pow(pos[0], pos)"),
     ("pow-swaps-operands", V2, V1, "P.pow(pos[0], pos)"),
     *(
@@ -50,10 +52,15 @@ ARITHMETIC = [
         for source, target in [(V2, LAST), (LAST, V2), (V3_PIR, LAST), (LAST_PIR, V3)]
     ),
     ("equality-tolerance", V3_PIR, LAST, "P.equal(ed, ed + {7e-9|1.3e-8})"),
+    ("equality-tolerance", V3_PIR, LAST, "P.equal(ed * 0, P.assign(np.array([1e-8])))"),
     ("equality-tolerance", LAST_PIR, V3, "P.equal(ed, ed + {7e-16|1.3e-15})"),
     ("allclose-tolerances-as-text", V1, V2,
      "op('allclose', dtype='bool', Input=f, Other={f|f + 0.01|f * 1.5|f / 1.5}, "
      "rtol=0.375, atol={0.0|0.02}, equal_nan=False)"),
+    ("allclose-tolerances-as-text", V1, V2,
+     "op('allclose', dtype='bool', Input=f, equal_nan=False, "
+     "{Other=f + 0.019, rtol=0.0, atol=0.02|Other=f + 0.021, rtol=0.0, atol=0.02"
+     "|Other=f / 1.36, rtol=0.375, atol=0.0|Other=f / 1.39, rtol=0.375, atol=0.0})"),
     ("allclose-tolerances-as-text", V1, LAST,
      "op('allclose', dtype='bool', Input=L.sqrt(f), Other=L.sqrt({f|L.abs(f)}), "
      "rtol=0.0, atol=0.01, equal_nan={True|False})"),
@@ -96,6 +103,7 @@ REMOVED = [
 IMAGES = [
     ("old-interpolation-step", V1, LAST,
      "L.resize_{bilinear|nearest}(odd, None, 1.7, align_corners=False{|, data_format='NHWC'})"),
+    ("old-interpolation-step", V1, LAST, "L.resize_bilinear(odd, None, 0.7, align_corners=False)"),
     ("old-interpolation-step", V1, V3,
      "op('bilinear_interp', X=odd, OutSize=size, scale=1.7, align_corners=False)"),
     ("old-interpolations-removed", V1, LAST,
@@ -136,7 +144,7 @@ SHAPES = [
     ("slice-bounds-as-in-python", V3, V2, "P.slice(m, [1], [4], [2])"),
     ("slice-bounds-as-in-python", V3, V2, "P.static.setitem(m * 1, slice(2, -1, -1), 7)"),
     ("negative-indices", V3, V2,
-     "P.{gather(m, neg)|gather(m, neg, 1)|gather_nd(m, pairs - 1)|index_select(m, neg, 1)"
+     "P.{gather(m, neg)|gather(m, neg, 1)|gather_nd(m, pairs - 2)|index_select(m, neg, 1)"
      "|scatter(m, neg, ties)|scatter_nd_add(m, col - 2, ties)|take_along_axis(m, along - 2, 1)"
      "|index_add(m, neg, 1, sq)}"),
     ("einsum-ellipsis", V2, V3, "P.einsum({'...ij,...jk->...ik', x, y|'a...j,j->a...', x, v})"),
