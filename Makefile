@@ -18,7 +18,7 @@ $(VENV)/installed: pyproject.toml
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable ".[dev]"
 	@touch $@
 
-frameworks: setup  ## Install the Paddle releases and converters that some tests run (needs Python 3.7 and 3.11)
+frameworks: setup  ## Install the Paddle releases and converters that some tests run
 	$(BIN)/python -m tools.envs --for-tests
 
 demo: setup  ## Ask about Paddle's history, then check and migrate a model
@@ -34,7 +34,8 @@ lint: setup  ## ruff, mypy --strict and import-linter
 	$(BIN)/lint-imports
 
 conformance: setup  ## Compare with the real frameworks, which it installs (slow); ONLY=PATH for a part
-	$(BIN)/pytest -s $(or $(ONLY),conformance)
+	$(if $(ONLY),,$(BIN)/python -m tools.envs)
+	$(BIN)/pytest -s --durations=15 $(or $(ONLY),conformance)
 
 bench: setup  ## Time opledger against its peers
 	$(BIN)/python -m benchmarks

@@ -4,6 +4,7 @@
     python -m tools.envs --for-tests  build those that `make test` uses
 
 Environments live in $OPLEDGER_ENVS (default ~/.cache/opledger-envs) and are built on first use.
+Their Pythons come from pyenv, PATH or, failing those, conda-forge by way of micromamba.
 """
 
 import os
@@ -19,6 +20,10 @@ PADDLE_RELEASES = (
     "1.8.5", "2.6.2", "3.0.0", "3.1.0", "3.1.1", "3.2.0", "3.2.1", "3.2.2", "3.3.0", "3.3.1",
 )  # fmt: skip
 _STAMP = "recipe.txt"
+
+
+class MissingPython(Exception):
+    """No interpreter of the version is installed, and nothing is there to install one."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,7 @@ def _build(folder: Path, recipe: Recipe) -> None:
     if recipe.python == "3.7":  # too old for uv
         steps = [
             create,
-            [python, "-m", "pip", "install", "-q", "--upgrade", "pip"],
+            [python, "-m", "pip", "install", "-q", "pip==24.0"],  # the last for Python 3.7
             [python, "-m", "pip", "install", "-q", "--prefer-binary", *recipe.packages],
         ]
     else:
@@ -100,9 +105,29 @@ def base_python(version: str) -> Path:
         return found[-1]
     if on_path := shutil.which(f"python{version}"):
         return Path(on_path)
-    raise SystemExit(f"Python {version} is needed: put python{version} on PATH, or use pyenv.")
+    if micromamba := shutil.which("micromamba"):
+        return _conda_python(micromamba, version)
+    raise MissingPython(
+        f"Python {version} is needed: put python{version} or micromamba on PATH, or use pyenv."
+    )
+
+
+def _conda_python(micromamba: str, version: str) -> Path:
+    folder = _home() / f"python-{version}"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if not (folder / _STAMP).exists():
+            print(f"installing Python {version}", file=sys.stderr)
+            shutil.rmtree(folder, ignore_errors=True)  # what an interrupted run left
+            create = [micromamba, "create", "-qy", "--override-channels", "-c", "conda-forge"]
+            subprocess.run([*create, "-p", str(folder), f"python={version}"], check=True)
+            (folder / _STAMP).touch()
+    return folder / "bin" / "python"
 
 
 if __name__ == "__main__":
-    for wanted in FOR_TESTS if sys.argv[1:] == ["--for-tests"] else sys.argv[1:] or RECIPES:
-        print(python_of(wanted))
+    try:
+        for wanted in FOR_TESTS if sys.argv[1:] == ["--for-tests"] else sys.argv[1:] or RECIPES:
+            print(python_of(wanted))
+    except MissingPython as error:
+        sys.exit(str(error))

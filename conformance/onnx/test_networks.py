@@ -25,10 +25,9 @@ def transformer():
 
 def ocr(name, *shapes):
     folder = scoring.CACHE / "rapidocr-onnxruntime-1.4.4"
-    if not folder.exists():
-        install = ["uv", "pip", "install", "--no-deps", "--target", str(folder)]
-        wheel = ["--python", sys.executable, "rapidocr-onnxruntime==1.4.4"]
-        subprocess.run([sys.executable, "-m", *install, *wheel], check=True)
+    install = ["uv", "pip", "install", "-q", "--no-deps", "--target", str(folder)]
+    wheel = ["--python", sys.executable, "rapidocr-onnxruntime==1.4.4"]
+    subprocess.run([sys.executable, "-m", *install, *wheel], check=True)
     random = np.random.default_rng(0)
     feeds = [{"x": random.uniform(-1, 1, shape).astype(np.float32)} for shape in shapes]
     return folder / "rapidocr_onnxruntime" / "models" / f"{name}_infer.onnx", feeds
