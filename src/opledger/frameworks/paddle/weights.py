@@ -8,7 +8,7 @@ notice a cut within the last record, and computes with whatever was in memory.
 import math
 import os
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -17,11 +17,17 @@ from opledger.analysis.program import Node, Tensor
 from opledger.domain.base import abridged
 from opledger.domain.errors import InvalidInput
 from opledger.frameworks.paddle.formats.model import PIR, PaddleProgram, plain
-from opledger.frameworks.paddle.formats.programdesc import DTYPES
+from opledger.frameworks.paddle.formats.programdesc import (
+    DENSE,
+    DTYPE_CODES,
+    DTYPES,
+    FEED,
+    FETCH,
+    RAW,
+)
 from opledger.frameworks.paddle.formats.schema import SCHEMA
 
 _OLD_NAMES = ("__params__", "params", "__variables__", "weights")
-_DENSE, _FEED, _FETCH, _RAW = 7, 9, 10, 17
 _ITEM_BYTES = {
     "bool": 1, "int8": 1, "uint8": 1, "int16": 2, "float16": 2, "bfloat16": 2, "int32": 4,
     "float32": 4, "int64": 8, "float64": 8, "complex64": 8, "complex128": 16,
@@ -51,6 +57,16 @@ def weights_files(path: Path, program: PaddleProgram) -> list[Path]:
     """The files beside `path` that hold its weights, in either form."""
     combined, separate = _locate(path, _declared(program))
     return [combined] if combined else list(separate.values())
+
+
+def write_weights(file: BinaryIO, weights: Mapping[Tensor, bytes]) -> None:
+    """Write a combined file. Each weight's items are little-endian, with the last axis fastest."""
+    for tensor in sorted(weights, key=lambda tensor: tensor.name):
+        data, dtype, shape = weights[tensor], tensor.dtype or "", tensor.shape or ()
+        if len(data) != math.prod(shape) * _ITEM_BYTES.get(dtype, -1):
+            raise InvalidInput(f"{len(data):,} bytes are not the {_describe(tensor)} {tensor.name}")
+        header = SCHEMA.new("Tensor", dtype=DTYPE_CODES[dtype], shape=shape).SerializeToString()
+        file.writelines((struct.pack("<IQII", 0, 0, 0, len(header)), header, data))
 
 
 def _locate(path: Path, weights: Sequence[_Weight]) -> tuple[Path | None, dict[str, Path]]:
@@ -94,20 +110,20 @@ def _declared(program: PaddleProgram) -> list[_Weight]:
 
 def _persistables(program: PaddleProgram) -> Iterator[_Weight]:
     for variable in program.root.raw.variables:
-        if variable.persistable and variable.type.kind not in (_FEED, _FETCH, _RAW):
+        if variable.persistable and variable.type.kind not in (FEED, FETCH, RAW):
             tensor = program.root.tensor(str(variable.name))
             # This format writes a shape that nobody stated as it writes a scalar's.
-            yield _Weight(tensor._replace(shape=tensor.shape or None), variable.type.kind == _DENSE)
+            yield _Weight(tensor._replace(shape=tensor.shape or None), variable.type.kind == DENSE)
 
 
 def _parameters(program: PaddleProgram) -> Iterator[_Weight]:
     for node in program.root.nodes:
-        if node.op == "builtin.parameter" and (name := _loaded_name(node)) is not None:
+        if node.op == "builtin.parameter" and (name := loaded_name(node)) is not None:
             for value in node.writes():
                 yield _Weight(program.root.tensor(value)._replace(name=name))
 
 
-def _loaded_name(node: Node) -> str | None:
+def loaded_name(node: Node) -> str | None:
     """A PIR parameter's name, or None if it is not persistable and so has no record."""
     match node.raw:
         case {"#": "p", "OA": [0, *_]}:

@@ -154,9 +154,7 @@ class Pir(PaddleProgram):
         return filled_with(value, dtype, shape)
 
     def new_tensor(self, block: Block, dtype: str | None, shape: tuple[int, ...] | None) -> Tensor:
-        type: dict[str, Any] = {"#": "NULL"}
-        if dtype is not None and shape is not None:
-            type = {"#": "0.t_dtensor", "D": [{"#": _DTYPE_TAGS[dtype]}, [*shape], "NCHW", [], 0]}
+        type = encode_type(dtype, shape)
         return block.tensors[self._declare(block, self._last_value + 1, type)]
 
     def new_vector(self, block: Block, items: list[Tensor]) -> Tensor:
@@ -182,13 +180,12 @@ class Pir(PaddleProgram):
         if op["#"] == "p":
             raise InvalidInput("a rule cannot edit a parameter")
         if not op["#"] or _op_name(op["#"]) != node.op:
-            dialect, _, name = node.op.rpartition(".")
-            op["#"] = f"{_PREFIXES.get(dialect, dialect or '1')}.{name}"
+            op["#"] = saved_name(node.op)
         saved = {item["N"]: item for item in op["A"]}
         op["A"] = [
             saved[name]
             if name in saved and repr(_decode(saved[name]["AT"])) == repr(attr)
-            else {**saved.get(name, {}), "AT": _encode(attr, f"{node.op}.{name}"), "N": name}
+            else {**saved.get(name, {}), "AT": encode_attr(attr, f"{node.op}.{name}"), "N": name}
             for name, attr in node.attrs.items()
         ]
         resized = len(op["O"]) != len(node.outputs)
@@ -198,7 +195,7 @@ class Pir(PaddleProgram):
             for old, value in _slots(op["O"], node.outputs)
         ]
         if resized:  # these hold one flag a result
-            stop = _encode(Attr("bool[]", (True,) * len(op["O"])), node.op)
+            stop = encode_attr(Attr("bool[]", (True,) * len(op["O"])), node.op)
             op["OA"] = [{"AT": stop, "N": "stop_gradient"}]
         return op
 
@@ -247,6 +244,17 @@ def _op_name(saved: str) -> str:
     return _DIALECTS[dialect] + name if dialect in _DIALECTS else saved
 
 
+def saved_name(op: str) -> str:
+    dialect, _, name = op.rpartition(".")
+    return f"{_PREFIXES.get(dialect, dialect or '1')}.{name}"
+
+
+def encode_type(dtype: str | None, shape: tuple[int, ...] | None) -> dict[str, Any]:
+    if dtype is None or shape is None:
+        return {"#": "NULL"}
+    return {"#": "0.t_dtensor", "D": [{"#": _DTYPE_TAGS[dtype]}, [*shape], "NCHW", [], 0]}
+
+
 def _decode(raw: dict[str, Any]) -> Attr:
     tag = _expect(raw["#"], str)
     if tag == "0.a_array":
@@ -264,10 +272,10 @@ def _decode(raw: dict[str, Any]) -> Attr:
     return Attr(type, value if isinstance(value, str | int | float) else None)
 
 
-def _encode(attr: Attr, what: str) -> dict[str, Any]:
+def encode_attr(attr: Attr, what: str) -> dict[str, Any]:
     type, value = attr
     if type.endswith("[]"):
-        return {"#": "0.a_array", "D": [_encode(Attr(type[:-2], item), what) for item in value]}
+        return {"#": "0.a_array", "D": [encode_attr(Attr(type[:-2], item), what) for item in value]}
     if type == "scalar" and isinstance(value, int | float):
         type = (
             "bool" if isinstance(value, bool) else "int64" if isinstance(value, int) else "float64"

@@ -29,7 +29,8 @@ BOOKKEEPING = frozenset(
 )
 VALUE_LISTS = ("values", "bool_values", "fp16_values", "fp32_values", "fp64_values",
                "int32_values", "int64_values")  # fmt: skip
-_DENSE = 7
+DENSE, FEED, FETCH, SCOPES, ARRAY, RAW = 7, 9, 10, 11, 13, 17
+"""The kinds of variable."""
 _FIELDS = [
     f"{name[:-2]}_list" if name.endswith("[]") else f"{name}_value" for name in ATTRIBUTE_TYPES
 ]
@@ -124,7 +125,7 @@ class ProgramDesc(PaddleProgram):
             self._fresh += 1
         self._fresh += 1
         variable = block.raw.variables.add(name=name, persistable=False)
-        variable.type.kind = _DENSE
+        variable.type.kind = DENSE
         variable.type.dense.tensor.dtype = DTYPE_CODES.get(dtype or "float32", 5)
         variable.type.dense.tensor.shape.extend(shape or ())
         block.tensors[name] = Tensor(name, dtype, shape)
@@ -157,7 +158,7 @@ class ProgramDesc(PaddleProgram):
 
     def serialise(self) -> bytes:
         for block in self.root.walk():
-            ops = [_encode_op(node).SerializeToString() for node in block.nodes]
+            ops = [encode_op(node).SerializeToString() for node in block.nodes]
             del block.raw.ops[:]
             for node, encoded in zip(block.nodes, ops, strict=True):
                 node.raw = block.raw.ops.add()
@@ -194,7 +195,7 @@ def _scalar(raw: Any) -> bool | int | float | complex:
     return complex(raw.complex.real, raw.complex.imaginary)
 
 
-def _encode_op(node: Node) -> Any:
+def encode_op(node: Node) -> Any:
     if node.raw is None:
         node.raw, node.edited = SCHEMA.new("Op"), True
         node.raw.attributes.add(name="op_role", type=0, int32_value=0)

@@ -27,7 +27,11 @@ SCHEMA = Schema(
             2: "required VariableType type",
             3: "optional bool persistable",
         },
-        "VariableType": {1: "required int32 kind", 3: "optional Dense dense"},
+        "VariableType": {
+            1: "required int32 kind",
+            3: "optional Dense dense",
+            4: "optional Dense array",
+        },
         "Dense": {1: "required Tensor tensor", 2: "optional int32 lod_level"},
         "Tensor": {1: "required int32 dtype", 2: "repeated int64 shape"},
         "Op": {
