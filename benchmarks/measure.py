@@ -74,14 +74,16 @@ def medians(samples: Mapping[str, Sequence[float]]) -> dict[str, float]:
     return {name: median(values) for name, values in samples.items()}
 
 
-class Finished(NamedTuple):
+class ProcessResult(NamedTuple):
     seconds: float
     peak_megabytes: float
     output: str
 
 
-def run(settings: Settings, command: Sequence[object], allowed: Sequence[int] = (0,)) -> Finished:
-    """A whole process, with a cache of its own and no ledger of the user's."""
+def run(
+    settings: Settings, command: Sequence[object], allowed: Sequence[int] = (0,)
+) -> ProcessResult:
+    """Run and time a process, with a cache of its own and no ledger of the user's."""
     variables = {name: value for name, value in environment().items() if "OPLEDGER" not in name}
     variables["OPLEDGER_CACHE"] = str(settings.folder / "cache")
     variables["PYTHONPATH"] = str(Path(__file__).parent.parent)
@@ -95,10 +97,10 @@ def run(settings: Settings, command: Sequence[object], allowed: Sequence[int] = 
     status, wall, cpu, peak, output = json.loads(launched.stdout or "[null, 0, 0, 0, null]")
     if status not in allowed:
         raise SystemExit(f"{' '.join(map(str, command))} failed:\n{launched.stderr}")
-    return Finished(cpu if settings.cpu_time else wall, peak / 1e6, output)
+    return ProcessResult(cpu if settings.cpu_time else wall, peak / 1e6, output)
 
 
 def expect(found: object, wanted: object, what: str) -> None:
-    """A wrong answer, however fast, ends the run."""
+    """Stop the run if a result is wrong."""
     if found != wanted:
         raise SystemExit(f"{what}: expected {wanted!r}, found {found!r}")

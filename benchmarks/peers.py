@@ -39,7 +39,7 @@ class Operator(Aggregate):
         self.changes.append([kind, name, remark, default])
 
 
-class Peer:
+class EventsourcingStore:
     """Commands as its documentation writes them: get the aggregate, change it, save it.
 
     Its aggregate cache is on, and a batch is one `save`. Like a Ledger, it then sees what other
@@ -102,8 +102,8 @@ class Peer:
         self.app.close()
 
 
-class HeldPeer(Peer):
-    """At its fastest: the caller holds every aggregate, and never asks the repository.
+class PreloadedEventsourcingStore(EventsourcingStore):
+    """The fastest use: the caller holds every aggregate, and never asks the repository.
 
     That suits a bulk load by a sole writer. Anyone else's write makes the next `save` fail.
     """
@@ -112,8 +112,8 @@ class HeldPeer(Peer):
         return self._operators[op]
 
 
-class Raw:
-    """The floor: JSON in one table, with no validation, hash or index."""
+class SqliteBaseline:
+    """The baseline: JSON in one table, with no validation, hash or index."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

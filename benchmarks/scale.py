@@ -10,7 +10,7 @@ from time import perf_counter, process_time
 
 from benchmarks import workload
 from benchmarks.measure import Row, Settings, at_most, expect, interleave, medians, run
-from benchmarks.ours import Ours
+from benchmarks.opledger_store import OpledgerStore
 from opledger.audit import export
 
 GROWTH = 10
@@ -44,15 +44,15 @@ def measure(settings: Settings) -> Iterator[Row]:
 
 def _queries(settings: Settings, small: int, large: int) -> Iterator[Row]:
     with (
-        closing(Ours(settings.folder / f"scale-{small}-0.db")) as short,
-        closing(Ours(settings.folder / f"scale-{large}-0.db")) as long,
+        closing(OpledgerStore(settings.folder / f"scale-{small}-0.db")) as short,
+        closing(OpledgerStore(settings.folder / f"scale-{large}-0.db")) as long,
     ):
         for label, past in (("", None), (" at a past ref", True)):
             jobs = {
                 "short": lambda asked, p=past: [short.last(op, p and at) for op, at in asked[0]],
                 "long": lambda asked, p=past: [long.last(op, p and at) for op, at in asked[1]],
             }
-            asked = zip(workload.questions(small), workload.questions(large), strict=True)
+            asked = zip(workload.query_groups(small), workload.query_groups(large), strict=True)
             seconds = medians(interleave(settings, jobs, asked))
             before, after = (seconds[name] / workload.GROUP * 1e6 for name in jobs)
             title = f"{large:,} events: `last_checkpoint`{label}"
@@ -61,7 +61,7 @@ def _queries(settings: Settings, small: int, large: int) -> Iterator[Row]:
 
 
 def _time_job(job: str, path: Path, events: int, cpu_time: bool) -> float:
-    """Leaves out start-up, which would flatter the larger log, and making the workload."""
+    """Time one job, without making the workload or start-up, which favours the larger log."""
     import_module("sqlite_utils")  # which opledger loads on use
     clock = process_time if cpu_time else perf_counter
 
@@ -70,7 +70,7 @@ def _time_job(job: str, path: Path, events: int, cpu_time: bool) -> float:
         action(*arguments)
         return clock() - start
 
-    with closing(Ours(path)) as ours:
+    with closing(OpledgerStore(path)) as ours:
         if job == "append":
             seconds = timed(ours.register)
             seconds += sum(timed(ours.append, batch) for batch in workload.batches(events))

@@ -66,7 +66,7 @@ def measure(settings: Settings) -> Iterator[Row]:
 
 
 def _install(settings: Settings, name: str, *packages: str) -> Path:
-    """opledger as a user has it: from a wheel, and without the development tools."""
+    """Install opledger as a user would: from a wheel, without the development tools."""
     folder, project = settings.folder / name, Path(__file__).parent.parent
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
     install = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--compile-bytecode"]

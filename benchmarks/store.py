@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 
 from benchmarks import workload
 from benchmarks.measure import Row, Settings, at_least, at_most, expect, interleave, medians
-from benchmarks.ours import Ours
-from benchmarks.peers import HeldPeer, Peer, Raw
+from benchmarks.opledger_store import OpledgerStore
+from benchmarks.peers import EventsourcingStore, PreloadedEventsourcingStore, SqliteBaseline
 
 COMMITS = 500
 
@@ -59,10 +59,10 @@ def measure(settings: Settings) -> Iterator[Row]:
 
 def _round(settings: Settings, folder: Path) -> Iterator[tuple[str, dict[str, float]]]:
     with (
-        closing(Ours(folder / "ours.db")) as ours,
-        closing(Peer(folder / "peer.db")) as peer,
-        closing(HeldPeer(folder / "held.db")) as held,
-        closing(Raw(folder / "raw.db")) as raw,
+        closing(OpledgerStore(folder / "ours.db")) as ours,
+        closing(EventsourcingStore(folder / "peer.db")) as peer,
+        closing(PreloadedEventsourcingStore(folder / "held.db")) as held,
+        closing(SqliteBaseline(folder / "raw.db")) as raw,
     ):
         everyone = {"ours": ours, "peer": peer, "held": held, "raw": raw}
 
@@ -101,7 +101,7 @@ def _round(settings: Settings, folder: Path) -> Iterator[tuple[str, dict[str, fl
             "past": lambda asked: [ours.last(op, ref) for op, ref in asked],
             "peer": lambda asked: [peer.last(op) for op, _ in asked],
         }
-        seconds = interleave(settings, queries, workload.questions(settings.events))
+        seconds = interleave(settings, queries, workload.query_groups(settings.events))
         yield "last", {name: median(values) / workload.GROUP for name, values in seconds.items()}
 
 
@@ -109,7 +109,7 @@ def _read_all(job, events: int) -> None:
     expect(job(), events, "the number of events read")
 
 
-def _durable_size(store: Ours | Peer | Raw) -> int:
+def _durable_size(store: OpledgerStore | EventsourcingStore | SqliteBaseline) -> int:
     """The file's size once its WAL is folded in. Also checks that all are equally durable."""
     for pragma, wanted in (("journal_mode", "wal"), ("synchronous", 2)):
         expect(store.connection.execute(f"PRAGMA {pragma}").fetchone()[0], wanted, pragma)

@@ -1,4 +1,4 @@
-"""The history that every contender stores: the same text and values, from a fixed seed."""
+"""The history that every store under test is given: the same text and values, from a fixed seed."""
 
 import random
 import string
@@ -22,7 +22,7 @@ class Step(NamedTuple):
 
 
 def steps() -> Iterator[Step]:
-    """Endless, going round the operators."""
+    """Yield steps without end, for each operator in turn."""
     chance = random.Random(0)
     words = [
         "".join(chance.choices(string.ascii_lowercase, k=chance.randint(2, 10)))
@@ -46,13 +46,13 @@ def steps() -> Iterator[Step]:
 
 
 def batches(events: int) -> Iterator[list[Step]]:
-    """What follows the registrations, which are the first batch, in a log of that size."""
+    """The batches of a log of that size, except the first, which registers the operators."""
     source = steps()
     for _ in range(events // BATCH_EVENTS - 1):
         yield list(islice(source, BATCH_EVENTS // STEP_EVENTS))
 
 
-def questions(events: int) -> Iterator[list[tuple[str, str]]]:
+def query_groups(events: int) -> Iterator[list[tuple[str, str]]]:
     """Groups of a random operator and a random past ref, by which each has a checkpoint."""
     chance = random.Random(1)
     earliest = len(OPERATORS) * (1 + STEP_EVENTS)

@@ -6,11 +6,13 @@ import pytest
 
 from benchmarks import workload
 from benchmarks.measure import at_least, at_most
-from benchmarks.ours import Ours
-from benchmarks.peers import HeldPeer, Peer, Raw
+from benchmarks.opledger_store import OpledgerStore
+from benchmarks.peers import EventsourcingStore, PreloadedEventsourcingStore, SqliteBaseline
 
 
-@pytest.mark.parametrize("contender", [Ours, Peer, HeldPeer, Raw])
+@pytest.mark.parametrize(
+    "contender", [OpledgerStore, EventsourcingStore, PreloadedEventsourcingStore, SqliteBaseline]
+)
 def test_each_contender_stores_every_event_durably(contender, tmp_path):
     (batch,) = workload.batches(2000)
     with closing(contender(tmp_path / "contender.db")) as store:
@@ -19,7 +21,7 @@ def test_each_contender_stores_every_event_durably(contender, tmp_path):
         assert store.replay() == 2000
         assert store.connection.execute("PRAGMA journal_mode").fetchone()[0] == "wal"
         assert store.connection.execute("PRAGMA synchronous").fetchone()[0] == 2
-        if contender is not Raw:
+        if contender is not SqliteBaseline:
             assert store.last(batch[7].op) == batch[7].note
 
 

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from opledger.domain.changes import Change, Checkpoint, without_renames
 from opledger.domain.errors import OpledgerError
 from opledger.ledger import Ledger
-from opledger.runtimes.paddle.program import as_held
+from opledger.runtimes.paddle.program import binding_value
 from opledger.runtimes.paddle.snapshot import KIND_BY_NUMBER
 from opledger.store.files import StrPath
 
@@ -87,7 +87,7 @@ class OpAttrInfo(_NamedInfo):
         default = self._change.default
         if default is None or default.value is None:
             raise NoDefault(f"{self._change.kind} {self.name()} has no default value")
-        return as_held(default)
+        return binding_value(default)
 
 
 class OpUpdateBase:

@@ -140,7 +140,7 @@ class SideReader:
         except PathNotInCommit as error:
             return Source(Snapshot(), notes=(error.message,))
 
-    def holds_elsewhere(self, side: Side, ops: set[str]) -> bool:
+    def has_operators_elsewhere(self, side: Side, ops: set[str]) -> bool:
         """Whether a revision has any of `ops` anywhere, as it would if their file was moved."""
         whole = Side("git", side.text.partition(":")[0] + ":")
         try:
@@ -149,7 +149,7 @@ class SideReader:
             return True
 
     def earlier(self, base: Side, head: Side, registry: str | None, tags: str | None) -> list[Side]:
-        """The releases besides `base` that `head` must also suit, the newest first."""
+        """The other releases that --transitive checks `head` against, the newest first."""
         if base.kind == "unborn":
             return []
         found = (

@@ -34,7 +34,7 @@ from opledger.gate.waivers import Waiver, covers, has_expired, is_unlimited
 from opledger.gate.widths import with_defaults_of
 
 WriteCheckpoints = Callable[[str, Sequence[Checkpoint]], str]
-"""From an operator and the checkpoints that it lacks, to text in the form of its source."""
+"""Takes an operator and the checkpoints that it lacks. Returns source text to paste."""
 
 
 def check_snapshots(
@@ -118,7 +118,7 @@ def _both_declared(base: Snapshot, head: Snapshot) -> bool:
 
 
 def _both_written(base: Snapshot, head: Snapshot) -> bool:
-    """Whether people wrote both, in any mix of operator files and C++."""
+    """Whether both come from operator files or source code, and neither from a runtime."""
     return "runtime" not in (base.evidence, head.evidence)
 
 

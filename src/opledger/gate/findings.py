@@ -47,7 +47,7 @@ class GateFinding:
     provenance: Provenance | None = None
     """Where to look in the new state."""
     missing: tuple[Checkpoint, ...] = field(default=(), repr=False)
-    """What the operator's history lacks."""
+    """The checkpoints that the operator's history lacks."""
     checkpoint: str | None = None
     """`missing`, as text to paste."""
     against: tuple[str, ...] = ()

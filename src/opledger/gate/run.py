@@ -52,7 +52,7 @@ def gate(
     accepted = read_waivers(waivers) if isinstance(waivers, str | os.PathLike) else waivers
     with ExitStack() as stack:
         reader = SideReader(
-            cache(partial(_opened, ledger, stack)),
+            cache(partial(_open_ledger, ledger, stack)),
             Path(repo),
             None if path is None else Path(repo, path),
             [defines] if isinstance(defines, str) else list(defines),
@@ -70,28 +70,33 @@ def gate(
         earlier = reader.earlier(old, new, registry, tags) if transitive else []
         sources |= {side: reader.read(side) for side in earlier}
     snapshot = sources[new].snapshot
-    bases = {str(side): _comparable(sources[side].snapshot, snapshot) for side in (old, *earlier)}
+    bases = {
+        str(side): _in_dialect_of_head(sources[side].snapshot, snapshot) for side in (old, *earlier)
+    }
     if snapshot.evidence == "runtime" or sources[old].snapshot.evidence == "runtime":
-        snapshot, bases = _as_built(snapshot), {name: _as_built(bases[name]) for name in bases}
+        snapshot, bases = (
+            _without_unbuilt(snapshot),
+            {name: _without_unbuilt(bases[name]) for name in bases},
+        )
     report = check_snapshots(
         bases,
         snapshot,
         head_label=str(new),
         waivers=accepted,
-        write=partial(_as_source, snapshot),
+        write=partial(_checkpoint_text, snapshot),
     )
     notes = [note for side in (old, new) for note in sources[side].notes]
     notes += [f"{side} registers nothing" for side in (old, new) if sources[side].is_empty]
     if report.findings and (instead := reader.range_for(old, new)):
         notes.append(
-            f"{old} has commits that {new} lacks, and their changes look undone here;"
+            f"{old} has commits that this branch lacks, and their changes look undone here;"
             f" give {instead} as BASE to leave them out"
         )
     moved = [
         f"{side} has none of these operators at that path, but may have them at another:"
         " name it as REVISION:PATH"
         for side in (old, *earlier)
-        if sources[side].is_empty and reader.holds_elsewhere(side, snapshot.operators())
+        if sources[side].is_empty and reader.has_operators_elsewhere(side, snapshot.operators())
     ]
     return replace(
         report,
@@ -100,7 +105,7 @@ def gate(
     )
 
 
-def _opened(ledger: "Ledger | StrPath | None", stack: ExitStack) -> "Ledger":
+def _open_ledger(ledger: "Ledger | StrPath | None", stack: ExitStack) -> "Ledger":
     from opledger.ledger import Ledger
 
     if isinstance(ledger, Ledger):
@@ -108,28 +113,32 @@ def _opened(ledger: "Ledger | StrPath | None", stack: ExitStack) -> "Ledger":
     return stack.enter_context(Ledger.default() if ledger is None else Ledger.open(ledger))
 
 
-def _as_built(snapshot: Snapshot) -> Snapshot:
-    """Without the histories that Paddle's generator drops, which no runtime can show."""
+def _without_unbuilt(snapshot: Snapshot) -> Snapshot:
+    """Drop the histories that Paddle's generator ignores, since no runtime can have them."""
     dropped = snapshot.facts.get("not_built", ())
     histories = {op: steps for op, steps in snapshot.histories.items() if op not in dropped}
     return replace(snapshot, histories=histories)
 
 
-def _comparable(base: Snapshot, head: Snapshot) -> Snapshot:
+def _in_dialect_of_head(base: Snapshot, head: Snapshot) -> Snapshot:
     """Paddle's YAML describes some of a runtime's `.pdmodel` operators: compare just those."""
-    for ours, theirs in ((_PROGRAM, DIALECT), (DIALECT, _PROGRAM)):
-        if ours in base.signatures and theirs in head.signatures and ours not in head.signatures:
+    for base_dialect, head_dialect in ((_PROGRAM, DIALECT), (DIALECT, _PROGRAM)):
+        if (
+            base_dialect in base.signatures
+            and head_dialect in head.signatures
+            and base_dialect not in head.signatures
+        ):
             shared = {
-                op: signature.model_copy(update={"dialect": theirs})
-                for op, signature in base.signatures[ours].items()
-                if op in head.signatures[theirs] or theirs == _PROGRAM
+                op: signature.model_copy(update={"dialect": head_dialect})
+                for op, signature in base.signatures[base_dialect].items()
+                if op in head.signatures[head_dialect] or head_dialect == _PROGRAM
             }
-            return replace(base, signatures={theirs: shared})
+            return replace(base, signatures={head_dialect: shared})
     return base
 
 
-def _as_source(head: Snapshot, op: str, steps: Sequence[Checkpoint]) -> str:
-    """In the form that the operator's history has now, or would have."""
+def _checkpoint_text(head: Snapshot, op: str, steps: Sequence[Checkpoint]) -> str:
+    """Write the steps as the operator's history is written: our YAML, Paddle's YAML or C++."""
     if head.evidence == "declared":
         return checkpoints_as_yaml(steps)
     places = [step.provenance for step in head.histories.get(op, ())]

@@ -1,4 +1,4 @@
-"""Telling a rewritten history from one that was only read another way.
+"""Ignores differences in the width of a default, which do not rewrite a history.
 
 A runtime does not say whether a declared default was `1.0f` or `1.0`, or what an empty list holds.
 """
@@ -12,32 +12,36 @@ from opledger.domain.values import Value, family
 
 
 def with_defaults_of(reference: Snapshot, snapshot: Snapshot) -> Snapshot:
-    """`snapshot`, with the defaults of `reference` wherever the two differ only in width."""
+    """Copy `snapshot`, taking each default from `reference` if the two differ only in width."""
     histories = {
-        op: _aligned(reference.histories.get(op, ()), history)
+        op: _aligned_history(reference.histories.get(op, ()), history)
         for op, history in snapshot.histories.items()
     }
     return replace(snapshot, histories=histories)
 
 
-def _aligned(reference: Sequence[Checkpoint], history: Sequence[Checkpoint]) -> list[Checkpoint]:
+def _aligned_history(
+    reference: Sequence[Checkpoint], history: Sequence[Checkpoint]
+) -> list[Checkpoint]:
     aligned = list(history)
-    for index, (theirs, ours) in enumerate(zip(reference, history, strict=False)):
-        if len(theirs.changes) == len(ours.changes):
-            aligned[index] = replace(ours, changes=tuple(map(_like, theirs.changes, ours.changes)))
+    for index, (expected, actual) in enumerate(zip(reference, history, strict=False)):
+        if len(expected.changes) == len(actual.changes):
+            aligned[index] = replace(
+                actual, changes=tuple(map(_aligned_change, expected.changes, actual.changes))
+            )
     return aligned
 
 
-def _like(theirs: Change, ours: Change) -> Change:
-    same = (theirs.kind, theirs.name) == (ours.kind, ours.name)
+def _aligned_change(expected: Change, actual: Change) -> Change:
+    same = (expected.kind, expected.name) == (actual.kind, actual.name)
     if (
         same
-        and theirs.default
-        and ours.default
-        and _same_but_for_width(theirs.default, ours.default)
+        and expected.default
+        and actual.default
+        and _same_but_for_width(expected.default, actual.default)
     ):
-        return replace(ours, default=theirs.default)
-    return ours
+        return replace(actual, default=expected.default)
+    return actual
 
 
 def _same_but_for_width(one: Value, other: Value) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 @dataclass(frozen=True)
 class Verification:
     pythons: tuple[str, str] | None = None
-    """The interpreters for the original and the result. None means our own, where that will do."""
+    """The interpreters for the original and the result. None means this interpreter."""
     inputs: Path | None = None
     """A .npy or .npz file. None means seeded random inputs."""
 

@@ -25,27 +25,29 @@ class Collector:
     _places: dict[str, Provenance | None] = field(default_factory=dict)
 
     def add_history(self, op: str, history: Sequence[Checkpoint], place: Provenance) -> None:
-        self._claim(f"operator {op}", place)
+        self._refuse_duplicate(f"operator {op}", place)
         self.histories[op] = tuple(history)
 
     def add_operator(self, op: str, place: Provenance) -> None:
         """At version 0, unless its history is registered elsewhere, as in C++."""
-        self._claim(f"an entry for {op}", place)
+        self._refuse_duplicate(f"an entry for {op}", place)
         self.histories.setdefault(op, ())
 
     def add_signature(self, signature: Signature) -> None:
-        self._claim(f"the {signature.dialect} signature of {signature.op}", signature.provenance)
+        self._refuse_duplicate(
+            f"the {signature.dialect} signature of {signature.op}", signature.provenance
+        )
         self.signatures.setdefault(signature.dialect, {})[signature.op] = signature
 
     def add_pass(self, capability: PassCapability) -> None:
-        self._claim(f"pass {capability.name}", capability.provenance)
+        self._refuse_duplicate(f"pass {capability.name}", capability.provenance)
         self.passes[capability.name] = capability
 
     def add_rule(self, rule: Rule) -> None:
-        self._claim(f"rule {rule.name}", rule.provenance)
+        self._refuse_duplicate(f"rule {rule.name}", rule.provenance)
         self.rules[rule.name] = rule
 
-    def _claim(self, what: str, place: Provenance | None) -> None:
+    def _refuse_duplicate(self, what: str, place: Provenance | None) -> None:
         if what in self._places:
             raise InvalidInput(
                 f"{_where(place)}: {what} is already registered at {_where(self._places[what])}"

@@ -25,7 +25,7 @@ class SourceError(InvalidInput):
 @dataclass(frozen=True)
 class SourceFile:
     name: str
-    """From the top of the git repository if there is one, otherwise from the folder given."""
+    """The path from the top of the git repository, or else from the folder given."""
     data: bytes
     origin: Provenance | None = None
     """The commit that holds exactly these bytes, if one does."""
@@ -63,14 +63,14 @@ class Tree(ABC):
         """Whether the file exists, even outside the path that was asked for."""
 
     def ignored(self, names: Sequence[str]) -> set[str]:
-        """Those that git is told to ignore, such as what a build generated."""
+        """The names that git ignores, such as those of generated files."""
         return set()
 
     def matching(
         self, names: Sequence[str], is_wanted: Callable[[str, bytes], bool], notes: list[str]
     ) -> Iterator[SourceFile]:
-        """The files that `is_wanted` picks by name and content. Git's ignored ones are noted."""
-        # Without its zero bytes, UTF-16 is found too, and then read or refused by name.
+        """The files that `is_wanted` picks. Those that git ignores are skipped, with a note."""
+        # Dropping zero bytes lets the search match UTF-16 files too.
         found = {n: data for n, data in self.read(names) if is_wanted(n, data.replace(b"\0", b""))}
         ignored = self.ignored(list(found)) if found else set()
         notes += (f"{name} was not read, because git ignores it" for name in sorted(ignored))
@@ -184,7 +184,7 @@ class FolderTree(Tree):
         return None, {}
 
     def _origin_of(self, name: str, data: bytes) -> Provenance | None:
-        """HEAD, unless the file was edited since: its lines would not be those of that commit."""
+        """HEAD, or None if the file was edited since, because its lines may have moved."""
         origin, blobs = self._head
         if name not in blobs:
             return None

@@ -76,7 +76,7 @@ class Repository:
             if kind == "blob":
                 # A partial clone has no size for a file that it has not fetched.
                 known_size = int(size) if size.isdigit() else 0
-                # As a folder's names are, so that they equal the user's path and never collide.
+                # Decoded like names on disk, so that they equal the user's path and never collide.
                 text = name.decode(sys.getfilesystemencoding(), "surrogateescape")
                 found[text] = Blob(id, known_size, mode == "120000")
         return found

@@ -4,7 +4,7 @@ from opledger import InvalidInput, OpledgerWarning, Value
 from opledger.runtimes.paddle.kernels import Kernels
 from opledger.runtimes.paddle.patches import pir_patches
 from opledger.runtimes.paddle.pir import pir_signatures
-from opledger.runtimes.paddle.program import as_held, program_signatures, typed
+from opledger.runtimes.paddle.program import binding_value, program_signatures, typed_default
 from opledger.runtimes.paddle.snapshot import snapshot_of
 
 TENTH = 0.10000000149011612
@@ -28,13 +28,13 @@ TENTH = 0.10000000149011612
     ],
 )
 def test_a_default_takes_the_declared_type_only_if_it_stays_the_same(value, declared, type):
-    assert typed(value, declared).type == type
-    assert repr(as_held(typed(value, declared))) == repr(value)
+    assert typed_default(value, declared).type == type
+    assert repr(binding_value(typed_default(value, declared))) == repr(value)
 
 
 @pytest.mark.parametrize("value", [None, {"unreadable": "BlockDesc"}, [{"unreadable": "X"}], []])
 def test_a_default_that_cannot_be_read_is_unknown(value):
-    assert typed(value) == Value(type="unknown")
+    assert typed_default(value) == Value(type="unknown")
 
 
 def cpu(*dtypes):

@@ -31,7 +31,7 @@ _FIRST_OPSET_WITH_PREVIEW = 26
 
 
 def snapshots() -> dict[str, Snapshot]:
-    """By ref, from `onnx@1` to the newest opset of the installed package."""
+    """The snapshots by ref, from `onnx@1` to the newest opset of the installed package."""
     provenance = Provenance(source=f"onnx {onnx.__version__}")
     revisions: dict[tuple[str, str], list[Signature]] = defaultdict(list)
     schemas = defs.get_all_schemas_with_history()

@@ -11,7 +11,7 @@ from typing import Any
 
 
 def _arrays(value: Any) -> Iterator[Any]:
-    """Every output as arrays of plain numbers. Text stands in by its checksum."""
+    """Every output as arrays of plain numbers. Text is replaced by its checksum."""
     import numpy as np
 
     if isinstance(value, dict):

@@ -22,7 +22,7 @@ from opledger.runtimes.verification import Verification
 TIME_LIMIT_SECONDS = 1800
 _RUNNER = Path(__file__).with_name("runner.py")
 _FREE_SIZES = ((2, 32), (1, 48), (1, 224), (1, 1))
-"""For the first axis and for any other, tried in turn until the original runs."""
+"""Sizes for an unknown first axis and any other unknown axis. Tried until the original runs."""
 
 
 def compare(context: Context, result: Path, request: Verification) -> Comparison:

@@ -11,7 +11,7 @@ _FIRST_PATCHED_VERSION = 2
 
 
 def pir_patches(documents: Sequence[str], pir_version: int) -> dict[str, list[dict[str, Any]]]:
-    """By the PIR version that each document leads to.
+    """The patches, by the PIR version that each leads to.
 
     Paddle applies number N to a file of version N too, unless that is its own version.
 

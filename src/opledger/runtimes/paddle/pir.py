@@ -21,7 +21,7 @@ _BUILD_TYPES = {
     "phi::DataType": "dtype", "phi::Place": "place", "Place": "place",
     "phi::DataLayout": "data_layout",
 }  # fmt: skip
-# Structural operators describe themselves nowhere: they take any operands and need no kernel.
+# Structural operators have no description: they take any operands and need no kernel.
 # These are the attributes that each must be saved with.
 _STRUCTURAL: dict[str, dict[str, str]] = {
     "if": {}, "while": {}, "select_input": {}, "select_output": {}, "share_var": {},
@@ -63,28 +63,28 @@ def pir_signatures(report: Mapping[str, Any], kernels: Kernels) -> dict[str, Sig
         if is_gradient(op) or op in _NEVER_SAVED:
             continue
         if op in _STRUCTURAL:
-            signatures[op] = _structural(op)
+            signatures[op] = _structural_signature(op)
         elif full_name in infos:
-            signatures[op] = _described(op, infos[full_name], kernels)
+            signatures[op] = _from_op_info(op, infos[full_name], kernels)
         elif "GetOpInfo" in declaration["text"]:
-            signatures[op] = _declared(op, declaration["text"], kernels)
+            signatures[op] = _from_header(op, declaration["text"], kernels)
         else:
-            signatures[op] = _undescribed(op)
+            signatures[op] = _unknown_signature(op)
     return dict(sorted(signatures.items()))
 
 
-def _undescribed(op: str) -> Signature:
+def _unknown_signature(op: str) -> Signature:
     return Signature(op=op, dialect=DIALECT, traits={"any_arity": True})
 
 
-def _structural(op: str) -> Signature:
+def _structural_signature(op: str) -> Signature:
     attrs = tuple(Attribute(name=name, type=type) for name, type in _STRUCTURAL[op].items())
     traits: Traits = {"any_arity": True, "cpu_kernel": True}
     return Signature(op=op, dialect=DIALECT, attrs=attrs, traits=traits)
 
 
-def _described(op: str, info: Mapping[str, Any], kernels: Kernels) -> Signature:
-    """From what the operator's GetOpInfo() returned."""
+def _from_op_info(op: str, info: Mapping[str, Any], kernels: Kernels) -> Signature:
+    """The signature from the operator's GetOpInfo()."""
 
     def ports(items: list[Any]) -> tuple[Port, ...]:
         return tuple(
@@ -109,8 +109,8 @@ def _described(op: str, info: Mapping[str, Any], kernels: Kernels) -> Signature:
     )
 
 
-def _declared(op: str, text: str, kernels: Kernels) -> Signature:
-    """From the header alone, which does not say what is optional or which kernel is used."""
+def _from_header(op: str, text: str, kernels: Kernels) -> Signature:
+    """The signature from the header, which lacks what is optional and which kernel is used."""
 
     def ports(accessor: str) -> tuple[Port, ...]:
         pattern = rf"(\w+)\(\)\s*{{\s*return\s+(?:\w+(?:\.|->))?{accessor}\((\d+)\)"
@@ -121,7 +121,10 @@ def _declared(op: str, text: str, kernels: Kernels) -> Signature:
     builders = re.findall(r"\bBuild\((.*?)\);", re.sub(r"//.*", "", text), re.DOTALL)
     arguments = next((found for found in builders if "AttributeMap" not in found), "")
     attrs = tuple(
-        Attribute(name=name, type=_unhidden(op, name) or _BUILD_TYPES[item] + "[]" * bool(vector))
+        Attribute(
+            name=name,
+            type=_saved_type_override(op, name) or _BUILD_TYPES[item] + "[]" * bool(vector),
+        )
         for vector, item, name in re.findall(
             r",\s*(?:const\s+)?(std::vector<)?([\w:]+)>?[\s&]+(\w+)", arguments
         )
@@ -129,7 +132,7 @@ def _declared(op: str, text: str, kernels: Kernels) -> Signature:
     )
     stated = re.search(r"attributes_num = (\d+)", text)
     if op.startswith("slice_array") or (stated and int(stated[1]) > len(attrs)):
-        return _undescribed(op)  # its header leaves out operands or attributes
+        return _unknown_signature(op)  # its header leaves out operands or attributes
     traits = {"cpu_kernel": True} if op in _KERNEL_FREE else kernels.traits(op.removesuffix("_"))
     return Signature(
         op=op,
@@ -141,7 +144,7 @@ def _declared(op: str, text: str, kernels: Kernels) -> Signature:
     )
 
 
-def _unhidden(op: str, name: str) -> str | None:
+def _saved_type_override(op: str, name: str) -> str | None:
     if _HIDDEN_SCALARS.fullmatch(f"{op}.{name}"):
         return "scalar"
     return "int_array" if _HIDDEN_INT_ARRAYS.fullmatch(f"{op}.{name}") else None

@@ -243,7 +243,7 @@ def main(path: str) -> None:
             "patches": read_patches(library),
             "declarations": declarations,
         }
-        save(report, path)  # so that a crash in native code costs only what follows
+        save(report, path)  # so that a crash in native code loses only what follows
         report["pir"]["infos"] = read_op_infos(library, declarations)
     save(report, path)
 

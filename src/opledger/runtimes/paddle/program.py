@@ -54,8 +54,8 @@ def program_signatures(protos: Mapping[str, Any], kernels: Kernels) -> dict[str,
     }
 
 
-def typed(value: Any, declared: str | None = None) -> Value:
-    """A default that lost its width in Python: of the declared type if it is exactly one."""
+def typed_default(value: Any, declared: str | None = None) -> Value:
+    """Restore the width that a default lost in Python. Use `declared` if it fits exactly."""
     items = value if isinstance(value, list) else [value]
     if any(item is None or isinstance(item, dict) for item in items):
         return UNKNOWN
@@ -71,12 +71,12 @@ def typed(value: Any, declared: str | None = None) -> Value:
             narrowed = Value.of(value, candidate)
         except InvalidInput:
             continue
-        if repr(as_held(narrowed)) == repr(value):
+        if repr(binding_value(narrowed)) == repr(value):
             return narrowed
     return widest
 
 
-def as_held(value: Value) -> Any:
+def binding_value(value: Value) -> Any:
     """The Python value that Paddle's bindings give for it: a float32 is widened, not shortened."""
     plain = value.to_python()
     if value.type == "float32[]":
@@ -96,12 +96,12 @@ def _attributes(proto: Mapping[str, Any]) -> tuple[Attribute, ...]:
     attrs = {}
     for name, number, extra in proto["attrs"]:
         type = _ATTRIBUTE_TYPES[number] if number < len(_ATTRIBUTE_TYPES) else f"type {number}"
-        default = typed(defaults[name], type) if name in defaults else None
+        default = typed_default(defaults[name], type) if name in defaults else None
         attrs[name] = Attribute(
             name=name, type=type, default=default, extra=extra or name in extras
         )
     for name in sorted(extras.keys() - attrs.keys()):
-        default = typed(extras[name])
+        default = typed_default(extras[name])
         type = "list" if extras[name] == [] else default.type
         attrs[name] = Attribute(name=name, type=type, default=default, extra=True)
     return tuple(attr for name, attr in attrs.items() if name not in _BOOKKEEPING)

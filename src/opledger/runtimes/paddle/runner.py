@@ -11,7 +11,7 @@ from typing import Any, Dict, List  # noqa: UP035
 
 SEED = 0
 BATCH, SIDE = 1, 64
-"""What a first, and any later, dimension of unknown size becomes."""
+"""The sizes given to an unknown first dimension, and to any later unknown one."""
 
 
 def feeds(numpy: Any, job: Any) -> Dict[str, Any]:  # noqa: UP006

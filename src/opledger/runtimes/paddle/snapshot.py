@@ -85,6 +85,6 @@ def _change(op: str, change: Mapping[str, Any], signature: Signature | None) -> 
 def _default(change: Mapping[str, Any], declared: str | None) -> Value:
     if "default" not in change:
         return Value.of(None)
-    default = program.typed(change["default"], declared)
-    # An empty list whose attribute is gone has lost its item type for good, but is still empty.
+    default = program.typed_default(change["default"], declared)
+    # An empty list whose attribute is gone has no known item type, but is still empty.
     return Value.of([], "int32[]") if default == UNKNOWN and change["default"] == [] else default

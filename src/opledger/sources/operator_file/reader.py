@@ -178,7 +178,8 @@ def plain_default(node: Node, type: str | None) -> Value:
     try:
         return Value.of(value, type)
     except InvalidInput as error:
-        hint = "Give every item one type, or add `type:` beside it." if error.hint else ""
+        is_untyped_list = type is None and isinstance(value, list)
+        hint = "Give every item one type, or add `type:` beside it." if is_untyped_list else ""
         raise node.error(error.message, hint) from None
 
 

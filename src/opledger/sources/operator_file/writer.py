@@ -44,7 +44,7 @@ def checkpoints_as_yaml(
 
 
 def scalar(text: str) -> str:
-    """Quoted unless every YAML reader would take it for this very text."""
+    """`text` as a YAML scalar, quoted unless YAML 1.1 and 1.2 both read it as that text."""
     is_plain = re.fullmatch(r"[A-Za-z_]([\w .]*[\w.])?", text) and text.lower() not in _KEYWORDS
     return text if is_plain else json.dumps(text, ensure_ascii=not text.isprintable())
 

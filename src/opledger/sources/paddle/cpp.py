@@ -45,15 +45,15 @@ def read_cpp(tree: Tree, names: Sequence[str], defines: Iterable[str], into: Col
         files = list(tree.matching(names, _mentions([*known, *_BUILDERS]), into.notes))
         for header in (file for file in files if _is_header(file)):
             source = Preprocessed(header, given, _MACROS)
-            exported = _registering(source.definitions, known) - known
+            exported = _registering_macros(source.definitions, known) - known
             if exported & source.macros.keys():
-                _share(source, exported, shared, given)
+                _export_macros(source, exported, shared, given)
                 registering |= exported & source.macros.keys()
         if registering == known:
             break
     for file in files:
         source = Preprocessed(file, shared | given, _MACROS)
-        _read_file(source, _registering(source.definitions, registering), given, into)
+        _read_file(source, _registering_macros(source.definitions, registering), given, into)
 
 
 def _parse_define(text: str) -> Macro:
@@ -73,7 +73,7 @@ def _is_header(file: SourceFile) -> bool:
     return PurePosixPath(file.name).suffix.lower() in HEADER_SUFFIXES
 
 
-def _registering(definitions: Sequence[Macro], known: set[str]) -> set[str]:
+def _registering_macros(definitions: Sequence[Macro], known: set[str]) -> set[str]:
     """`known`, and every macro that expands to one of them."""
     names = set(known)
     while more := {macro.name for macro in definitions if macro.mentions(names)} - names:
@@ -81,10 +81,10 @@ def _registering(definitions: Sequence[Macro], known: set[str]) -> set[str]:
     return names
 
 
-def _share(
+def _export_macros(
     header: Preprocessed, exported: set[str], shared: dict[str, Macro], given: Mapping[str, Macro]
 ) -> None:
-    """Offer a header's registering macros, and the macros that those use, to every file."""
+    """Add a header's registering macros, and the macros that those use, to `shared`."""
     wanted = list(exported & header.macros.keys())
     for name in wanted:
         macro = header.macros[name]
@@ -123,7 +123,7 @@ def _read_file(
         elif text in _BUILDERS.values() and texts[index - 1] in (".", "->"):
             raise file.error(line, f"{text} is called outside {' or '.join(_MACROS)}")
         index += 1
-    for conditional in _deciding(source, spans, registering):
+    for conditional in _relevant_conditionals(source, spans, registering):
         if conditional.problem:
             raise conditional.problem
         if assumed := _assumptions(conditional, given):
@@ -132,33 +132,33 @@ def _read_file(
         read_registration(file, tokens[start:end], into)
 
 
-def _deciding(
+def _relevant_conditionals(
     source: Preprocessed, spans: Sequence[tuple[int, int]], registering: set[str]
 ) -> list[Conditional]:
     """The conditionals whose other branches might register something else."""
     lines = [(source.tokens[start].line, source.tokens[end].line) for start, end in spans]
     used = {name for start, end in spans for t in source.tokens[start:end] for name in t.hidden}
     used |= {token.text for start, end in spans for token in source.tokens[start:end]}
-    deciding = []
+    relevant = []
     for group in sorted(source.conditionals, key=lambda group: -group.first_line):
         if (
-            group.words & {*registering, *_BUILDERS.values()}
+            group.token_texts & {*registering, *_BUILDERS.values()}
             or group.defines & used
             or any(first <= group.last_line and group.first_line <= last for first, last in lines)
         ):
-            deciding.append(group)
-            used |= group.asked.keys()
-    return deciding[::-1]
+            relevant.append(group)
+            used |= group.tested_macros.keys()
+    return relevant[::-1]
 
 
 def _assumptions(conditional: Conditional, given: Mapping[str, Macro]) -> str:
-    said = []
-    for name, macro in conditional.asked.items():
+    assumptions = []
+    for name, macro in conditional.tested_macros.items():
         if name in given and macro is given[name]:
-            said.append(f"{name} is defined (-D)")
+            assumptions.append(f"{name} is defined (-D)")
         elif macro is None and not _is_include_guard(name, conditional):
-            said.append(f"{name} is not defined")
-    return " and ".join(said)
+            assumptions.append(f"{name} is not defined")
+    return " and ".join(assumptions)
 
 
 def _is_include_guard(name: str, conditional: Conditional) -> bool:

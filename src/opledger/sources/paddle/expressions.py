@@ -66,7 +66,7 @@ def evaluate_condition(text: str) -> bool:
 
 
 def evaluate(node: "Node", type: str | None = None, depth: int = 0) -> Value:
-    """With `type`, the value that a variable of that type would take."""
+    """Evaluate the expression. With `type`, convert it as assigning to that type would."""
     if depth > MAX_EXPRESSION_DEPTH:
         raise NotUnderstood(node, f"an expression nests more than {MAX_EXPRESSION_DEPTH} deep")
     try:

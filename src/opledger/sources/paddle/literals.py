@@ -58,6 +58,6 @@ def _unescape(match: "re.Match[bytes]") -> bytes:
 
 
 def quoted(text: str) -> str:
-    """The literal that reads back as `text`."""
+    """`text` as a C++ string literal."""
     escaped = text.replace("\\", "\\\\").replace('"', '\\"')
     return '"' + re.sub(r"[\x00-\x1f]", lambda match: f"\\{ord(match[0]):03o}", escaped) + '"'

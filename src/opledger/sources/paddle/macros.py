@@ -14,13 +14,13 @@ MAX_MACRO_DEPTH = 64
 class Macro:
     name: str
     parameters: tuple[str, ...] | None
-    """None if it takes no brackets."""
+    """None for an object-like macro."""
     variadic: bool
     body: tuple[Token, ...]
 
     @classmethod
     def parse(cls, tokens: Sequence[Token]) -> "Macro":
-        """From what follows `#define`."""
+        """Parse the tokens that follow `#define`."""
         texts = [token.text for token in tokens]
         if texts[1:2] != ["("] or tokens[1].spaced or ")" not in texts:
             return cls(texts[0], None, False, tuple(tokens[1:]))
@@ -34,12 +34,12 @@ class Macro:
 
 
 class Expander:
-    """A call that does not fit its macro is left as it is, for whoever reads it to refuse."""
+    """Expands macros. A call with the wrong arguments is left for the caller to refuse."""
 
     def __init__(self, file: SourceFile, macros: Mapping[str, Macro]) -> None:
         self._file = file
         self._macros = macros
-        self._budget = MAX_EXPANDED_TOKENS
+        self._tokens_left = MAX_EXPANDED_TOKENS
 
     def expand(self, tokens: Sequence[Token], depth: int = 0) -> list[Token]:
         pending, done = list(reversed(tokens)), []
@@ -58,9 +58,9 @@ class Expander:
             pending.extend(reversed(self._substitute(macro, token, arguments, depth)))
         return done
 
-    def _spend(self, tokens: int, line: int) -> None:
-        self._budget -= tokens
-        if self._budget < 0:
+    def _count_tokens(self, tokens: int, line: int) -> None:
+        self._tokens_left -= tokens
+        if self._tokens_left < 0:
             raise self._file.error(line, f"macros expand to more than {MAX_EXPANDED_TOKENS} tokens")
 
     def _take_arguments(self, macro: Macro, pending: list[Token]) -> dict[str, list[Token]] | None:
@@ -71,7 +71,7 @@ class Expander:
         nesting = 0
         for index in range(len(pending) - 2, -1, -1):
             token = pending[index]
-            self._spend(1, token.line)
+            self._count_tokens(1, token.line)
             if token.text == ")" and nesting == 0:
                 break
             nesting += (token.text == "(") - (token.text == ")")
@@ -108,7 +108,7 @@ class Expander:
                 piece = self.expand(argument, depth + 1)
             if before == "##" and result:
                 piece = _pasted(result.pop(), piece)
-            self._spend(len(piece) + sum(len(each.text) // 64 for each in piece), call.line)
+            self._count_tokens(len(piece) + sum(len(each.text) // 64 for each in piece), call.line)
             result += piece
         hidden = call.hidden | {macro.name}
         return [token._replace(hidden=token.hidden | hidden) for token in result if token.text]

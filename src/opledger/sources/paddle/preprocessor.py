@@ -14,16 +14,16 @@ MAX_CONDITIONAL_DEPTH = 64
 
 @dataclass
 class Conditional:
-    """From an `#if` to its `#endif`."""
+    """One group of branches, from an `#if` to its `#endif`."""
 
     first_line: int
     last_line: int = 0
     active: bool = False
     settled: bool = False
     """Whether a branch was taken already, or none can be."""
-    asked: dict[str, Macro | None] = field(default_factory=dict)
+    tested_macros: dict[str, Macro | None] = field(default_factory=dict)
     """The names that its conditions used, and what each stood for."""
-    words: set[str] = field(default_factory=set)
+    token_texts: set[str] = field(default_factory=set)
     """Every token within it, in any branch."""
     defines: set[str] = field(default_factory=set)
     problem: InvalidInput | None = None
@@ -51,7 +51,7 @@ class Preprocessed:
             elif self._active:
                 self._code += line
             if self._open:
-                self._open[-1].words.update(token.text for token in line)
+                self._open[-1].token_texts.update(token.text for token in line)
         if self._open:
             raise file.error(self._open[-1].first_line, "this #if has no #endif")
         self._flush()
@@ -98,7 +98,7 @@ class Preprocessed:
         closed.last_line = line
         self.conditionals.append(closed)
         if self._open:
-            self._open[-1].words |= closed.words
+            self._open[-1].token_texts |= closed.token_texts
             self._open[-1].defines |= closed.defines
 
     def _branch(self, word: str, condition: list[Token], line: int) -> None:
@@ -142,5 +142,5 @@ class Preprocessed:
         return evaluate_condition(" ".join(texts))
 
     def _is_defined(self, name: str, group: Conditional) -> bool:
-        group.asked[name] = self.macros.get(name)
+        group.tested_macros[name] = self.macros.get(name)
         return name in self.macros or name in self._kept

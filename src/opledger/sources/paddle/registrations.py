@@ -54,7 +54,7 @@ def read_registration(file: SourceFile, tokens: Sequence[Token], into: Collector
     texts = [token.text for token in tokens]
     if len(texts) < 4 or (texts[1], texts[3]) != ("(", ")") or not texts[2].isidentifier():
         raise file.error(tokens[0].line, f"{texts[0]} takes one bare name")
-    # The name is set aside, since an operator may be called `while`.
+    # The name is not parsed, since an operator may be called `while`.
     statement = _Statement(file, [tokens[0], tokens[1], *tokens[3:]])
     place = file.at(tokens[0].line)
     try:

@@ -34,7 +34,7 @@ def checkpoints_as_paddle_yaml(steps: Sequence[Checkpoint]) -> str:
 
 
 def _complete(step: Checkpoint) -> Checkpoint:
-    """Paddle's generator and its C++ both insist on a remark, and on an attribute's default."""
+    """Fill in the remarks and the defaults that Paddle's generator and its C++ require."""
 
     def completed(change: Change) -> Change:
         none = Value.of(None) if change.kind in ("NewAttr", "ModifyAttr") else None

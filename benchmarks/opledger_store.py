@@ -8,7 +8,7 @@ from opledger.ledger import journal_of
 from opledger.ledger.verification import verify_tree
 
 
-class Ours:
+class OpledgerStore:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.ledger = Ledger.open(path, create=True, actor="benchmark")
