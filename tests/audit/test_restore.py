@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from opledger import Ledger, OpledgerWarning, VerificationFailed, audit
-from opledger.audit import spill
+from opledger.audit import disk_map
 from tests.audit.samples import bodies_of, files_here, spell, write
 
 QUERIES = [
@@ -149,7 +149,7 @@ def test_a_cut_between_commits_is_refused_only_against_a_seal(sealed, cli, lines
     ],
 )
 def test_every_event_is_validated(lines, monkeypatch, seq, fields, fault):
-    monkeypatch.setattr(spill, "_IN_MEMORY", 5)  # so that look-ups reach both places
+    monkeypatch.setattr(disk_map, "_IN_MEMORY", 5)  # so that look-ups reach both places
     seq %= len(lines) + 1
     lines[seq - 1] = spell({**json.loads(lines[seq - 1]), **fields})
     with pytest.raises(VerificationFailed, match=f"line {seq}: .*{fault}"):

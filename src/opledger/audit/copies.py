@@ -27,7 +27,7 @@ def backup(ledger: Ledger, path: StrPath) -> TreeHead:
 
 
 def require_free(path: StrPath) -> None:
-    """Fail before the work, not after it."""
+    """Raise unless a new ledger can be created at `path`."""
     target = Path(os.path.realpath(path))
     if os.path.lexists(target):
         raise _taken(path)
@@ -46,7 +46,7 @@ def require_free(path: StrPath) -> None:
 
 
 def copy_to_new_file(store: SqliteStore, path: StrPath) -> TreeHead:
-    """The file appears only once it is whole, durable, and matches its Merkle tree."""
+    """Copy a store. The file appears only once it is whole, durable and verified."""
     target = Path(os.path.realpath(path))
     temporary = sibling(target)
     try:
@@ -85,7 +85,7 @@ def _copy(store: SqliteStore, file: Path, name: str) -> TreeHead:
 
 
 def _publish(temporary: Path, target: Path) -> None:
-    """A rename that replaces nothing, as far as the file system can promise it."""
+    """Rename without replacing a file, as far as the file system can promise it."""
     try:
         os.link(temporary, target)
     except OSError:  # the name is taken, or there are no hard links here

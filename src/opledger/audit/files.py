@@ -34,7 +34,7 @@ def name_of(file: File) -> str:
 
 @contextmanager
 def _text(file: File) -> Iterator[io.TextIOWrapper]:
-    """Bad bytes are kept as surrogates, so that the reader can name their line."""
+    """Open as text. Bad bytes are kept as surrogates, so that the reader can name their line."""
     name = name_of(file)
     try:
         with ExitStack() as stack:
@@ -67,7 +67,7 @@ def _utf8(text: str, where: str) -> bytes:
 
 
 def read_note(path: StrPath) -> str:
-    """A seal or a key, without the line ends and outer blank space that editors change."""
+    """Read a seal or a key, and undo what editors do to line ends and outer white space."""
     with _text(path) as file:
         text = file.read(MAX_NOTE_CHARACTERS + 1)
     if len(text) > MAX_NOTE_CHARACTERS:
@@ -89,7 +89,7 @@ def numbered_lines(file: File) -> Generator[tuple[int, bytes], None, None]:
 
 
 def parse_object(line: bytes) -> dict[str, Any]:
-    """A JSON object that every parser reads alike: some keep a repeated key's first value."""
+    """Parse a JSON object. A repeated key is refused, since parsers disagree on its value."""
     try:
         found = json.loads(line.decode(), object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
@@ -111,7 +111,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def is_database(path: StrPath) -> bool:
-    """Asks SQLite: to open and close the file ourselves would drop this process's locks on it."""
+    """Ask SQLite, since opening and closing the file here would drop this process's locks."""
     if not os.path.isfile(path) or os.path.getsize(path) < _SQLITE_HEADER_SIZE:
         return False
     try:

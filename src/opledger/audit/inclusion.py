@@ -86,7 +86,7 @@ def is_proof(line: bytes) -> bool:
 def check_proofs(
     name: str, lines: Iterable[tuple[int, bytes]], seal: Seal | None
 ) -> tuple[TreeHead, int]:
-    """The one head that all the proofs lead to, and how many events they prove."""
+    """Check that all proofs lead to one head. Return it, and the number of events proved."""
     head, last, count = None, 0, 0
     for number, line in lines:
         try:

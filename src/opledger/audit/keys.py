@@ -40,11 +40,11 @@ class PublicKey:
             return False
         return True
 
-    def spell(self, material: bytes) -> str:
+    def encode(self, material: bytes) -> str:
         return f"{self.name}+{self.id.hex()}+{base64.b64encode(_ED25519 + material).decode()}"
 
     def __str__(self) -> str:
-        return self.spell(self.raw)
+        return self.encode(self.raw)
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def create_key(path: StrPath, *, origin: str | None = None) -> str:
             f"Use up to {MAX_NAME} characters, without spaces or '+', as in example.com/ops.",
         )
     key = PrivateKey(name, secrets.token_bytes(32))
-    _create(Path(path), PRIVATE_KEY_PREFIX + key.public.spell(key.seed), 0o600)
+    _create(Path(path), PRIVATE_KEY_PREFIX + key.public.encode(key.seed), 0o600)
     try:
         _create(Path(f"{os.fspath(path)}.pub"), str(key.public), 0o644)
     except BaseException:
@@ -121,7 +121,7 @@ def read_private_key(path: StrPath) -> PrivateKey:
 
 
 def read_public_key(key: StrPath) -> PublicKey:
-    """From the key's own text, or from the file of either half."""
+    """Read a public key from its text, its file, or the private key's file."""
     found = _parse(key, "the key") if isinstance(key, str) and _KEY.fullmatch(key) else _read(key)
     return found if isinstance(found, PublicKey) else found.public
 

@@ -17,14 +17,14 @@ _ID_SIZE = 4
 
 @dataclass(frozen=True)
 class Note:
-    """Its text is only a claim until `require_signer` has passed."""
+    """A parsed note. Do not trust its text until `require_signer` has passed."""
 
     name: str
     text: str
     signatures: tuple[tuple[str, bytes], ...]
 
     def require_signer(self, key: PublicKey) -> None:
-        """Other keys' signatures, such as those of witnesses, are ignored."""
+        """Raise unless `key` signed the text. Other signatures, such as witnesses', are ignored."""
         ours = [
             signature[_ID_SIZE:]
             for signer, signature in self.signatures
@@ -67,7 +67,7 @@ def parse_note(content: str, name: str) -> Note:
 
 
 def from_base64(text: str) -> bytes:
-    """Empty unless `text` is the one canonical spelling."""
+    """Decode canonical base64. Any other text gives empty bytes."""
     with suppress(ValueError):
         data = base64.b64decode(text, validate=True)
         if base64.b64encode(data).decode() == text:

@@ -1,4 +1,4 @@
-"""Reading a whole JSON Lines export back, trusting none of it."""
+"""Read a whole JSON Lines export back, and validate every event."""
 
 import warnings
 from collections.abc import Generator, Iterable
@@ -15,7 +15,7 @@ _PROGRESS_STEP = 1000
 
 
 class ExportReader:
-    """The export has only passed once `bodies` has run to its end."""
+    """Validates an export as it streams. It is valid only once `bodies` is exhausted."""
 
     def __init__(
         self,
@@ -33,14 +33,14 @@ class ExportReader:
 
     @property
     def place(self) -> str:
-        """Of the event that was read last."""
+        """The file and line of the event that was read last."""
         return f"{self.name}, line {self._line}"
 
     def head(self) -> TreeHead:
         return self._tree.head()
 
     def bodies(self) -> Generator[bytes, None, None]:
-        seal, tree, respelled = self._seal, self._tree, ""
+        seal, tree, reformatted = self._seal, self._tree, ""
         if seal and not seal.head.size and seal.head.root != EMPTY_ROOT:
             raise seal.rewritten(self.name)
         with closing(Structure()) as structure:
@@ -49,12 +49,12 @@ class ExportReader:
                     event, as_written = parse_event(body)
                     structure.add(event)
                 except InvalidInput as error:
-                    raise self._refusal(error, body) from None
-                if not (as_written or respelled):
-                    respelled = self.place
+                    raise self._error_for(error, body) from None
+                if not (as_written or reformatted):
+                    reformatted = self.place
                 tree.extend([leaf_hash(body)])
                 if seal and tree.size == seal.head.size and tree.head() != seal.head:
-                    self._warn_if(respelled)
+                    self._warn_if_reformatted(reformatted)
                     raise seal.rewritten(f"{self.name} (up to line {self._line})")
                 if self._progress and tree.size % _PROGRESS_STEP == 0:
                     self._progress(_PROGRESS_STEP)
@@ -68,9 +68,9 @@ class ExportReader:
         if not tree.size:
             warnings.warn(OpledgerWarning(f"{self.name} holds no events"), stacklevel=2)
         if not (seal and seal.head == tree.head()):
-            self._warn_if(respelled)
+            self._warn_if_reformatted(reformatted)
 
-    def _refusal(self, error: InvalidInput, body: bytes) -> OpledgerError:
+    def _error_for(self, error: InvalidInput, body: bytes) -> OpledgerError:
         if not self._tree.size:
             if is_proof(body):
                 return VerificationFailed(
@@ -86,10 +86,10 @@ class ExportReader:
         return VerificationFailed(f"{self.place}: {cause}", error.hint)
 
     @staticmethod
-    def _warn_if(respelled: str) -> None:
-        if respelled:
+    def _warn_if_reformatted(reformatted: str) -> None:
+        if reformatted:
             message = (
-                f"{respelled} is not spelled as this opledger would write it. If a tool"
+                f"{reformatted} is not spelled as this opledger would write it. If a tool"
                 " reformatted the JSON, the root is no longer the original's."
             )
             warnings.warn(OpledgerWarning(message), stacklevel=2)

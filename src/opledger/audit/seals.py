@@ -38,7 +38,7 @@ class Seal:
         )
 
     def require_prefix_of(self, ledger: Ledger, head: TreeHead) -> None:
-        """Raise unless the log that has `head` only grew since the seal."""
+        """Raise unless the sealed log is a prefix of the log that has `head`."""
         sealed = self.head
         if head.size < sealed.size:
             raise self.shortened(ledger.name, head.size)
@@ -106,7 +106,7 @@ def read_seal(path: StrPath, signer: PublicKey | None) -> Seal:
 
 
 def trusted_seal(against: StrPath | None, key: StrPath | None) -> Seal | None:
-    """The seal to hold a log to, if there is one, with its signature checked."""
+    """Read the seal and check its signature. None if neither a seal nor a key is given."""
     if against is None and key is None:
         return None
     if against is None or key is None:
@@ -118,7 +118,7 @@ def trusted_seal(against: StrPath | None, key: StrPath | None) -> Seal | None:
 
 
 def head_to_prove(ledger: Ledger, against: StrPath | None) -> TreeHead:
-    """The ledger's head as it is now, or as it was sealed. Whoever checks will need the key."""
+    """The ledger's head as it is now, or as it was sealed. The signature is not checked."""
     journal_of(ledger).require_no_transaction("an export or a proof")
     head = ledger.head()
     if against is None:

@@ -1,4 +1,4 @@
-"""Events as CSV for spreadsheets: UTF-8 with a byte-order mark, and no cell that computes."""
+"""Events as CSV for spreadsheets: UTF-8 with a byte-order mark, and formulas escaped."""
 
 import codecs
 import csv
@@ -58,10 +58,10 @@ def _cells(journal: Journal, seq: int, body: bytes) -> tuple[object, ...]:
         event.actor, event.registry, event.type, ", ".join(operators), version, name,
         default, text, summary, str(event.provenance or ""),
     )  # fmt: skip
-    return event.seq, event.commit, event.time, *map(_inert, texts)
+    return event.seq, event.commit, event.time, *map(_escape_cell, texts)
 
 
-def _inert(text: str) -> str:
+def _escape_cell(text: str) -> str:
     text = _FORMULA.sub("'", _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text))
     if len(text) * 2 > _MAX_CELL and len(units := text.encode("utf-16-le")) > 2 * _MAX_CELL:
         return units[: 2 * _MAX_CELL].decode("utf-16-le", "ignore") + " [cut short]"

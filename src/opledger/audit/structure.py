@@ -3,8 +3,8 @@
 from datetime import date
 from typing import NamedTuple
 
+from opledger.audit.disk_map import DiskMap
 from opledger.audit.files import parse_object
-from opledger.audit.spill import Spill
 from opledger.domain import codec, events
 from opledger.domain.envelope import Event, Record
 from opledger.domain.errors import InvalidInput
@@ -49,7 +49,7 @@ class Structure:
         self._checkpoint: events.CheckpointAdded | None = None
         self._former_name: str | None = None
         """Set while the checkpoint in hand continues another name's history, until its RenameOp."""
-        self._known = Spill()
+        self._known = DiskMap()
         self._eras: dict[str, int] = {}
         """By registry, the last event to add or retract a release, which resets its state."""
 

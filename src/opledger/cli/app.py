@@ -17,7 +17,7 @@ from opledger._version import __version__
 from opledger.cli import streams
 from opledger.cli.options import LedgerOption, ledger_before_command
 from opledger.cli.output import echo, report, say, styled, warn
-from opledger.cli.usage import Command, Group
+from opledger.cli.usage import Group
 from opledger.domain.errors import OpledgerError, OpledgerWarning, nearest_names
 
 INTERRUPTED = 130
@@ -58,9 +58,6 @@ class LazyGroup(Group):
         for panel, modules in self.panels.items():
             if cmd_name in modules:
                 module = import_module(f"opledger.cli.{modules[cmd_name]}")
-                module.app.rich_markup_mode = "markdown"
-                for registered in module.app.registered_commands:
-                    registered.cls = Command
                 group = typer.main.get_group(module.app)
                 command: Any = group.commands.get(cmd_name, group)
                 command.name, command.rich_help_panel = cmd_name, panel
@@ -79,7 +76,7 @@ class _Root(LazyGroup):
     panels = PANELS
 
     def check_args(self, ctx: Any, args: list[str]) -> None:
-        # Anywhere else it would be quoted, in an error or an event.
+        # Anywhere but after --ledger, its password could be quoted in an error or an event.
         for before, argument in pairwise(["", *args]):
             misplaced = before not in ("--ledger", "init") and not argument.startswith("--ledger=")
             if misplaced and re.match(_URL_WITH_PASSWORD, argument) and not ctx.resilient_parsing:
@@ -133,7 +130,6 @@ def _print_version(wanted: bool) -> None:
 app = typer.Typer(
     name="opledger",
     cls=_Root,
-    no_args_is_help=True,
     rich_markup_mode="markdown",
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"]},

@@ -21,12 +21,13 @@ from opledger.cli.options import (
 )
 from opledger.cli.output import count, echo, print_json, progress, say
 from opledger.cli.streams import make_output_optional
+from opledger.cli.usage import CommandSet
 from opledger.domain.errors import InvalidInput
 from opledger.ledger import Ledger
 from opledger.ledger.events import EventFilter
 from opledger.ledger.location import DEFAULT_PATH, configured_location
 
-app = typer.Typer()
+app = CommandSet()
 
 
 class ExportFormat(str, Enum):

@@ -28,6 +28,7 @@ from opledger.cli.output import (
     styled,
     warn,
 )
+from opledger.cli.usage import CommandSet
 
 if TYPE_CHECKING:
     from opledger.domain.base import Provenance
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
     from opledger.gate.report import GateReport
     from opledger.gate.waivers import Waiver
 
-app = typer.Typer()
+app = CommandSet()
 
 _SIDE = "a ref, a source path, a git revision or REVISION:PATH."
 _RANGE = "A range such as main...HEAD means the commit at which the two parted."

@@ -6,8 +6,9 @@ import typer
 
 from opledger.cli.options import LedgerOption, open_ledger
 from opledger.cli.output import count, echo, warn
+from opledger.cli.usage import CommandSet
 
-app = typer.Typer()
+app = CommandSet()
 
 
 @app.command("onnx")

@@ -8,8 +8,9 @@ import typer
 
 from opledger.cli.options import LedgerOption, open_ledger
 from opledger.cli.output import count, echo, warn
+from opledger.cli.usage import CommandSet
 
-app = typer.Typer()
+app = CommandSet()
 
 
 class Values(Enum):

@@ -2,9 +2,8 @@
 
 from typing import ClassVar
 
-import typer
-
 from opledger.cli.app import LazyGroup
+from opledger.cli.usage import CommandSet
 
 
 class _Imports(LazyGroup):
@@ -18,9 +17,8 @@ class _Imports(LazyGroup):
     }
 
 
-app = typer.Typer(
+app = CommandSet(
     cls=_Imports,
-    no_args_is_help=True,
     help="Record a release from an installed framework or a source tree, or rules from a file."
     "\n\nExample: opledger import paddle --python venv/bin/python",
 )

@@ -21,12 +21,13 @@ from opledger.cli.options import (
 )
 from opledger.cli.output import count, echo, print_json, progress, styled
 from opledger.cli.streams import make_output_optional
+from opledger.cli.usage import CommandSet
 from opledger.domain.envelope import Event
 from opledger.domain.summaries import summarise
 from opledger.ledger import Ledger, journal_of
 from opledger.ledger.events import EventFilter, require_known_names
 
-app = typer.Typer()
+app = CommandSet()
 
 
 @app.command()

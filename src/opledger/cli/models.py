@@ -25,12 +25,13 @@ from opledger.cli.output import (
     styled,
 )
 from opledger.cli.streams import make_output_optional
+from opledger.cli.usage import CommandSet
 from opledger.domain.errors import MigrationRefused
 
 if TYPE_CHECKING:
     from opledger.analysis.findings import Finding, Report
 
-app = typer.Typer()
+app = CommandSet()
 
 _STYLES: dict[str, Style] = {
     "ok": "green", "fails": "red", "differs": "red", "unknown": "yellow", "warning": "yellow",

@@ -35,7 +35,7 @@ def failure_as_json(format: Format) -> Iterator[None]:
 
 
 def named_ledger(location: str | None) -> str | None:
-    """--ledger, after the command's name or before it."""
+    """The value of --ledger, which may stand after the command's name or before it."""
     return ledger_before_command.get() if location is None else location
 
 
@@ -58,8 +58,7 @@ def open_ledger(location: str | None, *, write: bool = False) -> "Ledger":
 
 
 def open_log(location: str | None) -> "Ledger":
-    """For commands that vouch for the log. In the wrong folder they would pass the catalogue
-    off as the user's."""
+    """Open the ledger for an audit command, and say so if there is only the catalogue."""
     ledger = open_ledger(location)
     if ledger.is_catalog:
         report(

@@ -34,7 +34,7 @@ def styled(text: object, style: Style) -> Styled:
 
 
 def printable(text: str) -> str:
-    """On one line, with every control character spelled out."""
+    """Escape every control character, so that the text stays on one line."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
@@ -52,7 +52,7 @@ def _write(stream: TextIO, parts: Sequence[object], hang: int | None = None) -> 
 
 
 def _wrapped(line: str, hang: int, terminal: TextIO) -> list[str]:
-    """Broken between words. textwrap would count the colour codes as text."""
+    """Break a line between words. textwrap would count the colour codes as text."""
     try:
         width = os.get_terminal_size(terminal.fileno()).columns
     except (OSError, ValueError):
@@ -69,7 +69,7 @@ def _wrapped(line: str, hang: int, terminal: TextIO) -> list[str]:
 
 
 def echo(*parts: object) -> None:
-    """One line of a result, from its parts. A newline within a part is shown, not obeyed."""
+    """Print one line of a result. A newline within a part is escaped."""
     _write(sys.stdout, parts)
 
 
@@ -79,7 +79,7 @@ def echo_prose(*parts: object, hang: int) -> None:
 
 
 def say(*parts: object) -> None:
-    """One line on standard error."""
+    """Print one line on standard error."""
     _write(sys.stderr, parts)
 
 
@@ -104,7 +104,7 @@ def print_json(value: object) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> None:
-    """Aligned columns, never wrapped, so that a row stays one line for grep."""
+    """Print aligned columns, never wrapped, so that a row stays one line for grep."""
     from rich.cells import cell_len
 
     table = [[styled(header, "bold") for header in headers]] if headers else []

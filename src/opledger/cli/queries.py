@@ -16,6 +16,7 @@ from opledger.cli.options import (
     open_ledger,
 )
 from opledger.cli.output import echo, echo_prose, print_json, print_table, say, styled
+from opledger.cli.usage import CommandSet
 from opledger.domain.changes import Checkpoint
 from opledger.domain.refs import parse_ref
 from opledger.domain.signatures import Signature
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from opledger.domain.rules import Rule
     from opledger.ledger.timeline import Timeline
 
-app = typer.Typer()
+app = CommandSet()
 
 
 def print_checkpoint(checkpoint: Checkpoint, where: str = "", indent: str = "") -> None:

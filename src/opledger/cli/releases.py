@@ -17,9 +17,10 @@ from opledger.cli.options import (
 )
 from opledger.cli.output import count, echo, print_json, print_table, say, styled
 from opledger.cli.queries import print_checkpoint
+from opledger.cli.usage import CommandSet
 from opledger.domain.compare import Diff, OperatorDiff
 
-app = typer.Typer()
+app = CommandSet()
 
 
 @app.command()

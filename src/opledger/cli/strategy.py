@@ -17,14 +17,13 @@ from opledger.cli.options import (
 )
 from opledger.cli.output import echo, print_json
 from opledger.cli.streams import make_output_optional
-from opledger.cli.usage import Group
+from opledger.cli.usage import CommandSet, Group
 from opledger.domain.errors import NotFound
 from opledger.frameworks import mindspore
 from opledger.frameworks.mindspore import Groups, Strategy, StrategyHistory
 
-app = typer.Typer(
+app = CommandSet(
     cls=Group,
-    no_args_is_help=True,
     help="Keep, compare and reshard MindSpore's parallel strategy files.\n\n"
     "Example: opledger strategy record gpt strategy.ckpt",
 )

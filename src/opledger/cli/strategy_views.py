@@ -8,8 +8,15 @@ from typing import Any
 
 from opledger.cli.options import Format
 from opledger.cli.output import count, echo, print_json, styled
-from opledger.frameworks.mindspore import Groups, Plan, Revision, StrategyDiff, Transfer, words
-from opledger.frameworks.mindspore.fields import some
+from opledger.frameworks.mindspore import (
+    Groups,
+    Plan,
+    Revision,
+    StrategyDiff,
+    Transfer,
+    descriptions,
+)
+from opledger.frameworks.mindspore.fields import first_few
 from opledger.frameworks.mindspore.history import RevisionMatch, RevisionStep
 from opledger.frameworks.mindspore.model import Content, placements
 from opledger.frameworks.mindspore.sharding import Box
@@ -97,11 +104,13 @@ def print_plan(
         return
     for rank in ranks:
         sources = plan.sources(rank)
-        needs = f"source rank{'' if len(sources) == 1 else 's'} {words.ranks_in_words(sources)}"
+        needs = (
+            f"source rank{'' if len(sources) == 1 else 's'} {descriptions.describe_ranks(sources)}"
+        )
         echo(styled(f"rank {rank}", "bold"), f" needs {needs}")
         for transfer in () if brief else plan.transfers(rank):
             echo("  ", _names(transfer.parameters, every))
-            for source_rank, source, target in _pieces_in_words(transfer):
+            for source_rank, source, target in _describe_pieces(transfer):
                 echo(f"    rank {source_rank} {source} -> {target}")
 
 
@@ -114,11 +123,11 @@ def _print_heading(revision: Revision) -> None:
 
 
 def _print_content(content: Content, every: bool) -> None:
-    echo(styled(words.describe(content), "bold"))
+    echo(styled(descriptions.describe(content), "bold"))
     if isinstance(content, Groups):
         for name, ranks in content.groups.items():
-            echo(f"group {name}: ranks {words.ranks_in_words(ranks)}")
-        echo(f"restore list: {words.ranks_in_words(content.restore_ranks)}")
+            echo(f"group {name}: ranks {descriptions.describe_ranks(ranks)}")
+        echo(f"restore list: {descriptions.describe_ranks(content.restore_ranks)}")
         return
     parameters = placements(content)
     facts = [count(len(parameters), "parameter"), count(len(content.operators), "operator")]
@@ -126,11 +135,11 @@ def _print_content(content: Content, every: bool) -> None:
         facts.append(count(content.stage_devices * len(content.stages), "device"))
     echo(", ".join([*facts, f"save counter {content.saves}"]))
     items = [
-        ("parameter", stage, words.layout_in_words(layout), name)
+        ("parameter", stage, descriptions.describe_layout(layout), name)
         for name, layouts in sorted(parameters.items())
         for stage, layout in layouts.items()
     ] + [
-        ("operator", operator.stage, words.inputs_in_words(operator.inputs), operator.name)
+        ("operator", operator.stage, descriptions.describe_inputs(operator.inputs), operator.name)
         for operator in sorted(content.operators, key=lambda operator: operator.name)
     ]
     prefix = "" if content.stages == (0,) else "stage {}, "
@@ -149,7 +158,7 @@ def _print_alike(items: Iterable[tuple[str, str, str]], every: bool) -> None:
 
 
 def _names(names: Sequence[str], every: bool) -> str:
-    return ", ".join(names) if every else some(names)
+    return ", ".join(names) if every else first_few(names)
 
 
 def _tally(found: StrategyDiff) -> str:
@@ -169,7 +178,7 @@ def _diff_json(found: StrategyDiff | None) -> dict[str, Any] | None:
 
 
 def _content_json(content: Content) -> dict[str, Any]:
-    fields: dict[str, Any] = {"summary": words.describe(content)}
+    fields: dict[str, Any] = {"summary": descriptions.describe(content)}
     if isinstance(content, Groups):
         return {**fields, "groups": dict(content.groups), "restore_ranks": content.restore_ranks}
     return {
@@ -203,7 +212,7 @@ def _transfer_json(transfer: Transfer) -> dict[str, Any]:
     }
 
 
-def _pieces_in_words(transfer: Transfer) -> list[tuple[int, str, str]]:
+def _describe_pieces(transfer: Transfer) -> list[tuple[int, str, str]]:
     """Indices where a file gave the shape; otherwise shares, as in [:1/2, :]."""
 
     def indices(box: Sequence[slice]) -> str:

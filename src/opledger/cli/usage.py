@@ -1,8 +1,8 @@
 """How every command shows its help, and its errors of usage."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -10,17 +10,15 @@ from typer.core import TyperCommand, TyperGroup
 from opledger.cli.output import report, styled
 from opledger.domain.errors import InvalidInput
 
-_UsageError: Any = typer.BadParameter.__base__  # typer does not export it
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 @contextmanager
 def _usage_errors(ctx: Any) -> Iterator[None]:
-    """Reported like any other error, with the command's example."""
+    """Report a usage error like any other error, with the command's example."""
     try:
         yield
-    except _UsageError as error:
-        if type(error).__name__ == "NoArgsIsHelpError":
-            raise
+    except typer.TyperException as error:
         example = " ".join((ctx.command.help or "").partition("Example:")[2].split())
         message = error.format_message().replace("Value error, ", "")
         hint = f"Example: {example}\nSee `{ctx.command_path} --help`."
@@ -49,12 +47,15 @@ class Command(TyperCommand):
 
 class Group(TyperGroup):
     def parse_args(self, ctx: Any, args: list[str]) -> Any:
+        if not args and not ctx.resilient_parsing:
+            typer.echo(ctx.get_help())
+            raise typer.Exit(InvalidInput.exit_status)
         with _usage_errors(ctx):
             self.check_args(ctx, args)
             return super().parse_args(ctx, args)
 
     def check_args(self, ctx: Any, args: list[str]) -> None:
-        """A chance to refuse the arguments before any of them is quoted."""
+        """Override this to refuse arguments before an error message can quote them."""
 
     def invoke(self, ctx: Any) -> Any:
         with _usage_errors(ctx):
@@ -65,7 +66,18 @@ class Group(TyperGroup):
         super().format_help(ctx, formatter)
 
 
+class CommandSet(typer.Typer):
+    """The commands of one module, with our help and usage errors."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(rich_markup_mode="markdown", **settings)
+
+    def command(self, name: str | None = None, **settings: Any) -> Callable[[F], F]:
+        return super().command(name, cls=Command, **settings)
+
+
 def _hide_types(parameters: list[Any]) -> None:
+    """Leave <str> and <bool> out of the help. typer has no setting for this."""
     for parameter in parameters:
         if _is_argument(parameter) or parameter.is_flag:
             parameter.display_type_rich = lambda ctx: None

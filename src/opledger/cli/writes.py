@@ -8,6 +8,7 @@ import typer
 from opledger.cli.options import LedgerOption, OperatorArgument, named_ledger, open_ledger
 from opledger.cli.output import count, echo, say
 from opledger.cli.streams import make_output_optional
+from opledger.cli.usage import CommandSet
 from opledger.domain.changes import BUGFIX, Change, ChangeKind
 from opledger.domain.errors import InvalidInput, nearest_names
 from opledger.domain.literals import parse_attribute
@@ -15,7 +16,7 @@ from opledger.domain.refs import LOCAL
 from opledger.ledger import Ledger
 from opledger.ledger.location import DEFAULT_PATH, configured_location
 
-app = typer.Typer()
+app = CommandSet()
 
 Many = list[str] | None
 

@@ -103,7 +103,9 @@ class OpUpdateBase:
         return self._info
 
 
-class OpVersionDesc:
+class CheckpointDesc:
+    """What Paddle calls OpVersionDesc: the changes of a checkpoint, to be read."""
+
     def __init__(self, changes: tuple[Change, ...]) -> None:
         self._updates = [OpUpdateBase(change) for change in without_renames(changes)]
 
@@ -111,15 +113,18 @@ class OpVersionDesc:
         return list(self._updates)
 
 
+OpVersionDesc = CheckpointDesc
+
+
 class OpCheckpoint:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._note = checkpoint.note
-        self._desc = OpVersionDesc(checkpoint.changes)
+        self._desc = CheckpointDesc(checkpoint.changes)
 
     def note(self) -> str:
         return self._note
 
-    def version_desc(self) -> OpVersionDesc:
+    def version_desc(self) -> CheckpointDesc:
         return self._desc
 
 

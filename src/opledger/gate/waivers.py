@@ -9,7 +9,7 @@ from opledger.domain.base import Count, Name, Sourced, Text
 from opledger.domain.errors import nearest_names
 from opledger.domain.values import Value
 from opledger.gate.findings import RULES, GateFinding
-from opledger.sources.document import Node, load, with_python_none
+from opledger.sources.document import DocumentNode, load, with_python_none
 from opledger.sources.files import read_file
 from opledger.sources.operator_file.reader import plain_default
 from opledger.store.files import StrPath
@@ -104,7 +104,7 @@ def read_waivers(path: StrPath) -> list[Waiver]:
     return [_read_waiver(entry) for entry in document.items()]
 
 
-def _read_waiver(entry: Node) -> Waiver:
+def _read_waiver(entry: DocumentNode) -> Waiver:
     entry.only(*(key for key in Waiver.model_fields if key != "provenance"))
     if entry.get("reason").value is None:
         raise entry.error("a waiver needs a reason", "Say why this break is acceptable.")
@@ -116,6 +116,6 @@ def _read_waiver(entry: Node) -> Waiver:
         if key in ("old", "new"):
             # An empty list equals one of any type, so it needs none written.
             value = plain_default(node, "int64[]" if node.value == [] else None)
-            fields[key] = Node(node.file, node.line, value)
-    waiver = Node(entry.file, entry.line, fields).validate(Waiver)
+            fields[key] = DocumentNode(node.file, node.line, value)
+    waiver = DocumentNode(entry.file, entry.line, fields).validate(Waiver)
     return waiver.model_copy(update={"provenance": entry.provenance})

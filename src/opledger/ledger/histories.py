@@ -11,11 +11,11 @@ from opledger.projections.tables import HISTORY
 
 
 @dataclass(frozen=True, eq=False)
-class History:
+class CheckpointChain:
     """A last checkpoint and the history before it. Histories that begin alike share objects."""
 
     last: Checkpoint
-    before: "History | None" = field(repr=False)
+    before: "CheckpointChain | None" = field(repr=False)
     key: int
     """Equal for two histories of one reader if they differ in wording at most."""
 
@@ -23,7 +23,7 @@ class History:
     def version(self) -> int:
         return self.last.version
 
-    def prefixes(self) -> Iterator["History"]:
+    def prefixes(self) -> Iterator["CheckpointChain"]:
         """This history, then each shorter one down to version 1."""
         history = self
         while history.before:
@@ -34,10 +34,10 @@ class History:
         """Oldest first."""
         return [prefix.last for prefix in self.prefixes()][::-1]
 
-    def up_to(self, version: int) -> "History":
+    def up_to(self, version: int) -> "CheckpointChain":
         return next((prefix for prefix in self.prefixes() if prefix.version <= version), EMPTY)
 
-    def since(self, other: "History") -> list[Checkpoint]:
+    def since(self, other: "CheckpointChain") -> list[Checkpoint]:
         """The checkpoints after those that it shares with `other`, oldest first."""
         added = []
         for prefix in self.prefixes():
@@ -48,19 +48,19 @@ class History:
         return added[::-1]
 
 
-EMPTY = History(Checkpoint(0, "", ()), None, 0)
+EMPTY = CheckpointChain(Checkpoint(0, "", ()), None, 0)
 
 
 class HistoryReader:
     def __init__(self) -> None:
-        self._read: dict[tuple[Journal, int], History] = {}
+        self._read: dict[tuple[Journal, int], CheckpointChain] = {}
         self._keys: dict[tuple[object, ...], int] = {}
 
-    def of(self, state: RegistryState, op: str) -> History:
+    def of(self, state: RegistryState, op: str) -> CheckpointChain:
         pointers = pointers_of(state)
         return self.ending_in(pointers.journal, pointers.one(HISTORY, op))
 
-    def ending_in(self, journal: Journal, seq: int | None) -> History:
+    def ending_in(self, journal: Journal, seq: int | None) -> CheckpointChain:
         """`seq` is the last event of a history, or None for an operator that has none."""
         unread = []
         while seq and (journal, seq) not in self._read and (step := journal.index.step(seq)):
@@ -70,7 +70,9 @@ class HistoryReader:
         for step in reversed(unread):
             last = read_checkpoint(journal, step)
             content = history.key, *map(meaning, last.changes)
-            history = History(last, history, self._keys.setdefault(content, len(self._keys) + 1))
+            history = CheckpointChain(
+                last, history, self._keys.setdefault(content, len(self._keys) + 1)
+            )
             self._read[journal, step[0]] = history
         return history
 
@@ -89,7 +91,7 @@ class OperatorState:
 
     state: RegistryState
     name: str
-    history: History
+    history: CheckpointChain
 
 
 def across(op: str, states: Sequence[RegistryState]) -> list[OperatorState]:

@@ -26,7 +26,7 @@ M = TypeVar("M", bound=BaseModel)
 
 
 @dataclass(frozen=True, slots=True)
-class Node:
+class DocumentNode:
     file: SourceFile
     line: int
     value: Any
@@ -57,21 +57,21 @@ class Node:
             raise self.error("expected text, and found a list or a mapping")
         return self.written
 
-    def items(self) -> list["Node"]:
+    def items(self) -> list["DocumentNode"]:
         if self.value is not None and not isinstance(self.value, list):
             raise self.error("expected a list")
         return self.value or []
 
-    def fields(self) -> dict[str, "Node"]:
+    def fields(self) -> dict[str, "DocumentNode"]:
         if self.value is not None and not isinstance(self.value, dict):
             raise self.error("expected a mapping of keys to values")
         return self.value or {}
 
-    def get(self, key: str) -> "Node":
+    def get(self, key: str) -> "DocumentNode":
         """The value of a key, or an empty node on this line."""
-        return self.fields().get(key) or Node(self.file, self.line, None, "")
+        return self.fields().get(key) or DocumentNode(self.file, self.line, None, "")
 
-    def __getitem__(self, key: str) -> "Node":
+    def __getitem__(self, key: str) -> "DocumentNode":
         if key not in self.fields():
             raise self.error(f"`{key}` is missing")
         return self.fields()[key]
@@ -113,7 +113,7 @@ class Node:
                 steps.append(step)
         return steps
 
-    def _at(self, steps: list[Any]) -> "Node":
+    def _at(self, steps: list[Any]) -> "DocumentNode":
         return self.value[steps[0]]._at(steps[1:]) if steps else self
 
     def _restore_text(self, fields: Any, location: tuple[int | str, ...]) -> bool:
@@ -128,7 +128,7 @@ class Node:
         return not was_text
 
 
-def load(file: SourceFile) -> Node:
+def load(file: SourceFile) -> DocumentNode:
     """The file's one document. That of an empty file has the value None."""
     from ruamel.yaml import YAML
     from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -156,10 +156,10 @@ def load(file: SourceFile) -> Node:
     documents = [document for document in documents if document.value is not None]
     if len(documents) > 1:
         raise documents[1].error("a second YAML document begins here", "Keep one in each file.")
-    return documents[0] if documents else Node(file, 1, None, "")
+    return documents[0] if documents else DocumentNode(file, 1, None, "")
 
 
-def with_python_none(node: Node) -> Node:
+def with_python_none(node: DocumentNode) -> DocumentNode:
     """Copy the document, with each unquoted `None` read as null. YAML reads it as text."""
     if isinstance(node.value, list):
         return replace(node, value=[with_python_none(item) for item in node.value])
@@ -178,16 +178,18 @@ class _Converter:
         self._seen: set[int] = set()
         self._aliased_nodes = self._aliased_characters = 0
 
-    def convert(self, raw: Any, depth: int, line: int | None = None) -> Node:
+    def convert(self, raw: Any, depth: int, line: int | None = None) -> DocumentNode:
         line = line or raw.start_mark.line + 1
         if depth > MAX_DEPTH:
             raise self._file.error(line, _TOO_DEEP)
         self._count(raw, line)
         tag = str(raw.tag).removeprefix(_TAG)
         if (raw.id, tag) == ("sequence", "seq"):
-            return Node(self._file, line, [self.convert(item, depth + 1) for item in raw.value])
+            return DocumentNode(
+                self._file, line, [self.convert(item, depth + 1) for item in raw.value]
+            )
         if (raw.id, tag) == ("mapping", "map"):
-            return Node(self._file, line, self._mapping(raw, depth + 1))
+            return DocumentNode(self._file, line, self._mapping(raw, depth + 1))
         if raw.id != "scalar" or tag not in _TEXT_TAGS + _TYPED_TAGS:
             raise self._file.error(line, f"the YAML tag {abridged(tag)} is not supported")
         try:
@@ -208,17 +210,17 @@ class _Converter:
                 )
         self._seen.add(id(raw))
 
-    def _scalar(self, raw: Any, tag: str, line: int) -> Node:
+    def _scalar(self, raw: Any, tag: str, line: int) -> DocumentNode:
         # JSON writes a character beyond U+FFFF as two escapes, which the parser leaves apart.
         text = raw.value.encode("utf-16", "surrogatepass").decode("utf-16")
         value = text if tag in _TEXT_TAGS else self._constructor.construct_object(raw)
         if isinstance(value, float) and math.isinf(value) and "inf" not in text.lower():
             raise ValueError
-        return Node(self._file, line, value, text, quoted=bool(raw.style))
+        return DocumentNode(self._file, line, value, text, quoted=bool(raw.style))
 
-    def _mapping(self, raw: Any, depth: int) -> dict[str, Node]:
-        own: dict[str, Node] = {}
-        merged: dict[str, Node] = {}
+    def _mapping(self, raw: Any, depth: int) -> dict[str, DocumentNode]:
+        own: dict[str, DocumentNode] = {}
+        merged: dict[str, DocumentNode] = {}
         for raw_key, raw_value in raw.value:
             key = self.convert(raw_key, depth)
             value = self.convert(raw_value, depth, key.line)

@@ -14,7 +14,7 @@ from opledger.domain.refs import LOCAL, parse_release
 from opledger.domain.rules import Rule
 from opledger.domain.snapshots import Snapshot
 from opledger.sources.collector import Collector
-from opledger.sources.document import Node, load
+from opledger.sources.document import DocumentNode, load
 from opledger.sources.files import SourceFile, Tree, as_text, open_tree
 from opledger.sources.operator_file.reader import read_operator_file
 from opledger.sources.paddle import op_yaml
@@ -110,8 +110,8 @@ def _read_yaml(tree: Tree, cpp: set[str], values: Values, into: Collector) -> bo
         for folder in map(posixpath.dirname, compat)
         for file in op_yaml.SIGNATURE_FILES
     }
-    versions: dict[str, list[Node]] = {}
-    signatures: dict[str, list[Node]] = {}
+    versions: dict[str, list[DocumentNode]] = {}
+    signatures: dict[str, list[DocumentNode]] = {}
     for name, folder in generated.items():
         if tree.has(name):
             signatures.setdefault(folder, []).append(load(tree.file(name)))
@@ -135,7 +135,7 @@ def _read_yaml(tree: Tree, cpp: set[str], values: Values, into: Collector) -> bo
     return bool(versions or signatures)
 
 
-def _has_entry_with(document: Node, key: str) -> bool:
+def _has_entry_with(document: DocumentNode, key: str) -> bool:
     entries = document.value if isinstance(document.value, list) else []
     return any(isinstance(entry.value, dict) and key in entry.value for entry in entries)
 

@@ -64,7 +64,7 @@ def test_the_picture_tells_declared_from_undeclared_dropped_and_removed(sample):
         "old": ["held", "removed", "", "", "added"],
         "new": ["", "", "", "", "added"],
     }
-    assert (acme.overview.changed, acme.overview.quiet) == (["pool", "crop"], ["new", "old"])
+    assert (acme.overview.changed, acme.overview.unchanged) == (["pool", "crop"], ["new", "old"])
 
 
 def test_the_page_agrees_with_the_history_command_on_what_is_undeclared(catalog):

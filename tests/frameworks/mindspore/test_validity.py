@@ -2,7 +2,7 @@ import pytest
 
 from opledger.domain.errors import InvalidInput
 from opledger.frameworks.mindspore import Groups, Layout, Operator, Strategy
-from opledger.frameworks.mindspore.suspects import losses_since, suspects
+from opledger.frameworks.mindspore.warnings import losses_since, warnings_for
 from tests.frameworks.mindspore.support import mlp, one
 
 WHOLE = Layout([2], [-1])
@@ -49,7 +49,7 @@ def test_a_broken_rule_names_the_parameter_and_the_rule(layout, rule):
     ],
 )
 def test_unusual_layouts_are_valid(layout):
-    assert list(suspects(Strategy({"w": layout}))) == []
+    assert list(warnings_for(Strategy({"w": layout}))) == []
 
 
 def test_many_faults_are_listed_up_to_ten():
@@ -101,12 +101,12 @@ def test_a_strategy_cannot_be_changed_once_checked():
     ],
 )
 def test_what_is_merely_suspect_is_named(content, suspicion):
-    [found] = suspects(content)
+    [found] = warnings_for(content)
     assert suspicion in found
 
 
 def test_one_stages_own_file_is_not_suspect():
-    assert list(suspects(Strategy({"w": WHOLE}, [Operator("m", [[2]], stage=3)]))) == []
+    assert list(warnings_for(Strategy({"w": WHOLE}, [Operator("m", [[2]], stage=3)]))) == []
 
 
 def test_parameters_that_move_between_stages_have_not_vanished():

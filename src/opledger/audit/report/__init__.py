@@ -66,7 +66,7 @@ def _visible(value: object) -> object:
 
 
 def _title(journal: Journal) -> str:
-    """Without the folder, host or user, since the page gets passed around."""
+    """The ledger's name without its folder, host or user, since the page is shared."""
     return re.split(r"[/\\]", journal.name.partition("?")[0].rpartition("@")[2])[-1] or "a ledger"
 
 

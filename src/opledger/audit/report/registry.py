@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from opledger.audit.report.steps import Column, Step, steps_of
+from opledger.audit.report.columns import Column, ColumnChanges, changes_by_column
 from opledger.domain.codec import read_fields
 from opledger.domain.events import RuleAdded
 from opledger.domain.refs import LOCAL
@@ -31,29 +31,31 @@ class Row:
     op: str
     cells: list[str]
     """The CSS classes of each column's cell."""
-    steps: list[Step]
+    steps: list[ColumnChanges]
     rules: list[Rule]
     version: int
-    news: dict[int, str]
+    summaries: dict[int, str]
     """By column, what changed there. A rule that names no column is at -1."""
 
     @property
-    def gist(self) -> str:
-        return "; ".join(self.news[column] for column in sorted(self.news, reverse=True))[:200]
+    def summary(self) -> str:
+        return "; ".join(self.summaries[column] for column in sorted(self.summaries, reverse=True))[
+            :200
+        ]
 
 
 @dataclass(frozen=True)
 class Overview:
     changed: list[str]
-    """Those that changed in the most releases first, then the most recent."""
-    quiet: list[str]
-    """Those that were at most added or removed."""
+    """Changed operators, by the number of releases that changed them, then by recency."""
+    unchanged: list[str]
+    """Operators that were at most added or removed."""
     totals: list[Counter[str]]
     """For each column, how many operators have each mark."""
     undeclared: int
 
     @property
-    def tallest(self) -> int:
+    def max_changes(self) -> int:
         return max([1, *(sum(column[mark] for mark in _CHANGES) for column in self.totals)])
 
 
@@ -74,35 +76,35 @@ class Registry:
             self.columns.append(Column("not released", working))
         self._rules: dict[str, list[Rule]] = defaultdict(list)
         found = journal.index.records(RuleAdded.__name__, name, None, upto)
-        standing = {event.name: event for event in (journal.event_as(RuleAdded, s) for s in found)}
-        for event in standing.values():
+        latest = {event.name: event for event in (journal.event_as(RuleAdded, s) for s in found)}
+        for event in latest.values():
             if self._shown is None or self._shown(event.seq):
                 for op in {op for _, op in event.rule.operators()}:
                     self._rules[op].append(event.rule)
 
     @property
     def lacks_signatures(self) -> bool:
-        """Whether only some of its releases have them."""
+        """Whether only some of its releases have signatures."""
         return len({bool(column.signatures) for column in self.columns}) > 1
 
     @cached_property
     def overview(self) -> Overview:
         known = set(self._rules).union(*(column.operators() for column in self.columns))
         totals: list[Counter[str]] = [Counter() for _ in self.columns]
-        ranks, quiet, undeclared = {}, [], 0
+        ranks, unchanged, undeclared = {}, [], 0
         for op in sorted(known & {self._only.op} if self._only.op else known):
             row = self.row(op)
-            if row.news:
-                ranks[op] = -len(row.news), -max(row.news)
+            if row.summaries:
+                ranks[op] = -len(row.summaries), -max(row.summaries)
             elif row.steps or row.rules:
-                quiet.append(op)
+                unchanged.append(op)
             undeclared += any(step.mark in ("undeclared", "both") for step in row.steps)
             for step in row.steps:
                 totals[step.column][step.mark] += 1
-        return Overview(sorted(ranks, key=ranks.__getitem__), quiet, totals, undeclared)
+        return Overview(sorted(ranks, key=ranks.__getitem__), unchanged, totals, undeclared)
 
     def row(self, op: str) -> Row:
-        steps = list(steps_of(self._journal, op, self.columns))
+        steps = list(changes_by_column(self._journal, op, self.columns))
         version = steps[-1].version if steps else 0
         if self._shown:
             steps = [kept for step in steps if (kept := step.only(self._shown))]
@@ -116,26 +118,26 @@ class Registry:
             cells.append("unseen" if is_unseen else "held" if column.holds(op) else "")
         for step in steps:
             cells[step.column] = step.mark or cells[step.column]
-        news = {step.column: step.gist for step in steps if step.mark in _CHANGES}
+        summaries = {step.column: step.summary for step in steps if step.mark in _CHANGES}
         labels = [column.label for column in self.columns]
         for rule in (rule for rule in rules if rule.effect != "same"):
             named = [n for n, label in enumerate(labels) if label in (rule.since, rule.until)]
-            news[named[0] if named else -1] = rule.summary
+            summaries[named[0] if named else -1] = rule.summary
             for index in named:
                 cells[index] = f"{cells[index].partition(' ')[0]} rule"
-        return Row(op, cells, steps, rules, version, news)
+        return Row(op, cells, steps, rules, version, summaries)
 
 
 def registries(journal: Journal, upto: int, only: EventFilter) -> list[Registry]:
-    """Those with something to show, the user's own first."""
+    """The registries with something to show, the user's own first."""
     names = [name for name in journal.index.registries() if only.registry in (None, name)]
     names.sort(key=lambda name: (name != LOCAL, name != FALLBACK_REGISTRY, name))
     found: Iterator[Registry] = (Registry(journal, name, upto, only) for name in names)
-    return [one for one in found if one.overview.changed or one.overview.quiet]
+    return [one for one in found if one.overview.changed or one.overview.unchanged]
 
 
 def _event_test(journal: Journal, only: EventFilter) -> Callable[[int], bool] | None:
-    """Whether an event passes the filter, or None if all do."""
+    """A test of whether an event passes the filter, or None if all do."""
     if not needs_fields(only) and only.first <= 1 and only.last is None:
         return None
 

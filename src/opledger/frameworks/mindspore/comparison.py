@@ -1,12 +1,17 @@
-"""What differs in meaning. Item order, axes of size 1 and the save counter do not."""
+"""Compare strategies by meaning, ignoring item order, axes of size 1 and the save counter."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 from opledger.domain.errors import InvalidInput
-from opledger.frameworks.mindspore import words
-from opledger.frameworks.mindspore.layout import Layout, has_plain_offsets, sharding_of, spelled
+from opledger.frameworks.mindspore import descriptions
+from opledger.frameworks.mindspore.layout import (
+    Layout,
+    grid_text,
+    has_plain_offsets,
+    sharding_of,
+)
 from opledger.frameworks.mindspore.model import (
     Content,
     Groups,
@@ -41,7 +46,7 @@ class StrategyDiff:
 
 
 def diff(old: Content, new: Content) -> StrategyDiff:
-    before, after = words.describe(old), words.describe(new)
+    before, after = descriptions.describe(old), descriptions.describe(new)
     summary = f"still {after}" if before == after else f"{before} to {after}"
     return StrategyDiff(summary, tuple(_differences(old, new)))
 
@@ -52,9 +57,9 @@ def mean_the_same(old: Content, new: Content) -> bool:
 
 def _differences(old: Content, new: Content) -> Iterator[Difference]:
     if isinstance(old, Strategy) and isinstance(new, Strategy):
-        parameters = _staged(words.layout_in_words, _layout_change)
+        parameters = _staged(descriptions.describe_layout, _layout_change)
         yield from _compare("parameter", placements(old), placements(new), *parameters)
-        operators = _staged(words.inputs_in_words, _inputs_change)
+        operators = _staged(descriptions.describe_inputs, _inputs_change)
         yield from _compare("operator", _operators(old), _operators(new), *operators)
     elif isinstance(old, Groups) and isinstance(new, Groups):
         yield from _compare("group", old.groups, new.groups, _ranks, _ranks_change)
@@ -93,13 +98,13 @@ def _compare(
 def _staged(
     describe: Callable[[T], str], change: Callable[[T, T], str]
 ) -> tuple[Callable[[dict[int, T]], str], Callable[[dict[int, T], dict[int, T]], str]]:
-    """The same two functions, for an item that has a value in each of some stages."""
+    """Adapt the two functions to an item that has one value for each pipeline stage."""
 
-    def describe_stages(values: dict[int, T]) -> str:
-        where = "" if set(values) == {0} else f", in {words.stages_in_words(values)}"
+    def describe_by_stage(values: dict[int, T]) -> str:
+        where = "" if set(values) == {0} else f", in {descriptions.describe_stages(values)}"
         return describe(values[min(values)]) + where
 
-    def change_stages(old: dict[int, T], new: dict[int, T]) -> str:
+    def change_by_stage(old: dict[int, T], new: dict[int, T]) -> str:
         by_stage = {
             stage: change(old.get(stage, old[min(old)]), new[stage]) for stage in sorted(new)
         }
@@ -107,22 +112,24 @@ def _staged(
         if len(parts) > 1:
             parts = [f"in stage {stage}, {text}" for stage, text in by_stage.items() if text]
         if old.keys() != new.keys():
-            parts.append(f"{words.stages_in_words(old)} to {words.stages_in_words(new)}")
+            parts.append(
+                f"{descriptions.describe_stages(old)} to {descriptions.describe_stages(new)}"
+            )
         return "; ".join(filter(None, parts))
 
-    return describe_stages, change_stages
+    return describe_by_stage, change_by_stage
 
 
 def _layout_change(old: Layout, new: Layout) -> str:
     parts = []
     if _meaning(old) != _meaning(new):
-        before, after = words.layout_in_words(old), words.layout_in_words(new)
+        before, after = descriptions.describe_layout(old), descriptions.describe_layout(new)
         if before != after:
             parts.append(f"{before} to {after}")
         elif len(old.tensor_map) != len(new.tensor_map):
             parts.append(f"{len(old.tensor_map)} to {len(new.tensor_map)} dimensions")
         else:
-            parts.append(f"the same cuts on other ranks: {spelled(old)} to {spelled(new)}")
+            parts.append(f"the same cuts on other ranks: {grid_text(old)} to {grid_text(new)}")
     old_shape, new_shape = old.tensor_shape, new.tensor_shape
     if old_shape is not None and new_shape is not None and old_shape != new_shape:
         parts.append(f"shape {list(old_shape)} to {list(new_shape)}")
@@ -142,11 +149,12 @@ def _operators(strategy: Strategy) -> dict[str, dict[int, Inputs]]:
 
 def _inputs_change(old: Inputs, new: Inputs) -> str:
     if len(old) != len(new):
-        return f"{words.inputs_in_words(old)} to {words.inputs_in_words(new)}"
+        return f"{descriptions.describe_inputs(old)} to {descriptions.describe_inputs(new)}"
     return ", ".join(
-        f"input {at} cut {words.grid_in_words(before)} to {words.grid_in_words(after)}"
+        f"input {at} cut {descriptions.describe_grid(before)} "
+        f"to {descriptions.describe_grid(after)}"
         for at, (before, after) in enumerate(zip(old, new, strict=True))
-        if words.cuts_in_words(before) != words.cuts_in_words(after)
+        if descriptions.describe_cuts(before) != descriptions.describe_cuts(after)
     )
 
 
@@ -155,7 +163,7 @@ def _restore(groups: Groups) -> dict[str, Sequence[int]]:
 
 
 def _ranks(ranks: Sequence[int]) -> str:
-    return f"ranks {words.ranks_in_words(ranks)}"
+    return f"ranks {descriptions.describe_ranks(ranks)}"
 
 
 def _ranks_change(old: Sequence[int], new: Sequence[int]) -> str:

@@ -44,7 +44,7 @@ def name_of(value: Any, what: str) -> str:
     raise InvalidInput(f"{what} name {abridged(value)} must be 1 to {MAX_NAME} bytes of UTF-8")
 
 
-def some(names: Iterable[object], shown: int = 3) -> str:
+def first_few(names: Iterable[object], shown: int = 3) -> str:
     """The first few names, and how many more there are."""
     every = [str(name) for name in names]
     if len(every) <= shown + 1:

@@ -10,22 +10,22 @@ from opledger.domain.base import abridged
 from opledger.domain.errors import InvalidInput, OpledgerWarning
 from opledger.domain.strategies import MAX_CONTENT_BYTES
 from opledger.frameworks.mindspore import json_form, protobuf_form
-from opledger.frameworks.mindspore.fields import some
-from opledger.frameworks.mindspore.model import Content, FileFormat, Origin
-from opledger.frameworks.mindspore.suspects import suspects
+from opledger.frameworks.mindspore.fields import first_few
+from opledger.frameworks.mindspore.model import Content, FileFormat, LoadedFile
+from opledger.frameworks.mindspore.warnings import warnings_for
 from opledger.store.files import StrPath
 
 _FORMAT_OF_SUFFIX: dict[str, FileFormat] = {".json": "json", ".ckpt": "protobuf", ".pb": "protobuf"}
-# Only to word a refusal: the first tensor's type in a checkpoint, or a safetensors header.
+# Only for the error message: the first tensor's type in a checkpoint, or a safetensors header.
 _WEIGHTS = re.compile(
     rb'\n.{1,1024}?\x12[\x03-\x0a](B?Float|U?Int|Complex|Bool|str)\d*\x1a|.{4}\0{4}\{"', re.DOTALL
 )
 
 
 def load(path: StrPath) -> Content:
-    """The Strategy or Groups in a file. Raises InvalidInput; what is merely suspect warns."""
+    """Read a Strategy or Groups. Raises InvalidInput, and warns of likely mistakes."""
     content = _read(path)
-    warn_about(path, [*_misleading_suffix(path, origin_of(content).format), *suspects(content)])
+    warn_about(path, [*_misleading_suffix(path, origin_of(content).format), *warnings_for(content)])
     return content
 
 
@@ -51,7 +51,7 @@ def save(
     format = format_for(path, format, origin.format if origin else "protobuf")
     data, lost = encode(content, format)
     write(data, path, format, "a strategy or group file", lambda old: True, force=force)
-    warn_about(path, lost if origin else [*lost, *suspects(content)])
+    warn_about(path, lost if origin else [*lost, *warnings_for(content)])
 
 
 def write(
@@ -89,13 +89,15 @@ def format_for(path: StrPath, asked: FileFormat | None, otherwise: FileFormat) -
 
 
 def encode(content: Content, format: FileFormat) -> tuple[bytes, list[str]]:
-    """The bytes, and what is lost or missing in them."""
+    """Return the bytes, and a warning for each thing that the format cannot hold."""
     origin = content._origin
     if origin and origin.format == format:
         return origin.data, []
     data, lost = (json_form if format == "json" else protobuf_form).write(content)
     if origin and origin.unread:
-        lost.append(f"lost, because opledger does not interpret it: {some(sorted(origin.unread))}")
+        lost.append(
+            f"lost, because opledger does not interpret it: {first_few(sorted(origin.unread))}"
+        )
     return data, lost
 
 
@@ -106,20 +108,20 @@ def decode(data: bytes, label: str) -> Content:
         raise InvalidInput(f"{label}: {error.message}", error.hint) from None
     except RecursionError:
         raise InvalidInput(f"{label}: its JSON is nested too deeply for a strategy") from None
-    vars(content)["_origin"] = Origin(label, format, data, unread)
+    vars(content)["_origin"] = LoadedFile(label, format, data, unread)
     return content
 
 
-def origin_of(content: Content) -> Origin:
-    """Where `content` was read; for one built in Python, the file that would hold all of it."""
+def origin_of(content: Content) -> LoadedFile:
+    """The file that `content` was read from. If it was built in Python, encode it as one."""
     if content._origin:
         return content._origin
     data, lost = encode(content, "protobuf")
     if not lost:
-        return Origin("the strategy", "protobuf", data, {})
+        return LoadedFile("the strategy", "protobuf", data, {})
     data, lost = encode(content, "json")
     warn_about("as JSON", lost)
-    return Origin("the strategy", "json", data, {})
+    return LoadedFile("the strategy", "json", data, {})
 
 
 def warn_about(subject: object, problems: list[str]) -> None:
@@ -133,7 +135,7 @@ def _recognise(data: bytes) -> tuple[FileFormat, Content, dict[str, str]]:
     if len(data) > MAX_CONTENT_BYTES:
         cause = f"the file is over the limit of {MAX_CONTENT_BYTES // 2**20} MiB"
     else:
-        # No glance at the first bytes will do: a group file can begin with a newline and "{".
+        # The first bytes do not decide: a group file can begin with a newline and "{".
         try:
             document = json_form.parse(data)
         except ValueError as error:

@@ -14,10 +14,10 @@ from opledger.domain.refs import parse_time
 from opledger.domain.strategies import MAX_CONTENT_BYTES, StrategyContentStored, StrategyRecorded
 from opledger.frameworks.mindspore import files
 from opledger.frameworks.mindspore.comparison import StrategyDiff, diff, mean_the_same
-from opledger.frameworks.mindspore.fields import name_of, some
+from opledger.frameworks.mindspore.descriptions import describe
+from opledger.frameworks.mindspore.fields import first_few, name_of
 from opledger.frameworks.mindspore.model import Content, FileFormat, Groups, Strategy
-from opledger.frameworks.mindspore.suspects import losses_since, suspects
-from opledger.frameworks.mindspore.words import describe
+from opledger.frameworks.mindspore.warnings import losses_since, warnings_for
 from opledger.ledger import Ledger, journal_of
 from opledger.store.files import StrPath
 
@@ -79,7 +79,7 @@ class StrategyHistory:
         provenance = None
         if isinstance(file, Strategy | Groups):
             content = file
-            files.warn_about(name, list(suspects(content)))
+            files.warn_about(name, list(warnings_for(content)))
         else:
             content = files.load(file)
             provenance = {"file": os.fsencode(os.path.basename(file)).decode(errors="replace")}
@@ -208,7 +208,7 @@ class StrategyHistory:
             if event.revision == number:
                 return event
         cause = "was retracted" if 1 <= number <= self._last_number(name) else "does not exist"
-        numbers = some(event.revision for event in reversed(events))
+        numbers = first_few(event.revision for event in reversed(events))
         raise NotFound(f"{name}@{number} {cause}", f"The revisions of {name} are {numbers}.")
 
     def _latest(self, name: str) -> StrategyRecorded | None:

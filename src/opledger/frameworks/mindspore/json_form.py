@@ -7,9 +7,9 @@ from typing import Any
 
 from opledger.domain.base import abridged
 from opledger.domain.errors import InvalidInput
-from opledger.frameworks.mindspore.fields import counted, some
-from opledger.frameworks.mindspore.layout import Layout, sharding_of, spelled
-from opledger.frameworks.mindspore.model import Content, Groups, Operator, Strategy, unique
+from opledger.frameworks.mindspore.fields import counted, first_few
+from opledger.frameworks.mindspore.layout import Layout, grid_text, sharding_of
+from opledger.frameworks.mindspore.model import Content, Groups, OperatorStrategy, Strategy, unique
 
 _SAVES, _OPERATORS, _LAYOUTS = "current_stage", "parallel_strategy_item", "parallel_layout_item"
 _LAYOUT_KEYS = tuple(field.name for field in fields(Layout))
@@ -38,7 +38,7 @@ def read(document: Any) -> tuple[Strategy, dict[str, str]]:
     operators = []
     for name, item in _object(document.get(_OPERATORS, {}), _OPERATORS).items():
         known(item, f"operator {name}", ("parallel_strategy", "stage"), ())
-        operators.append(Operator(name, item["parallel_strategy"], item["stage"]))
+        operators.append(OperatorStrategy(name, item["parallel_strategy"], item["stage"]))
     layouts = {}
     shared: dict[Layout, Layout] = {}  # equal layouts then work out their meaning only once
     for name, item in _object(document.get(_LAYOUTS, {}), _LAYOUTS).items():
@@ -52,7 +52,7 @@ def read(document: Any) -> tuple[Strategy, dict[str, str]]:
 
 
 def write(content: Content) -> tuple[bytes, list[str]]:
-    """The bytes, and what they lack."""
+    """Return the bytes, and a warning for each thing that this form cannot hold."""
     if isinstance(content, Groups):
         raise InvalidInput("communication groups have no JSON form", "Write a .pb file.")
     operators: dict[str, Any] = {}
@@ -92,7 +92,7 @@ def _with_one_axis_a_dimension(name: str, layout: Layout) -> Layout:
     sharding = sharding_of(layout)
     if any(len(axes) > 1 for axes in sharding.dimensions):
         raise InvalidInput(
-            f"parameter {name}: JSON cannot hold this multi-axis layout ({spelled(layout)})",
+            f"parameter {name}: JSON cannot hold this multi-axis layout ({grid_text(layout)})",
             "Keep the strategy in protobuf.",
         )
     used = [axis for axes in sharding.dimensions for axis in axes]
@@ -133,7 +133,7 @@ def _losses(strategy: Strategy) -> list[str]:
         ),
     ]
     return [
-        text.format(f"{counted(len(names), noun)} ({some(names)})")
+        text.format(f"{counted(len(names), noun)} ({first_few(names)})")
         for text, noun, names in cases
         if names
     ]

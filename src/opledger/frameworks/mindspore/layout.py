@@ -97,7 +97,7 @@ def _map_entry(entry: object) -> int | tuple[int, ...]:
 
 
 def sharding_of(layout: Layout) -> Sharding:
-    """The meaning of a layout that breaks no rule."""
+    """The sharding that a valid layout describes."""
     return layout._sharding
 
 
@@ -107,7 +107,7 @@ def has_plain_offsets(layout: Layout) -> bool:
     return tuple(layout.indices_offset) == starts
 
 
-def spelled(layout: Layout) -> str:
+def grid_text(layout: Layout) -> str:
     entries = [entry if isinstance(entry, int) else list(entry) for entry in layout.tensor_map]
     return f"dev_matrix {list(layout.dev_matrix)}, tensor_map {entries}"
 
@@ -128,9 +128,9 @@ def _broken_grid(layout: Layout) -> str | None:
     seen = set()
     for axis in (axis for entry in layout._mapped for axis in entry):
         if not 0 <= axis < axes:
-            return f"tensor_map entry {axis} is out of range -1 to {axes - 1} ({spelled(layout)})"
+            return f"tensor_map entry {axis} is out of range -1 to {axes - 1} ({grid_text(layout)})"
         if axis in seen:
-            return f"tensor_map uses axis {axis} twice ({spelled(layout)})"
+            return f"tensor_map uses axis {axis} twice ({grid_text(layout)})"
         seen.add(axis)
     return None
 
@@ -151,7 +151,7 @@ def _broken_optimizer(layout: Layout) -> str | None:
     if len(layout._replicated) == 1 and step != layout._replicated[0].stride:
         return (
             f"optimizer shard step {step} must be {layout._replicated[0].stride}, the product of "
-            f"the axes to the right of the replicated one ({spelled(layout)})"
+            f"the axes to the right of the replicated one ({grid_text(layout)})"
         )
     if not layout.tensor_map and sharding_of(layout).optimizer > 1:
         return "optimizer sharding cuts dimension 0, but tensor_map has no dimensions"
@@ -170,11 +170,13 @@ def _broken_manual_split(layout: Layout) -> str | None:
     return None
 
 
-def misfit(layout: Layout) -> str | None:
-    """Why the parts of a valid layout cannot be placed in the whole tensor, if they cannot."""
+def shape_mismatch(layout: Layout) -> str | None:
+    """Why a valid layout does not fit its tensor's shape or manual split, or None if it does."""
     sharding = sharding_of(layout)
     if sharding.rows and (len(sharding.rows),) != sharding.ways[:1]:
-        return f"param_split_shape has {counted(len(sharding.rows), 'part')} for {spelled(layout)}"
+        return (
+            f"param_split_shape has {counted(len(sharding.rows), 'part')} for {grid_text(layout)}"
+        )
     if layout.tensor_shape is not None and not sharding.fits(layout.tensor_shape):
-        return f"tensor_shape {list(layout.tensor_shape)} cannot be cut by {spelled(layout)}"
+        return f"tensor_shape {list(layout.tensor_shape)} cannot be cut by {grid_text(layout)}"
     return None

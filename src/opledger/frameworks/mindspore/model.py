@@ -22,20 +22,20 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Origin:
+class LoadedFile:
     """The file that an object was read from."""
 
     label: str
     format: FileFormat
     data: bytes
     unread: Mapping[str, str]
-    """By place, whatever the file holds beyond the fields that we know."""
+    """The fields that opledger does not interpret, by their place in the file."""
 
 
 @dataclass(frozen=True)
 class _Loadable:
     # Not an argument, so dataclasses.replace() drops it: a changed copy is encoded afresh.
-    _origin: Origin | None = field(default=None, init=False, compare=False, repr=False)
+    _origin: LoadedFile | None = field(default=None, init=False, compare=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
         return {
@@ -50,7 +50,7 @@ class _Loadable:
 
 
 @dataclass(frozen=True)
-class Operator:
+class OperatorStrategy:
     """`inputs` says, for each input, into how many parts each of its dimensions is cut."""
 
     name: str
@@ -65,6 +65,10 @@ class Operator:
         )
 
 
+Operator = OperatorStrategy
+"""The public name. Within opledger, an Operator is a ledger's."""
+
+
 @dataclass(frozen=True)
 class Strategy(_Loadable):
     """How a run, or one pipeline stage of it, is split over devices.
@@ -74,13 +78,13 @@ class Strategy(_Loadable):
     """
 
     layouts: Mapping[str, Layout] = field(default_factory=dict)
-    operators: Sequence[Operator] = ()
+    operators: Sequence[OperatorStrategy] = ()
     saves: int = 1
 
     def __post_init__(self) -> None:
         layouts = _named(self.layouts, "parameter")
         operators = items(self.operators, "operators")
-        for kind, values in ((Layout, layouts.values()), (Operator, operators)):
+        for kind, values in ((Layout, layouts.values()), (OperatorStrategy, operators)):
             for value in values:
                 if not isinstance(value, kind):
                     raise InvalidInput(f"{abridged(value)} is not of type {kind.__name__}")
@@ -142,7 +146,7 @@ def unread_in(content: Content) -> Mapping[str, str]:
 
 
 def placements(strategy: Strategy) -> dict[str, dict[int, Layout]]:
-    """By each parameter's own name, its layout in every stage that holds it."""
+    """Map each parameter's name, without a stage prefix, to its layout in each stage."""
     found: dict[str, dict[int, Layout]] = {}
     for key, layout in strategy.layouts.items():
         stage, name = key.split("-", 1) if strategy.merged else (strategy.stages[0], key)
@@ -176,15 +180,15 @@ def _named(mapping: Mapping[str, T], what: str) -> dict[str, T]:
 def _refuse_broken_rules(layouts: Mapping[str, Layout]) -> None:
     rules = {layout: broken_rule(layout) for layout in set(layouts.values())}
     faults = {name: rules[layout] for name, layout in layouts.items() if rules[layout]}
-    sound = {name: layout.devices for name, layout in layouts.items() if name not in faults}
-    if sound:
-        usual = Counter(sound.values()).most_common(1)[0][0]
-        witness = next(name for name, devices in sound.items() if devices == usual)
-        for name, devices in sound.items():
+    valid = {name: layout.devices for name, layout in layouts.items() if name not in faults}
+    if valid:
+        usual = Counter(valid.values()).most_common(1)[0][0]
+        example = next(name for name, devices in valid.items() if devices == usual)
+        for name, devices in valid.items():
             if devices != usual:
                 faults[name] = (
                     f"the product of dev_matrix {list(layouts[name].dev_matrix)} is {devices} "
-                    f"devices, but {witness} has {usual}; it must be the same for every parameter"
+                    f"devices, but {example} has {usual}; it must be the same for every parameter"
                 )
     if faults:
         lines = [f"parameter {name}: {rule}" for name, rule in faults.items()]

@@ -4,9 +4,14 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from opledger.domain.errors import InvalidInput, OpledgerError
-from opledger.frameworks.mindspore.fields import INT64, counted, integer, integers, some
+from opledger.frameworks.mindspore.fields import INT64, counted, first_few, integer, integers
 from opledger.frameworks.mindspore.files import warn_about
-from opledger.frameworks.mindspore.layout import Layout, has_plain_offsets, misfit, sharding_of
+from opledger.frameworks.mindspore.layout import (
+    Layout,
+    has_plain_offsets,
+    shape_mismatch,
+    sharding_of,
+)
 from opledger.frameworks.mindspore.model import (
     STAGE_PREFIX,
     Content,
@@ -16,7 +21,7 @@ from opledger.frameworks.mindspore.model import (
     placements,
 )
 from opledger.frameworks.mindspore.sharding import Box, Sharding
-from opledger.frameworks.mindspore.suspects import stages_are_missing
+from opledger.frameworks.mindspore.warnings import describe_missing_stages
 
 # Gradients in mid-accumulation: pipeline runs have them, and start them at zero.
 _TRANSIENT = ("accu_grads.",)
@@ -28,7 +33,7 @@ _MERGE_HINT = "Plan with the whole run's file, which MindSpore's merge_pipeline_
 
 
 class PlanRefused(OpledgerError):
-    """No plan would be sure to give the same weights."""
+    """There is no plan that is sure to give the same weights."""
 
     exit_status = 1
 
@@ -75,7 +80,7 @@ class Transfer:
 
     def _checked(self, given: Sequence[int] | None) -> tuple[int, ...]:
         shape = self.tensor_shape if given is None else integers(given, "tensor_shape", INT64)
-        what = some(self.parameters)
+        what = first_few(self.parameters)
         if shape is None:
             raise InvalidInput(f"neither strategy has the shape of {what}", "Pass tensor_shape.")
         if shape != self.tensor_shape and (
@@ -147,7 +152,7 @@ def plan(source: Content, target: Content, *, common: bool = False) -> Plan:
     With `common`, parameters that only one of the two has are left out, with a warning.
     """
     old_name, new_name = label_of(source, "the source"), label_of(target, "the destination")
-    source, target = _whole_run(source, old_name), _whole_run(target, new_name)
+    source, target = _require_whole_run(source, old_name), _require_whole_run(target, new_name)
     old, new = placements(source), placements(target)
     shared = sorted(old.keys() & new.keys())
     if not shared:
@@ -170,7 +175,7 @@ def plan(source: Content, target: Content, *, common: bool = False) -> Plan:
     return Plan(source, target, routes)
 
 
-def _whole_run(content: Content, label: str) -> Strategy:
+def _require_whole_run(content: Content, label: str) -> Strategy:
     if not isinstance(content, Strategy):
         raise InvalidInput(f"{label} holds communication groups, and a plan needs strategies")
     if not content.layouts:
@@ -180,10 +185,11 @@ def _whole_run(content: Content, label: str) -> Strategy:
         if staged or len(content.stages) > 1:
             unstaged = [name for name in content.layouts if name not in staged]
             raise PlanRefused(
-                f"{label} does not say which pipeline stage holds {some(unstaged)}", _MERGE_HINT
+                f"{label} does not say which pipeline stage holds {first_few(unstaged)}",
+                _MERGE_HINT,
             )
     if missing := missing_stages(content):
-        raise PlanRefused(f"{label}: {stages_are_missing(missing)}", _MERGE_HINT)
+        raise PlanRefused(f"{label}: {describe_missing_stages(missing)}", _MERGE_HINT)
     return content
 
 
@@ -195,10 +201,10 @@ def _left_out(
     optional: Sequence[str],
     common: bool,
 ) -> str:
-    """What one side lacks, in words. Without `common`, refuses all but `optional` kinds."""
+    """Describe what one side lacks. Without `common`, only `optional` kinds may be absent."""
 
     def lacks(names: list[str]) -> str:
-        return f"{label} lacks {counted(len(names), 'parameter')} of {other}: {some(names)}"
+        return f"{label} lacks {counted(len(names), 'parameter')} of {other}: {first_few(names)}"
 
     # A run keeps each kind of state or does not. Having only part of one means a cut-off file.
     unused = tuple(kind for kind in optional if not any(name.startswith(kind) for name in has))
@@ -215,21 +221,22 @@ def _left_out(
 def _route(name: str, old: Layout, new: Layout, stage: int) -> _Route:
     shapes = [each.tensor_shape for each in (old, new) if each.tensor_shape is not None]
     shape = tuple(shapes[0]) if shapes else None
-    if reason := _obstacle(old, new) or next(
-        filter(None, (misfit(replace(each, tensor_shape=shape)) for each in (old, new))), None
+    if reason := _refusal_reason(old, new) or next(
+        filter(None, (shape_mismatch(replace(each, tensor_shape=shape)) for each in (old, new))),
+        None,
     ):
         raise PlanRefused(f"parameter {name}: {reason}")
     return _Route(sharding_of(old), sharding_of(new), stage * old.devices, shape)
 
 
-def _obstacle(old: Layout, new: Layout) -> str | None:
+def _refusal_reason(old: Layout, new: Layout) -> str | None:
     source, target = sharding_of(old), sharding_of(new)
     if len(source.ways) != len(target.ways):
         return f"it has {counted(len(source.ways), 'dimension')}, and then {len(target.ways)}"
     old_shape, new_shape = old.tensor_shape, new.tensor_shape
     if old_shape is not None and new_shape is not None and old_shape != new_shape:
         return f"its shape is {list(old_shape)}, and then {list(new_shape)}"
-    if reason := misfit(old) or misfit(new):
+    if reason := shape_mismatch(old) or shape_mismatch(new):
         return reason
     rows = sum(source.rows or target.rows)
     if rows and not all(each.fits([rows, *each.ways[1:]]) for each in (source, target)):

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from opledger.domain.errors import InvalidInput
-from opledger.frameworks.mindspore.fields import counted, some
+from opledger.frameworks.mindspore.fields import counted, first_few
 from opledger.frameworks.mindspore.layout import Layout
-from opledger.frameworks.mindspore.model import Content, Groups, Operator, Strategy, unique
+from opledger.frameworks.mindspore.model import Content, Groups, OperatorStrategy, Strategy, unique
 from opledger.frameworks.mindspore.schema import SCHEMA
 
 _LATER_FIELDS = ("opt_weight_shard_step", "opt_weight_shard_size")
@@ -49,14 +49,14 @@ def read(message: Any) -> tuple[Content, dict[str, str]]:
                 raise InvalidInput(f"parameter {item.name}: {error}") from None
         layouts.append((item.name, known[key]))
     operators = [
-        Operator(item.name, _lists(item.splits.inputs), item.splits.stage)
+        OperatorStrategy(item.name, _lists(item.splits.inputs), item.splits.stage)
         for item in message.operators
     ]
     return Strategy(unique(layouts, "parameter"), operators, message.saves), unread
 
 
 def write(content: Content) -> tuple[bytes, list[str]]:
-    """The bytes, and what they lack."""
+    """Return the bytes, and a warning for each thing that this form cannot hold."""
     lost = []
     if isinstance(content, Groups):
         message = SCHEMA.new("GroupFile")
@@ -75,8 +75,8 @@ def write(content: Content) -> tuple[bytes, list[str]]:
         shaped = [name for name, item in content.layouts.items() if item.tensor_shape is not None]
         if shaped:
             lost.append(
-                f"tensor_shape is lost for {counted(len(shaped), 'parameter')} ({some(shaped)}): "
-                "protobuf has no such field"
+                f"tensor_shape is lost for {counted(len(shaped), 'parameter')} "
+                f"({first_few(shaped)}): protobuf has no such field"
             )
     return message.SerializeToString(), lost
 

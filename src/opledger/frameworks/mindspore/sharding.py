@@ -10,7 +10,7 @@ from math import prod
 from typing import NamedTuple
 
 Span = tuple[Fraction, Fraction]
-"""From where up to where, as shares of one dimension."""
+"""A start and a stop, as fractions of one dimension."""
 Box = tuple[Span, ...]
 
 

@@ -12,7 +12,7 @@ from opledger.domain.rules import Rule
 from opledger.domain.signatures import DEFAULT_DIALECT, Attribute, Port, Signature
 from opledger.domain.values import Value
 from opledger.sources.collector import Collector
-from opledger.sources.document import Node, with_python_none
+from opledger.sources.document import DocumentNode, with_python_none
 from opledger.sources.operator_file.format import (
     ACTIONS,
     Action,
@@ -24,7 +24,7 @@ from opledger.sources.operator_file.format import (
     SignatureEntry,
 )
 
-ReadDefault = Callable[[Node, str | None], Value]
+ReadDefault = Callable[[DocumentNode, str | None], Value]
 """From the node of a default, and the type written beside it."""
 
 _LOOKS_LIKE_CPP = re.compile(
@@ -38,7 +38,7 @@ _NON_FINITE_WORD = re.compile(r"[-+]?(inf|infinity|nan)", re.IGNORECASE | re.ASC
 _BOOL_WORDS = {"yes": True, "on": True, "no": False, "off": False}
 
 
-def read_operator_file(document: Node, into: Collector) -> None:
+def read_operator_file(document: DocumentNode, into: Collector) -> None:
     document = with_python_none(document)
     if isinstance(document.value, list):
         for entry in document.items():
@@ -49,7 +49,7 @@ def read_operator_file(document: Node, into: Collector) -> None:
     lists = ("ops", "passes", "rules")
     document.only("$schema", "registry", "dialect", *lists)
     heading = {key: node for key, node in document.fields().items() if key not in lists}
-    header = Node(document.file, document.line, heading).validate(OperatorFile)
+    header = DocumentNode(document.file, document.line, heading).validate(OperatorFile)
     if header.registry and into.registry not in (None, header.registry):
         raise document["registry"].error(
             f"this file is for {header.registry}, and another is for {into.registry}",
@@ -65,7 +65,7 @@ def read_operator_file(document: Node, into: Collector) -> None:
         into.add_rule(entry.validate(Rule).model_copy(update={"provenance": entry.provenance}))
 
 
-def _read_operator(entry: Node, dialect: str, into: Collector) -> None:
+def _read_operator(entry: DocumentNode, dialect: str, into: Collector) -> None:
     entry.only(*OperatorEntry.model_fields)
     op = read_name(entry)
     if "version" in entry.fields():
@@ -78,11 +78,11 @@ def _read_operator(entry: Node, dialect: str, into: Collector) -> None:
         into.add_signature(_read_signature(entry["signature"], op, dialect))
 
 
-def read_name(entry: Node) -> str:
-    return Node(entry.file, entry.line, {"op": entry["op"]}).validate(OperatorEntry).op
+def read_name(entry: DocumentNode) -> str:
+    return DocumentNode(entry.file, entry.line, {"op": entry["op"]}).validate(OperatorEntry).op
 
 
-def read_history(steps: Node, read_default: ReadDefault) -> list[Checkpoint]:
+def read_history(steps: DocumentNode, read_default: ReadDefault) -> list[Checkpoint]:
     history = []
     for version, step in enumerate(steps.items(), 1):
         step.only(*CheckpointEntry.model_fields)
@@ -92,7 +92,7 @@ def read_history(steps: Node, read_default: ReadDefault) -> list[Checkpoint]:
     return history
 
 
-def _read_change(node: Node, read_default: ReadDefault) -> Change:
+def _read_change(node: DocumentNode, read_default: ReadDefault) -> Change:
     node.only(*Action.model_fields)
     action = node.validate(Action)
     kind, subject = ACTIONS[action.verb], getattr(action, action.verb) or action.name
@@ -102,7 +102,7 @@ def _read_change(node: Node, read_default: ReadDefault) -> Change:
     return Change(kind, subject, action.comment or "", default, node.provenance, action.to)
 
 
-def _read_signature(node: Node, op: str, dialect: str) -> Signature:
+def _read_signature(node: DocumentNode, op: str, dialect: str) -> Signature:
     node.only(*SignatureEntry.model_fields)
     slots: dict[str, Any] = {}
     for key in SignatureEntry.model_fields:
@@ -116,14 +116,14 @@ def _read_signature(node: Node, op: str, dialect: str) -> Signature:
     return Signature(op=op, dialect=dialect, provenance=node.provenance, **slots)
 
 
-def _read_port(node: Node) -> Port:
+def _read_port(node: DocumentNode) -> Port:
     if node.written is not None:
-        node = Node(node.file, node.line, {"name": node})
+        node = DocumentNode(node.file, node.line, {"name": node})
     node.only(*Port.model_fields)
     return node.validate(Port)
 
 
-def _read_attribute(node: Node) -> Attribute:
+def _read_attribute(node: DocumentNode) -> Attribute:
     node.only(*AttributeEntry.model_fields)
     entry = node.validate(AttributeEntry)
     default = plain_default(node["default"], entry.type) if "default" in node.fields() else None
@@ -137,23 +137,23 @@ def _read_attribute(node: Node) -> Attribute:
     )
 
 
-def _read_pass(node: Node) -> PassCapability:
+def _read_pass(node: DocumentNode) -> PassCapability:
     node.only("pass", "combinations")
     combinations = [
         [_read_constraint(each) for each in one.items()] for one in node.get("combinations").items()
     ]
-    name = Node(node.file, node.line, {"pass": node["pass"]}).validate(PassEntry).name
+    name = DocumentNode(node.file, node.line, {"pass": node["pass"]}).validate(PassEntry).name
     return build(
         PassCapability, name, name=name, combinations=combinations, provenance=node.provenance
     )
 
 
-def _read_constraint(node: Node) -> VersionConstraint:
+def _read_constraint(node: DocumentNode) -> VersionConstraint:
     with node.locating_errors():
         return VersionConstraint.parse(node.text())
 
 
-def plain_default(node: Node, type: str | None) -> Value:
+def plain_default(node: DocumentNode, type: str | None) -> Value:
     """YAML 1.2 decides, unless a type is written: then `no` can be a bool, and 1.10 a string."""
     if isinstance(node.value, dict) and type != "scalar":
         node.only("type", "value")
@@ -183,14 +183,14 @@ def plain_default(node: Node, type: str | None) -> Value:
         raise node.error(error.message, hint) from None
 
 
-def _refuse_none_as_string(node: Node, type: str | None) -> None:
+def _refuse_none_as_string(node: DocumentNode, type: str | None) -> None:
     if type == "string" and node.written == "None" and not node.quoted:
         raise node.error(
             "None could be no value or text", 'Write null for none, or "None" for the text.'
         )
 
 
-def _plain_item(node: Node, type: str | None) -> Any:
+def _plain_item(node: DocumentNode, type: str | None) -> Any:
     _refuse_none_as_string(node, type)
     if node.written is None or node.quoted or node.value is None:
         return node.plain()

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from opledger.domain.base import MAX_NAME, abridged
-from opledger.sources.document import Node
+from opledger.sources.document import DocumentNode
 
 _NAME = rf"\w{{1,{MAX_NAME}}}"
 
@@ -12,12 +12,12 @@ _NAME = rf"\w{{1,{MAX_NAME}}}"
 @dataclass
 class SavedForm:
     op: str
-    sections: dict[str, dict[str, Node]] = field(default_factory=dict)
+    sections: dict[str, dict[str, DocumentNode]] = field(default_factory=dict)
     """Under `inputs`, `outputs`, `attrs`, `scalar` and `int_array`: by the name in ops.yaml."""
 
     extra_ports: set[str] = field(default_factory=set)
 
-    def entry(self, section: str, name: str) -> Node | None:
+    def entry(self, section: str, name: str) -> DocumentNode | None:
         return self.sections.get(section, {}).get(name)
 
     def name(self, section: str, name: str) -> str:
@@ -35,7 +35,7 @@ def base_name(name: str) -> str:
     return name if name.endswith("__") else name.removesuffix("_") or name
 
 
-def read_compat(document: Node) -> Compat:
+def read_compat(document: DocumentNode) -> Compat:
     """Upstream lists some operators twice, and its generator applies both entries."""
     compat = Compat()
     for entry in document.items():

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from opledger.domain.errors import InvalidInput
 from opledger.domain.values import Value
 from opledger.sources.collector import Collector
-from opledger.sources.document import Node, load
+from opledger.sources.document import DocumentNode, load
 from opledger.sources.files import Tree
 from opledger.sources.operator_file.reader import read_history, read_name
 from opledger.sources.paddle.compat import Compat, base_name, read_compat
@@ -26,7 +26,11 @@ def is_versions_file(name: str) -> bool:
 
 
 def read_folder(
-    tree: Tree, folder: str, versions: Sequence[Node], signatures: Sequence[Node], into: Collector
+    tree: Tree,
+    folder: str,
+    versions: Sequence[DocumentNode],
+    signatures: Sequence[DocumentNode],
+    into: Collector,
 ) -> None:
     """Read documents that share the op_compat.yaml in `folder`. Call it after reading the C++."""
     compat_name, excluded_name = (posixpath.join(folder, name) for name in (COMPAT, _EXCLUDED))
@@ -50,8 +54,8 @@ def read_folder(
             _read_versions(entry, compat, generated if signatures else None, into)
 
 
-def _generated(documents: Sequence[Node], excluded: set[str]) -> dict[str, Node]:
-    entries: dict[str, Node] = {}
+def _generated(documents: Sequence[DocumentNode], excluded: set[str]) -> dict[str, DocumentNode]:
+    entries: dict[str, DocumentNode] = {}
     for document in documents:
         seen: dict[str, int] = {}
         for entry in document.items():
@@ -68,7 +72,7 @@ def _generated(documents: Sequence[Node], excluded: set[str]) -> dict[str, Node]
 
 
 def _read_versions(
-    entry: Node, compat: Compat, generated: dict[str, Node] | None, into: Collector
+    entry: DocumentNode, compat: Compat, generated: dict[str, DocumentNode] | None, into: Collector
 ) -> None:
     if "signature" in entry.fields():
         raise entry.error("Paddle's op_version.yaml has no signatures", _IF_PLAIN)
@@ -93,7 +97,7 @@ def _read_versions(
     into.add_history(op, history, entry.provenance)
 
 
-def _cpp_default(node: Node, type: str | None) -> Value:
+def _cpp_default(node: DocumentNode, type: str | None) -> Value:
     if node.written is None:
         raise node.error("expected a C++ expression, such as std::vector<int>{1, 2}", _IF_PLAIN)
     try:

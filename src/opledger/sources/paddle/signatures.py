@@ -8,7 +8,7 @@ from opledger.domain.base import abridged, build
 from opledger.domain.errors import InvalidInput
 from opledger.domain.signatures import Attribute, Port, Signature
 from opledger.domain.values import UNKNOWN, Value
-from opledger.sources.document import Node
+from opledger.sources.document import DocumentNode
 from opledger.sources.paddle.compat import SavedForm
 from opledger.sources.paddle.expressions import CPP_TYPES, evaluate_text
 
@@ -30,7 +30,7 @@ _ENUM_VALUES = {
 }  # fmt: skip
 
 
-def read_signature(entry: Node, saved: SavedForm) -> Signature:
+def read_signature(entry: DocumentNode, saved: SavedForm) -> Signature:
     # An exported model leaves out the intermediate and the extra ones too.
     listed = (_split(entry.get(key).text()) for key in ("optional", "intermediate"))
     optional = saved.extra_ports.union(*listed)
@@ -97,7 +97,7 @@ def _port(name: str, type: str, optional: bool) -> Port:
     return build(Port, "bad name", name=name, optional=optional, variadic=type.endswith("[]"))
 
 
-def _settings(type: str, name: str, saved: SavedForm) -> dict[str, Node] | None:
+def _settings(type: str, name: str, saved: SavedForm) -> dict[str, DocumentNode] | None:
     entry = saved.entry("int_array" if type == "IntArray" else "scalar", name)
     return entry.fields() if entry else None
 

@@ -1,4 +1,4 @@
-"""One operator's way through the releases."""
+"""How one operator changes from each release to the next."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -27,8 +27,8 @@ class Column:
 
 
 @dataclass
-class Step:
-    """What one column has that the earlier ones lack. An int is the event that says so."""
+class ColumnChanges:
+    """What changed in one column. `first`, and the int in a pair, are event numbers."""
 
     column: int
     seq: int
@@ -59,7 +59,7 @@ class Step:
         return "added" if self.column and (self.first or self.is_back) else ""
 
     @property
-    def gist(self) -> str:
+    def summary(self) -> str:
         """The names that changed."""
         declared = (change for step in reversed(self.checkpoints) for change in step.changes)
         names = [change.name or "behaviour" for change in declared]
@@ -68,8 +68,8 @@ class Step:
             "checkpoint dropped" if self.dropped else self.checkpoints[-1].note
         )
 
-    def only(self, shown: Callable[[int], bool]) -> "Step":
-        """Without what rests on events that are filtered out."""
+    def only(self, shown: Callable[[int], bool]) -> "ColumnChanges":
+        """A copy without the changes whose events are filtered out."""
         return replace(
             self,
             is_back=self.is_back and any(shown(seq) for seq, _ in self.added_to),
@@ -86,8 +86,10 @@ class Step:
         )
 
 
-def steps_of(journal: Journal, op: str, columns: Sequence[Column]) -> Iterator[Step]:
-    """A column without signatures in a dialect says nothing about it, and is passed over."""
+def changes_by_column(
+    journal: Journal, op: str, columns: Sequence[Column]
+) -> Iterator[ColumnChanges]:
+    """Yield the columns that change `op`. One that lacks a dialect is skipped for it."""
     tip: int | None = None
     history: list[Checkpoint] = []
     seen: dict[str, tuple[int | None, list[Checkpoint]]] = {}
@@ -98,7 +100,7 @@ def steps_of(journal: Journal, op: str, columns: Sequence[Column]) -> Iterator[S
             tip = column.histories.get(op)
             chain = journal.index.steps([tip]) if tip else []
             history = [read_checkpoint(journal, link) for link in chain]
-        step = Step(index, column.seq, len(history))
+        step = ColumnChanges(index, column.seq, len(history))
         if history is not before:
             kept = common_length(before, history)
             step.checkpoints, step.dropped = history[kept:], before[kept:]

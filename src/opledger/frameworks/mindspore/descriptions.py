@@ -1,4 +1,4 @@
-"""Layouts, operators and whole runs, in words."""
+"""Describe layouts, operators and whole runs as text."""
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
@@ -10,7 +10,7 @@ from opledger.frameworks.mindspore.model import Content, Groups
 
 
 def describe(content: Content) -> str:
-    """A run in one line. Its model parallel degree is that of its most finely cut parameter."""
+    """Describe a run in one line. The most finely cut parameter sets the model parallelism."""
     if isinstance(content, Groups):
         return counted(len(content.groups), "communication group")
     shardings = {sharding_of(layout) for layout in content.layouts.values()}
@@ -20,16 +20,16 @@ def describe(content: Content) -> str:
     if (optimizer := max(each.optimizer for each in shardings)) > 1:
         parts.append(f"optimizer sharded {optimizer} ways")
     if content.stages != tuple(range(len(content.stages))):
-        parts.append(f"pipeline {stages_in_words(content.stages)} only")
+        parts.append(f"pipeline {describe_stages(content.stages)} only")
     elif len(content.stages) > 1:
         parts.append(f"{len(content.stages)} pipeline stages")
     return ", ".join(parts)
 
 
-def layout_in_words(layout: Layout) -> str:
+def describe_layout(layout: Layout) -> str:
     sharding = sharding_of(layout)
     text = _parallelism(layout.devices, prod(sharding.ways))
-    details = [cuts_in_words(sharding.ways)] if prod(sharding.ways) > 1 else []
+    details = [describe_cuts(sharding.ways)] if prod(sharding.ways) > 1 else []
     if sharding.rows:
         details.append(f"rows {' + '.join(map(str, sharding.rows))}")
     if not has_plain_offsets(layout):
@@ -41,26 +41,26 @@ def layout_in_words(layout: Layout) -> str:
     return f"{text} ({', '.join(details)})" if details else text
 
 
-def cuts_in_words(ways: Sequence[int]) -> str:
+def describe_cuts(ways: Sequence[int]) -> str:
     cuts = [f"dimension {at} in {parts}" for at, parts in enumerate(ways) if parts != 1]
     return " and ".join(cuts) or "whole"
 
 
-def inputs_in_words(inputs: Sequence[Sequence[int]]) -> str:
-    return f"inputs cut {', '.join(map(grid_in_words, inputs))}" if inputs else "no inputs"
+def describe_inputs(inputs: Sequence[Sequence[int]]) -> str:
+    return f"inputs cut {', '.join(map(describe_grid, inputs))}" if inputs else "no inputs"
 
 
-def grid_in_words(ways: Sequence[int]) -> str:
+def describe_grid(ways: Sequence[int]) -> str:
     return " × ".join(map(str, ways)) or "1"
 
 
-def stages_in_words(stages: Iterable[int]) -> str:
+def describe_stages(stages: Iterable[int]) -> str:
     ordered = sorted(stages)
-    return f"stage{'s' if len(ordered) > 1 else ''} {ranks_in_words(ordered)}"
+    return f"stage{'s' if len(ordered) > 1 else ''} {describe_ranks(ordered)}"
 
 
-def ranks_in_words(ranks: Sequence[int] | None) -> str:
-    """In the order given, with runs shortened: 0-7, 16, 17."""
+def describe_ranks(ranks: Sequence[int] | None) -> str:
+    """List ranks in the order given, with runs shortened: 0-7, 16, 17."""
     if not ranks:
         return "absent" if ranks is None else "none"
     parts = []

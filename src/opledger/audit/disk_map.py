@@ -8,7 +8,7 @@ from opledger.store.connection import Connection
 _IN_MEMORY = 20_000
 
 
-class Spill:
+class DiskMap:
     """Keeps recent entries in memory, and the rest in a temporary file. Values are JSON."""
 
     def __init__(self) -> None:
