@@ -19,6 +19,12 @@ from filelock import FileLock
 PADDLE_RELEASES = (
     "1.8.5", "2.6.2", "3.0.0", "3.1.0", "3.1.1", "3.2.0", "3.2.1", "3.2.2", "3.3.0", "3.3.1",
 )  # fmt: skip
+ONNXRUNTIME_RELEASES = (
+    "1.2.0", "1.3.0", "1.4.0", "1.5.2", "1.6.0", "1.7.0", "1.8.1", "1.9.0", "1.10.0", "1.11.1",
+    "1.12.1", "1.13.1", "1.14.1", "1.15.1", "1.16.3", "1.17.3", "1.18.1", "1.19.2", "1.20.1",
+    "1.21.1", "1.22.1", "1.23.2", "1.24.4", "1.25.1", "1.26.0", "1.27.0", "1.28.0", "1.29.0",
+    "1.30.0", "1.31.1", "1.32.0",
+)  # fmt: skip
 _STAMP = "recipe.txt"
 
 
@@ -31,6 +37,27 @@ class Recipe:
     python: str
     packages: tuple[str, ...]
 
+
+class BareRecipe(Recipe):
+    """Installed without dependencies, among which are compilers and OpenVINO's telemetry."""
+
+
+def _onnxruntime(release: str) -> Recipe:
+    minor = int(release.split(".")[1])
+    numpy = "numpy<2" if minor < 19 else "numpy"
+    return BareRecipe("3.7" if minor < 15 else "3.11", (f"onnxruntime=={release}", numpy))
+
+
+ONNX_RUNTIMES = {
+    **{f"onnxruntime-{release}": _onnxruntime(release) for release in ONNXRUNTIME_RELEASES},
+    "opencv-4.7.0": BareRecipe("3.11", ("opencv-python-headless==4.7.0.72", "numpy<2")),
+    "opencv-4.10.0": BareRecipe("3.11", ("opencv-python-headless==4.10.0.84", "numpy<2")),
+    "opencv-4.14.0": BareRecipe("3.11", ("opencv-python-headless==4.14.0.94", "numpy")),
+    "opencv-5.1.0": BareRecipe("3.11", ("opencv-python-headless==5.1.0.95", "numpy")),
+    "openvino-2023.0.2": BareRecipe("3.11", ("openvino==2023.0.2", "numpy<2")),
+    "openvino-2024.6.0": BareRecipe("3.11", ("openvino==2024.6.0", "numpy<2", "packaging")),
+    "openvino-2026.5.1": BareRecipe("3.11", ("openvino==2026.5.1", "numpy", "packaging")),
+}
 
 RECIPES = {
     **{
@@ -45,6 +72,8 @@ RECIPES = {
         "3.11", ("paddle2onnx==1.1.0", "onnxruntime==1.19.2", "numpy<2", "six")
     ),
     "mindspore": Recipe("3.11", ("mindspore==2.10.0",)),
+    **ONNX_RUNTIMES,
+    "tract": BareRecipe("3.11", ("tract==0.23.9", "numpy")),
 }
 
 # The fewest on which every rule's steps can be run.
@@ -85,7 +114,19 @@ def _build(folder: Path, recipe: Recipe) -> None:
     print(f"installing {' '.join(recipe.packages)}", file=sys.stderr)
     python = folder / "bin" / "python"
     create = [base_python(recipe.python), "-m", "venv", "--clear", folder]
-    if recipe.python == "3.7":  # too old for uv
+    if isinstance(recipe, BareRecipe):
+        packages = folder / "lib" / f"python{recipe.python}" / "site-packages"
+        uv = [sys.executable, "-m", "uv", "pip", "install", "-q", "--no-deps", "--no-build"]
+        where = [
+            "--python",
+            sys.executable,
+            "--python-version",
+            recipe.python,
+            "--target",
+            packages,
+        ]
+        steps = [[*create, "--without-pip"], [*uv, *where, *recipe.packages]]
+    elif recipe.python == "3.7":  # too old for uv
         steps = [
             create,
             [python, "-m", "pip", "install", "-q", "pip==24.0"],  # the last for Python 3.7
