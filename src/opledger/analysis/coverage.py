@@ -38,7 +38,10 @@ def coverage_finding(
         return _finding(
             node, "unknown", "untried-setting", f"{target} is not known to work", untried
         )
-    return _failed(node, failures[0], target) if failures else None
+    possible = (each for each in trials.failed if each.may_match(everything))
+    if failure := next(iter(failures), None) or next(possible, None):
+        return _failed(node, failure.model_copy(update={"outcome": "unknown"}), target)
+    return None
 
 
 def _failed(node: Node, failure: Failure, target: Target) -> Finding:

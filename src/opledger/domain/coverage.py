@@ -15,6 +15,8 @@ from opledger.domain.base import Model, Name, Seq, Sourced, Text, build
 from opledger.domain.signatures import Signature
 
 ABSENT = "absent"
+UNDETERMINED = "not known before it runs"
+"""The value of a setting that the model leaves open, such as the sign of a computed index."""
 
 
 class Setting(NamedTuple):
@@ -59,6 +61,13 @@ class Failure(Model):
 
     def matches(self, settings: Settings) -> bool:
         return all(has_setting(settings, *pair) for pair in self.settings.items())
+
+    def may_match(self, settings: Settings) -> bool:
+        """Whether it matches for some values of the settings that are undetermined."""
+        return all(
+            has_setting(settings, name, value) or has_setting(settings, name, UNDETERMINED)
+            for name, value in self.settings.items()
+        )
 
 
 class Trials(Model):

@@ -33,6 +33,7 @@ from opledger.frameworks.onnx.formats.protos import (
     type_name,
 )
 from opledger.frameworks.onnx.formats.weights import MAX_CONSTANT_ITEMS
+from opledger.frameworks.onnx.inference.origins import Origin, origin_of
 from opledger.frameworks.onnx.inference.shape_mismatches import SHAPE_MISMATCHES, Inferred
 
 Array = NDArray[Any]
@@ -53,6 +54,7 @@ class Scope:
         self._outer = outer
         self._types: dict[str, TypeProto | None] = dict.fromkeys(defined_names(graph))
         self._constants: dict[str, TensorProto] = {}
+        self._origins: dict[str, Origin] = {}
         self._declared = {value.name: value.type for value in (*graph.value_info, *graph.output)}
         self.misinferred: set[str] = outer.misinferred if outer else set()
         """Values whose sizes onnx may infer otherwise than onnxruntime computes them."""
@@ -62,12 +64,16 @@ class Scope:
         for tensor in graph.initializer:
             if tensor.name not in inputs:  # otherwise a caller may override it
                 self._set_constant(tensor.name, tensor)
+                self._origins[tensor.name] = Origin(is_static=True)
 
     def type(self, name: str) -> TypeProto | None:
         return self._owner(name)._types.get(name)
 
     def dims(self, name: str) -> Dims | None:
         return dims_of(self.type(name))
+
+    def origin(self, name: str) -> Origin:
+        return self._owner(name)._origins.get(name, Origin())
 
     def constant(self, name: str) -> Array | None:
         tensor = self._owner(name)._constants.get(name)
@@ -99,8 +105,12 @@ class Scope:
         if self._is_misinferred(node, found):
             self.misinferred.update(found)
             found = {name: loosened(type) for name, type in found.items()}
+        inputs = list(filter(None, node.input))
+        fixed = all((dims := self.dims(name)) is not None and None not in dims for name in inputs)
+        origin = origin_of(node, [self.origin(name) for name in inputs], sizes_are_fixed=fixed)
         for name in filter(None, node.output):
             self.learn(name, found.get(name))
+            self._origins[name] = origin
         if schema and not schema.domain and len(node.output) == 1:
             tensor = self._fold(node, schema)
             if tensor is not None:

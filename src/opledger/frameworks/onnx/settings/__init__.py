@@ -1,0 +1,8 @@
+"""The settings of an ONNX node, as a target's coverage names them.
+
+Coverage is stored under these names and kinds, so a change here needs `make catalog`.
+"""
+
+from opledger.frameworks.onnx.settings.node import neighbours_of, settings_of
+
+__all__ = ["neighbours_of", "settings_of"]
