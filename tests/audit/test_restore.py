@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from opledger import Ledger, OpledgerWarning, VerificationFailed, audit
-from opledger.audit import disk_map
+from opledger.store import disk_map
 from tests.audit.samples import bodies_of, files_here, spell, write
 
 QUERIES = [

@@ -41,3 +41,13 @@ def test_with_nowhere_to_write_it_still_answers(tmp_path, monkeypatch):
     (tmp_path / "cache").write_text("in the way")
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "cache"))
     ask()
+
+
+def test_damage_to_any_page_is_mended_before_it_is_read(tmp_path):
+    ask()
+    (cached,) = (tmp_path / "cache").iterdir()
+    whole = cached.read_bytes()
+    for place in range(4095, len(whole), 4096):
+        cached.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
+        ask()
+        assert [file.read_bytes() for file in (tmp_path / "cache").iterdir()] == [whole]

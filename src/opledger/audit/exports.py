@@ -57,7 +57,7 @@ def export(
         _warn(f"the events after {head.size} are left out: {against} does not seal them")
     only = only or EventFilter()
     require_known_names(journal, only)
-    rows = _Rows(journal, head, only, progress)
+    rows = _Rows(journal, head, only, progress, salvage=format == "jsonl" and not proofs)
     kinds = ("export", "proof") if proofs else ("export",)
     what = "an earlier export of this kind"
     with writing(output, what, lambda path: kind_of(path) in kinds, force=force) as stream:
@@ -89,8 +89,15 @@ class _Rows:
     """The matching events up to a head. Warns if a whole log does not hash to that head."""
 
     def __init__(
-        self, journal: Journal, head: TreeHead, only: EventFilter, progress: Progress | None
+        self,
+        journal: Journal,
+        head: TreeHead,
+        only: EventFilter,
+        progress: Progress | None,
+        salvage: bool,
     ) -> None:
+        """With `salvage`, a whole log is read even if it is damaged."""
+        self._salvage = salvage
         self.count = 0
         self._journal = journal
         self._head = head
@@ -101,7 +108,9 @@ class _Rows:
         only, head, tree = self._only, self._head, Frontier()
         last = head.size if only.last is None else min(only.last, head.size)
         is_whole = not needs_fields(only) and only.first <= 1 and last == head.size
-        for row in select(self._journal, replace(only, last=last)):
+        for row in select(
+            self._journal, replace(only, last=last), checked=not (is_whole and self._salvage)
+        ):
             yield row
             self.count += 1
             if is_whole:

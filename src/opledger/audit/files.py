@@ -1,15 +1,13 @@
 """Read exports, seals and keys, which editors and shells may have altered."""
 
 import io
-import json
 import os
 import sqlite3
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-from opledger.domain.base import abridged
 from opledger.domain.codec import MAX_EVENT_BYTES
 from opledger.domain.errors import InvalidInput
 from opledger.ledger.location import is_url
@@ -86,28 +84,6 @@ def numbered_lines(file: File) -> Generator[tuple[int, bytes], None, None]:
             # Files that were joined keep their byte-order marks.
             if content := line.strip().lstrip("\ufeff"):
                 yield number, _utf8(content, f"{name}, line {number}")
-
-
-def parse_object(line: bytes) -> dict[str, Any]:
-    """Parse a JSON object. A repeated key is refused, since parsers disagree on its value."""
-    try:
-        found = json.loads(line.decode(), object_pairs_hook=_without_repeats)
-    except json.JSONDecodeError as error:
-        raise InvalidInput(f"not JSON: {error.msg}, column {error.colno}") from None
-    except (ValueError, RecursionError):
-        raise InvalidInput("a number is too long, or the nesting too deep") from None
-    if not isinstance(found, dict):
-        raise InvalidInput("not a JSON object")
-    return found
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = {}
-    for key, value in pairs:
-        if key in found:
-            raise InvalidInput(f"the key {abridged(key)} appears twice")
-        found[key] = value
-    return found
 
 
 def is_database(path: StrPath) -> bool:

@@ -6,13 +6,14 @@ from typing import Literal
 
 from pydantic import Field, StrictStr, ValidationError
 
-from opledger.audit.files import File, parse_object
+from opledger.audit.files import File
 from opledger.audit.outputs import kind_of, require_suffix, writing
 from opledger.audit.seals import Seal, head_to_prove
-from opledger.audit.structure import parse_event
 from opledger.domain.base import Model, Seq, Sha256, explain
+from opledger.domain.codec import parse_object
 from opledger.domain.errors import InvalidInput, NotFound, VerificationFailed
 from opledger.ledger import Ledger, journal_of
+from opledger.ledger.structure import parse_event
 from opledger.store.files import StrPath
 from opledger.store.merkle import TreeHead, leaf_hash
 from opledger.store.proofs import check_inclusion, prove_inclusion, stored_hashes

@@ -6,8 +6,8 @@ from contextlib import closing
 
 from opledger.audit.inclusion import is_proof
 from opledger.audit.seals import Seal
-from opledger.audit.structure import Structure, parse_event
 from opledger.domain.errors import InvalidInput, OpledgerError, OpledgerWarning, VerificationFailed
+from opledger.ledger.structure import Structure, parse_event
 from opledger.projections.rebuild import Progress
 from opledger.store.merkle import EMPTY_ROOT, Frontier, TreeHead, leaf_hash
 

@@ -1,5 +1,6 @@
 """Events to bytes and back. An event is serialised once; old versions are upcast on reading."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -84,3 +85,25 @@ def decode(body: bytes) -> Event:
         return EVENT_MODELS[fields["type"]].model_validate(fields)
     except ValidationError as error:
         raise InvalidInput(f"not a valid {fields['type']} event: {explain(error)}") from None
+
+
+def parse_object(line: bytes) -> dict[str, Any]:
+    """Parse a JSON object. A repeated key is refused, since parsers disagree on its value."""
+    try:
+        found = json.loads(line.decode(), object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise InvalidInput(f"not JSON: {error.msg}, column {error.colno}") from None
+    except (ValueError, RecursionError):
+        raise InvalidInput("a number is too long, or the nesting too deep") from None
+    if not isinstance(found, dict):
+        raise InvalidInput("not a JSON object")
+    return found
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = {}
+    for key, value in pairs:
+        if key in found:
+            raise InvalidInput(f"the key {abridged(key)} appears twice")
+        found[key] = value
+    return found

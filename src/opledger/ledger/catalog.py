@@ -25,13 +25,14 @@ def open_catalog(*, rebuild: bool = False) -> Journal:
     text = EVENTS.read_bytes()
     name = f"catalog-{zlib.crc32(text):08x}-{len(text)}-{format.current_format()}.{tables.VERSION}"
     for folder in cache_folders():
-        path = folder / f"{name}.db"
         if not rebuild:
-            with suppress(StorageError):
-                return _open_cached(path)
+            with suppress(StorageError, OSError):
+                for path in folder.glob(f"{name}-*.db"):
+                    if path.name == _cache_name(name, path):
+                        return _open_cached(path)
+                    path.unlink()
         with suppress(StorageError, OSError):
-            _build_cache(path, text)
-            return _open_cached(path)
+            return _open_cached(_build_cache(folder, name, text))
     journal = _load(SqliteStore.scratch(_NAME), text)
     journal.is_catalog = True
     return journal
@@ -58,28 +59,40 @@ def cache_folders() -> Iterator[Path]:
         yield folder
 
 
+def _cache_name(name: str, file: Path) -> str:
+    """The name holds the CRC of the whole file, so that opening it notices any damage."""
+    crc = 0
+    with open(file, "rb", buffering=0) as stream:
+        while block := stream.read(2**18):
+            crc = zlib.crc32(block, crc)
+    return f"{name}-{crc:08x}.db"
+
+
 def _open_cached(path: Path) -> Journal:
     store = SqliteStore.open(path, read_only=True)
     store.connection.name = _NAME
+    store.connection.damage_hint = f"Try again: its cache, {path}, is rebuilt on opening."
     return Journal(store, actor="", is_catalog=True)
 
 
-def _build_cache(path: Path, text: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = sibling(path)
+def _build_cache(folder: Path, name: str, text: bytes) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    temporary = sibling(folder / f"{name}.db")
     try:
         temporary.touch()  # fail before the work, not after it
         with closing(_load(SqliteStore.scratch(_NAME), text)) as journal:
             journal.store.connection.rows("VACUUM INTO ?", (str(temporary),))
         with open(temporary, "rb+") as file:
             os.fsync(file.fileno())
+        path = folder / _cache_name(name, temporary)
         os.replace(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
-    for other in path.parent.glob("catalog-*.db"):
+    for other in folder.glob("catalog-*.db"):
         with suppress(OSError):
             if time.time() - other.stat().st_atime > _STALE_SECONDS:
                 other.unlink()
+    return path
 
 
 def _load(store: SqliteStore, text: bytes) -> Journal:

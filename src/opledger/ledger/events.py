@@ -1,7 +1,7 @@
 """Reading the log itself, filtered."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from opledger.domain.codec import EVENT_MODELS, Fields, read_fields
@@ -66,16 +66,33 @@ def operators_of(event: Fields) -> list[str]:
     return [op] if op else []
 
 
-def select(journal: Journal, wanted: EventFilter) -> Iterator[tuple[int, bytes]]:
-    """Streams the numbers and stored bytes of the matching events, as of this call."""
+def select(
+    journal: Journal, wanted: EventFilter, *, checked: bool = True
+) -> Iterator[tuple[int, bytes]]:
+    """Streams the numbers and stored bytes of the matching events, as of this call.
+
+    If `checked`, it raises Damaged at a page that has a missing or altered event.
+    """
     size = journal.size()
+    first = max(1, wanted.first)
     last = size if wanted.last is None else max(0, min(wanted.last, size))
+    # A time becomes an event's number just as it does in a ref, so that the two agree.
+    if wanted.since:
+        just_before = wanted.since.removesuffix("Z")
+        first = max(first, journal.index.commit_by_time(just_before) + 1)
+    if wanted.until:
+        last = min(last, journal.index.commit_by_time(wanted.until))
+    wanted = replace(wanted, since=None, until=None)
+
+    def page(start: int) -> Iterable[tuple[int, bytes]]:
+        end = min(start + _PAGE - 1, last)
+        if checked:
+            return enumerate(journal.store.bodies(start, end), start)
+        return list(journal.store.read(start, end))
+
     # Each page is read whole: a cursor left open would keep the connection in the past, where it
     # sees no later commit and cannot write.
-    rows = chain.from_iterable(
-        list(journal.store.read(first, min(first + _PAGE - 1, last)))
-        for first in range(max(1, wanted.first), last + 1, _PAGE)
-    )
+    rows = chain.from_iterable(map(page, range(first, last + 1, _PAGE)))
     return _matching(journal, rows, wanted) if needs_fields(wanted) else rows
 
 

@@ -20,6 +20,7 @@ from opledger.projections.index import Index
 from opledger.projections.projector import Projector, unreadable
 from opledger.projections.rebuild import Progress, rebuild
 from opledger.store import format
+from opledger.store.errors import Damaged
 from opledger.store.merkle import TreeHead
 from opledger.store.sqlite import SqliteStore, chunked
 
@@ -64,19 +65,29 @@ class Journal:
         self.epoch = 0
         """Changes whenever what a writer remembers of the working state may have gone stale."""
         self._open = False
-        self._time = ""
+        self._time = self._latest_time = ""
         self._base = -1
         self._staged: list[Event] = []
         self._previewed = 0
         self._memo: dict[Any, Any] = {}
         self.caches: dict[Any, Any] = {}
         """For readers that keep up with the log. Emptied when events are taken back."""
+        self._index: Index | Damaged
         try:
             self._ensure_projections()
+            self._index = Index(store, trusted=is_catalog)
+        except Damaged as error:  # it must still open, for `verify` and `export`
+            self._index = error
         except BaseException:
             store.close()
             raise
-        self.index = Index(store.connection)
+
+    @property
+    def index(self) -> Index:
+        """Raises Damaged if the projections could not be built."""
+        if isinstance(self._index, Damaged):
+            raise Damaged(self._index.message, self._index.hint)
+        return self._index
 
     @property
     def name(self) -> str:
@@ -89,15 +100,16 @@ class Journal:
         if not tables.are_current(self.store.connection):
             with self.store.repairing():
                 if not tables.are_current(self.store.connection):
-                    rebuild(self.store, self.store.connection)
+                    rebuild(self.store)
 
     def replay(self, progress: Progress | None = None) -> None:
-        """Rebuild the projections, and put back any missing guard. The tree is left as evidence."""
+        """Rebuild the projections, and put back any missing guard. The Merkle tree is kept."""
         self.require_no_transaction("replay")
         with self.store.transaction():
-            rebuild(self.store, self.store.connection, progress)
+            rebuild(self.store, progress)
             with self.store.connection.schema() as db:
                 format.install_guards(db)
+        self._index = Index(self.store)
         self._forget()
 
     def verify(self, progress: Progress | None = None) -> TreeHead:
@@ -135,7 +147,10 @@ class Journal:
                 size = self.store.size()
                 if size != self._base:
                     self.epoch += 1
-                self._base, self._time, self._open = size, format_time(self.clock()), True
+                # Times never go back, so a later commit cannot join the answer for a past date.
+                self._latest_time = self.index.latest_time()
+                self._time = max(format_time(self.clock()), self._latest_time)
+                self._base, self._open = size, True
                 yield
                 self.store.connection.require_owner()  # the block may have forked
                 self._write_staged()
@@ -170,10 +185,12 @@ class Journal:
         assert self._open, "append_bodies() needs a transaction"
         assert not self._staged, "append_bodies() cannot follow stage()"
         self._base = self._append(bodies, self._base)
+        self._latest_time = self.index.latest_time()
+        self._time = max(self._time, self._latest_time)
         self.epoch += 1
 
     def _append(self, bodies: Iterable[bytes], after: int) -> int:
-        projector = Projector(self.store, self.store.connection, after)
+        projector = Projector(self.store, self.store.connection, after, self._latest_time)
         for chunk in chunked(iter(bodies)):
             self.store.append(chunk)
             projector.project(chunk)

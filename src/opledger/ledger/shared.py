@@ -10,6 +10,7 @@ from opledger.ledger.journal import Journal
 from opledger.ledger.progress import show_progress
 from opledger.ledger.shared_copy import DELETE_HINT, locate_copy, open_copy
 from opledger.projections.rebuild import Progress
+from opledger.store.errors import Damaged
 from opledger.store.merkle import TreeHead
 from opledger.store.postgres import AnswerLost, PostgresLog
 from opledger.store.sqlite import chunked
@@ -73,6 +74,13 @@ class SharedJournal(Journal):
         return head
 
     def _catch_up(self) -> None:
+        try:
+            self._download_new_events()
+        except Damaged:  # every command catches up first, so `replay` could not mend the copy
+            self._downloads.replay()
+            self._download_new_events()
+
+    def _download_new_events(self) -> None:
         copy, server = self._downloads, self._server
         with copy.transaction():
             seen, head = copy.store.head(), server.head()

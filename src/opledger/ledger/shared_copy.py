@@ -71,6 +71,7 @@ def open_copy(path: Path, name: str) -> SqliteStore:
         )
         raise StorageError(f"the local copy of {name} is unusable: {error.message}", hint) from None
     store.connection.name = f"the local copy of {name} ({path})"
+    store.connection.damage_hint = DELETE_HINT.format(path.parent)
     # A power cut may lose its last commits, which are fetched again.
     store.connection.configure("PRAGMA synchronous = NORMAL")
     return store

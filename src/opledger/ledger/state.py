@@ -267,7 +267,7 @@ def renamed_to(state: RegistryState, old: str) -> str | None:
     index = pointers.journal.index
     if renames := index.records(RENAME, state.registry, old, pointers.upto):
         tips = pointers.all(HISTORY)
-        later = index.descendants(renames)
+        later = index.descendants(renames, tips.values())
         return next((op for op, tip in tips.items() if tip in later and op != old), None)
     return None
 

@@ -1,10 +1,11 @@
-"""Recomputing the Merkle tree from the stored bytes, and holding the stored tree to it."""
+"""Verifies a ledger: its Merkle tree, the structure of its log, and its projections."""
 
 import warnings
+from contextlib import closing
 from itertools import count
 
-from opledger.domain.codec import read_fields
-from opledger.domain.errors import OpledgerWarning, VerificationFailed
+from opledger.domain.errors import InvalidInput, OpledgerWarning, VerificationFailed
+from opledger.ledger.structure import Structure, parse_event
 from opledger.projections import tables
 from opledger.projections.rebuild import Progress, differences
 from opledger.store import format, tree
@@ -16,11 +17,11 @@ from opledger.store.sqlite import SqliteStore
 def verify(store: SqliteStore, progress: Progress | None = None) -> TreeHead:
     """Raises VerificationFailed. Someone who recomputed every hash is only caught by a seal."""
     try:
-        with store.snapshot():
+        with store.snapshot(), closing(Structure()) as structure:
             head = verify_tree(store)
-            wrong = differences(store, progress)
-            wrong = wrong or _unsound_tables(store)
-            _require_whole_commit(store, head.size)
+            log = _LogCheck(store.connection.name, structure)
+            wrong = differences(store, progress, log.add) or _unsound_tables(store)
+            log.finish()
     except Damaged as error:  # a lock or a full disk says nothing of the log
         raise VerificationFailed(error.message) from None
     if wrong:
@@ -37,19 +38,51 @@ def verify(store: SqliteStore, progress: Progress | None = None) -> TreeHead:
     return head
 
 
+class _LogCheck:
+    """Checks each stored event as `verify` checks a line of an export."""
+
+    def __init__(self, name: str, structure: Structure) -> None:
+        self._name = name
+        self._structure = structure
+        self._seq = 0
+        self._commit = 0
+        self._respelled = 0
+
+    def add(self, bodies: list[bytes]) -> None:
+        for body in bodies:
+            self._seq += 1
+            try:
+                event, as_written = parse_event(body)
+                self._structure.add(event)
+            except InvalidInput as error:
+                raise VerificationFailed(
+                    f"{self._name} holds an invalid log, at event {self._seq}: {error.message}",
+                    "If a newer opledger wrote it, upgrade. Otherwise restore it from a backup, or"
+                    " from an export of the commits before that event.",
+                ) from None
+            self._commit = event.commit
+            if not (as_written or self._respelled):
+                self._respelled = self._seq
+
+    def finish(self) -> None:
+        if self._commit != self._seq:
+            raise VerificationFailed(
+                f"{self._name} is cut inside a commit: event {self._seq + 1} is missing, and the"
+                f" commit ends at event {self._commit}",
+                "Restore it from a backup or an export.",
+            )
+        if self._respelled:
+            message = (
+                f"event {self._respelled} of {self._name} is not spelled as this opledger would"
+                " write it. It may have been restored from an export that a tool reformatted."
+            )
+            warnings.warn(OpledgerWarning(message), stacklevel=3)
+
+
 def _unsound_tables(store: SqliteStore) -> list[str]:
     """Queries go through indexes, which comparing the rows never reads."""
     found = (store.connection.value(f"PRAGMA integrity_check({name})") for name in tables.TABLES)
     return [" ".join(fault.split())[:200] for fault in found if fault != "ok"]
-
-
-def _require_whole_commit(store: SqliteStore, size: int) -> None:
-    if size and (end := read_fields(store.bodies(size, size)[0])["commit"]) != size:
-        raise VerificationFailed(
-            f"{store.connection.name} is cut inside a commit: event {size + 1} is missing, and"
-            f" the commit ends at event {end}",
-            "Restore it from a backup or an export.",
-        )
 
 
 def verify_tree(store: SqliteStore) -> TreeHead:

@@ -133,6 +133,8 @@ class Writer:
             state = self.state(registry, journal.visible)
             if seq := pointers_of(state).one(HISTORY, op):
                 history = state.history(op)
+                if not history:  # else reading the history has checked the event
+                    journal.event_as(OperatorRegistered, seq)
                 tip = self._tips[registry, op] = _Tip(seq, len(history), DeclaredNames(history))
         return tip
 

@@ -1,43 +1,73 @@
-"""Look-ups in the projections. `upto` is the last event that a look-up may know of."""
+"""Look-ups in the projections. `upto` is the last event that a look-up may know of.
+
+Each look-up checks the rows that it rests on, and raises DamagedProjection if they are wrong.
+"""
 
 import json
 from collections.abc import Iterable
 
 from opledger.domain.snapshots import Evidence
+from opledger.projections.checksums import Checker
 from opledger.projections.tables import SIGNATURE
-from opledger.store.connection import Connection
+from opledger.store.sqlite import END, SqliteStore
 
 _STANDING = "NOT EXISTS (SELECT 1 FROM retractions r WHERE r.target = t.seq AND r.seq <= ?)"
+_ONE_NAME = "{0} = ? AND {1} = ? AND {2} = ?"
+# Hops from name to name, where DISTINCT would read every row.
+_DISTINCT = (
+    "WITH RECURSIVE hop(found) AS (SELECT min({0}) FROM {table} UNION ALL"
+    " SELECT (SELECT min({0}) FROM {table} WHERE {0} > found) FROM hop WHERE found NOT NULL)"
+    " SELECT found FROM hop WHERE found NOT NULL"
+)
 
 Step = tuple[int, int, int]
 """A checkpoint's event, its version, and how many changes follow it."""
 
 
 class Index:
-    def __init__(self, connection: Connection) -> None:
-        self._db = connection
+    def __init__(self, store: SqliteStore, *, trusted: bool = False) -> None:
+        """`trusted` is for a file that was checked as a whole."""
+        self._db = store.connection
+        self._checker = Checker(store, trusted=trusted)
+
+    def latest_time(self) -> str:
+        """The latest time of any commit, or "" if there is none."""
+        rows = self._db.rows("SELECT last, time FROM commits ORDER BY last DESC LIMIT 1")
+        last, time = rows[0] if rows else (0, "")
+        self._checker.require_events("commits", last, last)
+        return str(time)
 
     def commit_by_seq(self, seq: int) -> int:
         """The end of the last whole commit by that event."""
-        return self._db.value("SELECT max(last) FROM commits WHERE last <= ?", (seq,)) or 0
+        last = self._db.value("SELECT max(last) FROM commits WHERE last <= ?", (seq,)) or 0
+        self._checker.require_events("commits", last, seq)
+        return last
 
     def commit_by_time(self, time: str) -> int:
-        """The end of the last commit recorded by then."""
-        sql = "SELECT last FROM commits WHERE time <= ? ORDER BY last DESC LIMIT 1"
-        return self._db.value(sql, (time,)) or 0
+        """The last event before the first commit that is dated later."""
+        following = "SELECT last, time <= ? FROM commits WHERE last >= ? ORDER BY last LIMIT 1"
+        low, high = 0, self._db.value("SELECT max(last) FROM commits") or 0
+        later = END
+        while low < high:  # a binary search, in which `low` is always by then, and `later` is not
+            middle = (low + high + 1) // 2
+            match self._db.rows(following, (time, middle)):
+                case [(last, 1)] if last >= middle:
+                    low = last
+                case rows:
+                    high, later = middle - 1, rows[0][0] if rows else later
+        self._checker.require_events("commits", low, later)
+        return low
 
     def registries(self) -> list[str]:
         """Those that hold, or once held, an operator or a release."""
-        rows = self._db.rows(
-            # Hops from name to name, where DISTINCT would read every row.
-            "WITH RECURSIVE hop(name) AS (SELECT min(registry) FROM heads UNION ALL"
-            " SELECT (SELECT min(registry) FROM heads WHERE registry > hop.name)"
-            " FROM hop WHERE name NOT NULL)"
-            " SELECT name FROM hop WHERE name NOT NULL UNION SELECT registry FROM releases"
-        )
-        return [name for (name,) in rows]
+        self._checker.require_equal("heads", _DISTINCT)
+        self._checker.require_names("releases")
+        written = _DISTINCT.format("registry", table="heads")
+        return [name for (name,) in self._db.rows(f"{written} UNION SELECT registry FROM releases")]
 
     def releases(self, registry: str, upto: int, after: int = 0) -> list[tuple[int, str, Evidence]]:
+        self._checker.require_names("releases")
+        self._checker.require_names("retractions")
         return self._db.rows(
             "SELECT seq, name, evidence FROM releases t"
             f" WHERE registry = ? AND seq > ? AND seq <= ? AND {_STANDING} ORDER BY seq",
@@ -45,31 +75,42 @@ class Index:
         )
 
     def retracted_between(self, after: int, upto: int) -> bool:
+        self._checker.require_names("retractions")
         sql = "SELECT 1 FROM retractions WHERE seq > ? AND seq <= ? LIMIT 1"
         return bool(self._db.rows(sql, (after, upto)))
 
     def retractions(self, upto: int) -> dict[int, int]:
         """The event that retracted each retracted event. A checkpoint's changes go with it."""
+        self._checker.require_names("retractions")
         rows = self._db.rows(
             "SELECT r.seq, target, ifnull(changes, 0) FROM retractions r"
             " LEFT JOIN checkpoints c ON c.seq = target WHERE r.seq <= ?",
             (upto,),
         )
+        self._require_checkpoints([target for _, target, _ in rows])
         return {target + n: seq for seq, target, changes in rows for n in range(changes + 1)}
 
     def checkpoint_of(self, change: int) -> int:
         """The checkpoint that a change event belongs to."""
-        return self._db.value("SELECT max(seq) FROM checkpoints WHERE seq < ?", (change,)) or 0
+        found = self._db.value("SELECT max(seq) FROM checkpoints WHERE seq < ?", (change,)) or 0
+        self._checker.require_events("checkpoints", found, change)
+        return found
 
     def release_marks(self) -> list[int]:
         """0, and every event at which the standing releases may have changed."""
-        sql = "SELECT 0 UNION SELECT seq FROM releases UNION SELECT seq FROM retractions ORDER BY 1"
+        self._checker.require_names("releases")
+        self._checker.require_names("retractions")
+        sql = (
+            "SELECT 0 UNION SELECT seq FROM releases"
+            " UNION SELECT seq FROM retractions WHERE target > 0 ORDER BY 1"
+        )
         return [seq for (seq,) in self._db.rows(sql)]
 
     def head(
         self, registry: str, kind: str, name: str, after: int, upto: int
     ) -> list[tuple[int | None]]:
         """The last write to one name in that span: no row if none, a None if it was retracted."""
+        self._checker.require_names("heads", _ONE_NAME, (registry, kind, name))
         return self._db.rows(
             "SELECT target FROM heads WHERE registry = ? AND kind = ? AND name = ?"
             " AND seq > ? AND seq <= ? ORDER BY seq DESC LIMIT 1",
@@ -77,6 +118,9 @@ class Index:
         )
 
     def heads(self, registry: str, kind: str, after: int, upto: int) -> dict[str, int | None]:
+        if upto <= after:
+            return {}
+        self._checker.require_names("heads", "{0} = ? AND {1} = ?", (registry, kind))
         rows = self._db.rows(
             "SELECT name, target, max(seq) FROM heads WHERE registry = ? AND kind = ?"
             " AND seq > ? AND seq <= ? GROUP BY name",
@@ -85,11 +129,18 @@ class Index:
         return {name: target for name, target, _ in rows}
 
     def written_between(self, registry: str, after: int, upto: int) -> bool:
-        sql = "SELECT 1 FROM heads WHERE registry = ? AND seq > ? AND seq <= ? LIMIT 1"
-        return bool(self._db.rows(sql, (registry, after, upto)))
+        sql = "SELECT kind, name FROM heads WHERE registry = ? AND seq > ? AND seq <= ? LIMIT 1"
+        if rows := self._db.rows(sql, (registry, after, upto)):
+            self._checker.require_names("heads", _ONE_NAME, (registry, *rows[0]))
+        else:
+            self._checker.require_names("heads", "{0} = ?", (registry,))
+        return bool(rows)
 
     def dialects(self, registry: str, after: int, upto: int) -> list[str]:
         """Those with a signature written in that span, in the order of their first."""
+        if upto <= after:
+            return []
+        self._checker.require_names("heads", "{0} = ? AND {1} >= ?", (registry, SIGNATURE))
         rows = self._db.rows(
             "SELECT kind FROM heads WHERE registry = ? AND kind >= ?"
             " AND seq > ? AND seq <= ? GROUP BY kind ORDER BY min(seq)",
@@ -99,28 +150,40 @@ class Index:
 
     def step(self, seq: int) -> Step | None:
         """None for the event that begins a history."""
+        self._require_checkpoints([seq])
         rows = self._db.rows("SELECT seq, version, changes FROM checkpoints WHERE seq = ?", (seq,))
         return rows[0] if rows else None
 
     def versions(self, tips: Iterable[int]) -> dict[int, int]:
+        self._require_checkpoints(tips := list(tips))
         sql = "SELECT seq, version FROM checkpoints WHERE seq IN (SELECT value FROM json_each(?))"
-        return dict(self._db.rows(sql, (json.dumps(list(tips)),)))
+        return dict(self._db.rows(sql, (json.dumps(tips),)))
 
     def steps(self, tips: Iterable[int]) -> list[Step]:
         """Every checkpoint of the histories that end in `tips`, oldest first."""
-        return self._db.rows(
+        return [row[:3] for row in self._chains(list(tips))]
+
+    def _chains(self, tips: list[int]) -> list[tuple[int, int, int, int]]:
+        """The steps of those histories, each followed by its parent."""
+        rows = self._db.rows(
             "WITH RECURSIVE chain(seq) AS (SELECT value FROM json_each(?) UNION"
             " SELECT parent FROM checkpoints JOIN chain USING (seq))"
-            " SELECT seq, version, changes FROM chain CROSS JOIN checkpoints USING (seq)"
+            " SELECT seq, version, changes, parent FROM chain CROSS JOIN checkpoints USING (seq)"
             " ORDER BY seq",
-            (json.dumps(list(tips)),),
+            (json.dumps(tips),),
         )
+        self._require_checkpoints([*tips, *(row[0] for row in rows)])
+        self._require_checkpoints([row[3] for row in rows])  # a lost row would cut a chain short
+        return rows
 
-    def descendants(self, seqs: Iterable[int]) -> set[int]:
-        """Those checkpoints, and every checkpoint whose history holds one of them."""
+    def _require_checkpoints(self, seqs: list[int]) -> None:
+        for seq in seqs:
+            self._checker.require_events("checkpoints", seq, seq)
+
+    def descendants(self, seqs: Iterable[int], tips: Iterable[int]) -> set[int]:
+        """Those checkpoints, and what follows them in the histories that end in `tips`."""
         found = set(seqs)
-        sql = "SELECT seq, parent FROM checkpoints WHERE seq > ? ORDER BY seq"
-        for seq, parent in self._db.rows(sql, (min(found),)):
+        for seq, _, _, parent in self._chains(list(tips)):
             if parent in found:
                 found.add(seq)
         return found
@@ -129,6 +192,9 @@ class Index:
         filters = {"type": type, "registry": registry, "name": name}
         wanted = {column: value for column, value in filters.items() if value is not None}
         where = " AND ".join(f"{column} = ?" for column in wanted)
+        numbered = (f"{{{i}}} = ?" for i, column in enumerate(filters) if column in wanted)
+        self._checker.require_names("records", " AND ".join(numbered), tuple(wanted.values()))
+        self._checker.require_names("retractions")
         rows = self._db.rows(
             f"SELECT seq FROM records t WHERE {where} AND seq <= ? AND {_STANDING} ORDER BY seq",
             (*wanted.values(), upto, upto),
@@ -137,6 +203,7 @@ class Index:
 
     def last_record(self, type: str, registry: str, name: str) -> int | None:
         """Whether or not it was retracted."""
+        self._checker.require_names("records", _ONE_NAME, (type, registry, name))
         found: int | None = self._db.value(
             "SELECT max(seq) FROM records WHERE type = ? AND registry = ? AND name = ?",
             (type, registry, name),
@@ -144,5 +211,6 @@ class Index:
         return found
 
     def retraction_of(self, seq: int) -> int | None:
+        self._checker.require_names("retractions")
         found: int | None = self._db.value("SELECT seq FROM retractions WHERE target = ?", (seq,))
         return found

@@ -7,6 +7,7 @@ from opledger.domain.changes import CHANGE_KINDS
 from opledger.domain.codec import Fields, read_fields
 from opledger.domain.errors import InvalidInput
 from opledger.domain.signatures import DEFAULT_DIALECT
+from opledger.projections import checksums
 from opledger.projections.search import indexable
 from opledger.projections.tables import HISTORY, PASS, RENAME, SIGNATURE
 from opledger.store.connection import Connection
@@ -39,9 +40,12 @@ def state_key(event: Fields) -> tuple[str, str] | None:
 
 
 class Projector:
-    """Takes the events of `source` in order, from event `after` + 1, and writes to `target`."""
+    """Takes the events of `source` in order, from event `after` + 1, and writes to `target`.
 
-    def __init__(self, source: SqliteStore, target: Connection, after: int = 0) -> None:
+    `time` is the latest time of the commits before that.
+    """
+
+    def __init__(self, source: SqliteStore, target: Connection, after: int = 0, time: str = ""):
         self._source = source
         self._target = target
         self._seq = after
@@ -49,6 +53,7 @@ class Projector:
         self._checkpoint = 0
         self._imported = False
         self._words: list[str] = []
+        self._time = time
 
     def project(self, bodies: Iterable[bytes]) -> None:
         """A commit, and a checkpoint with its changes, may span several calls."""
@@ -68,10 +73,12 @@ class Projector:
                     self._project(event)
                 if event["commit"] == seq:
                     self._end_checkpoint()
-                    self._rows["commits"].append((seq, event["time"]))
+                    self._time = max(self._time, event["time"])
+                    self._rows["commits"].append((seq, self._time))
         except (InvalidInput, KeyError, TypeError, AttributeError) as error:
             raise unreadable(self._source, seq, error) from None
         self._seq = seq
+        checksums.add(self._target, self._rows)
         for table, rows in self._rows.items():
             if rows:
                 self._target.run_many(_INSERTS[table], rows)

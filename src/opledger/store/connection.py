@@ -93,6 +93,7 @@ class Connection(forks.ForkAware):
     def __init__(self, uri: str, name: str, timeout: float = 0, file: Path | None = None) -> None:
         require_supported_sqlite()
         self.name = name
+        self.damage_hint = DAMAGE_HINT
         self.openings = 0
         """How often it has opened. What others wrote while it was closed goes unreported."""
         self._uri = uri
@@ -273,8 +274,8 @@ class Connection(forks.ForkAware):
         code = getattr(error, "sqlite_errorcode", None) or _CODES_BY_TEXT.get(str(error), 0)
         if known := _CAUSES.get(code & 0xFF):
             kind, cause, hint = known
-            return kind(f"{self.name} {cause}", hint)
+            return kind(f"{self.name} {cause}", self.damage_hint if kind is Damaged else hint)
         return self.damaged(str(error))
 
     def damaged(self, how: str) -> Damaged:
-        return Damaged(f"{self.name} is damaged: {how}", DAMAGE_HINT)
+        return Damaged(f"{self.name} is damaged: {how}", self.damage_hint)

@@ -50,7 +50,7 @@ class SqliteStore:
         self.path = path
         self.writable = writable
         self.outside_changes = 0
-        """Goes up when a transaction finds that anyone else may have changed the file."""
+        """Goes up when a transaction or `size` finds that anyone else may have changed the file."""
         self._lock: WriteLock | None = None
         self._data_version: tuple[int, int] | None = None
         self._seen: tree.Edge | None = None
@@ -195,8 +195,13 @@ class SqliteStore:
         file_changed = connection.drop_stale_pages()
         connection.rows("BEGIN IMMEDIATE")
         connection.watch_wal()
-        version = connection.openings, connection.value("PRAGMA data_version")
-        if file_changed or version != self._data_version:
+        if file_changed:
+            self._data_version = None
+        self._notice_outside_changes()
+
+    def _notice_outside_changes(self) -> None:
+        version = self.connection.value("PRAGMA data_version"), self.connection.openings
+        if version != self._data_version:
             self._data_version, self._trusted = version, None
             self.outside_changes += 1
 
@@ -248,6 +253,7 @@ class SqliteStore:
 
     def size(self) -> int:
         self._refresh()
+        self._notice_outside_changes()
         rows = self.connection.rows(
             "SELECT size, (SELECT coalesce(max(seq), 0) FROM events) FROM tree_head"
         )
@@ -306,7 +312,8 @@ class SqliteStore:
             missing = min(set(range(first, first + len(rows) + 1)) - {seq for seq, _ in rows})
             raise self.connection.damaged(f"event {missing} is missing")
         bodies = [body for _, body in rows]
-        tree.require_unaltered(self.connection, first, bodies)
+        if altered := tree.first_altered(self.connection, first, bodies):
+            raise self.connection.damaged(f"event {altered} does not match its Merkle tree")
         return bodies
 
     def chunks(self) -> Iterator[list[bytes]]:

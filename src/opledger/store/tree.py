@@ -92,8 +92,8 @@ def node(connection: Connection, last: int, level: int) -> bytes:
     return digest
 
 
-def require_unaltered(connection: Connection, first: int, bodies: Sequence[bytes]) -> None:
-    """Check a run of events, which begins at `first`, against their marks."""
+def first_altered(connection: Connection, first: int, bodies: Sequence[bytes]) -> int | None:
+    """The first of a run of events, which begins at `first`, that does not match its mark."""
     last = first + len(bodies) - 1
     # One statement, since another writer may complete the unfinished block at any moment.
     blocks = connection.rows(
@@ -106,8 +106,9 @@ def require_unaltered(connection: Connection, first: int, bodies: Sequence[bytes
     start = (first - 1) % BLOCK * MARK_SIZE
     for seq, body in enumerate(bodies, first):
         if leaf_hash(body)[:MARK_SIZE] != marks[start : start + MARK_SIZE]:
-            raise connection.damaged(f"event {seq} does not match its Merkle tree")
+            return seq
         start += MARK_SIZE
+    return None
 
 
 def mark(body: bytes) -> bytes:

@@ -1,15 +1,14 @@
-"""What makes a run of events a log that opledger could have written. Faults are InvalidInput."""
+"""Checks that a run of events is a log that opledger could have written. Raises InvalidInput."""
 
 from datetime import date
 from typing import NamedTuple
 
-from opledger.audit.disk_map import DiskMap
-from opledger.audit.files import parse_object
 from opledger.domain import codec, events
 from opledger.domain.envelope import Event, Record
 from opledger.domain.errors import InvalidInput
 from opledger.domain.refs import parse_release
 from opledger.domain.strategies import StrategyContentStored, StrategyRecorded
+from opledger.store.disk_map import DiskMap
 
 _HISTORY, _PASS, _RELEASE = "history", "pass", "release"
 _FILTERED_HINT = "Only a whole export, in its order, will do. A filtered one needs --proofs."
@@ -22,7 +21,9 @@ def parse_event(body: bytes) -> tuple[Event, bool]:
         return event, True
     if len(body) > codec.MAX_EVENT_BYTES:
         raise InvalidInput("the event is over the 64 MiB limit")
-    fields = parse_object(body)
+    if b"\n" in body:
+        raise InvalidInput("the event is not on one line")
+    fields = codec.parse_object(body)
     if empty := [name for name, value in fields.items() if value is None]:
         raise InvalidInput(f"{empty[0]} is null, where a field without a value is left out")
     return event, fields["v"] != event.v  # an older version has a spelling of its own
