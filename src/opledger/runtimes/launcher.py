@@ -4,7 +4,8 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,6 +40,16 @@ class ScriptExit:
         return self.last_error or f"it ended with status {self.status} and no result"
 
 
+@contextmanager
+def script_command(python: StrPath, script: Path) -> Iterator[list[str]]:
+    """The words that start `script`, which cannot import opledger or its own neighbours."""
+    # Absolute, because a relative path would count from the script's working folder.
+    program = os.path.abspath(shutil.which(python) or python)
+    with tempfile.TemporaryDirectory(prefix="opledger-") as folder:
+        # Python searches a script's folder first, where a neighbour could shadow a real module.
+        yield [program, str(shutil.copyfile(script, Path(folder, f"opledger_{script.name}")))]
+
+
 def launch(
     python: StrPath,
     script: Path,
@@ -48,18 +59,14 @@ def launch(
     cwd: Path | None = None,
     hint: str = "",
 ) -> ScriptExit:
-    """Run `script`, which cannot import opledger or its own neighbours, for `time_limit` seconds.
+    """Run `script` for `time_limit` seconds.
 
     Raises InvalidInput, with `hint`, only if `python` cannot be started.
     """
-    # Absolute, because a relative path would count from `cwd`.
-    program = os.path.abspath(shutil.which(python) or python)
-    with tempfile.TemporaryDirectory(prefix="opledger-") as folder:
-        # Python searches a script's folder first, where a neighbour could shadow a real module.
-        copy = shutil.copyfile(script, Path(folder, f"opledger_{script.name}"))
+    with script_command(python, script) as command:
         try:
             done = subprocess.run(
-                [program, copy, *arguments],
+                [*command, *arguments],
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 encoding="utf-8",
