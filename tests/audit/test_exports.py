@@ -8,8 +8,9 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from opledger import InvalidInput, OpVersionDesc, audit
+from opledger import EventFilter, InvalidInput, OpVersionDesc, audit
 from tests.audit.samples import files_here
+from tests.ledger.samples import attr, signature
 from tests.store.test_sqlite import reference_root
 
 FORMULAS = [
@@ -71,6 +72,31 @@ def test_csv_keeps_text_and_numbers_that_a_spreadsheet_would_change(sample, cli,
     assert rows[1]["text"] == "Choose the alignment. 对齐\u2028角点"
     assert "int64: -9223372036854775808" in [row["default"] for row in rows]
     assert "acme@1.10" in [row["name"] for row in rows]
+
+
+def test_a_csv_change_row_stands_alone(ledger):
+    ledger.record_signature(signature("norm", attr("axis", "int32", -1)))
+    norm = ledger.register("norm").add_checkpoint("", OpVersionDesc().new_attr("eps", "", 0.5))
+    norm.add_checkpoint("", OpVersionDesc().modify_attr("eps", "", 9.0))
+    ledger.retract(ledger.last_checkpoint("norm").seq, "Oops.")
+    norm.add_checkpoint("", OpVersionDesc().rename_attr("axis", "dim").modify_attr("dim", "", 0))
+    norm.add_checkpoint("", OpVersionDesc().modify_attr("eps", "", 0.25).delete_attr("dim"))
+
+    def changes(*types):
+        audit.export(ledger, "log.csv", format="csv", only=EventFilter(types=types))
+        header, *rows = table()
+        columns = ("version", "name", "old_default", "default", "retracted_by")
+        return [tuple(row[header.index(column)] for column in columns) for row in rows]
+
+    assert changes("NewAttr", "ModifyAttr", "RenameAttr", "DeleteAttr") == [
+        ("1", "eps", "", "float64: 0.5", ""),
+        ("2", "eps", "float64: 0.5", "float64: 9.0", "7"),
+        ("2", "axis", "int32: -1", "", ""),
+        ("2", "dim", "int32: -1", "int64: 0", ""),
+        ("3", "eps", "float64: 0.5", "float64: 0.25", ""),
+        ("3", "dim", "int64: 0", "", ""),
+    ]
+    assert changes("DeleteAttr") == [("3", "dim", "int64: 0", "", "")]
 
 
 @pytest.mark.parametrize("delimiter", [",", ";", "\t"])

@@ -52,6 +52,37 @@ def test_add_release_and_ask(cli, resize):
         assert [change["name"] for change in changes] == ["Size"]
 
 
+def test_last_without_an_operator_lists_them_all(cli, resize):
+    cli("add", "crop", "--note", "Take a box.", "--new-input", "Box")
+    assert cli("last").stdout.splitlines()[1:] == [
+        "crop               1        Take a box.  [NewInput Box]",
+        "resize             1        Choose.  [NewAttr eps: float32 = 0.5]",
+    ]
+    assert cli("last", "--format", "json").json == [
+        cli("last", op, "--format", "json").json for op in ("crop", "resize")
+    ]
+
+
+@pytest.mark.parametrize(
+    "command", ["last {}", "history {}", "show {}", "blame {} {}", "search {}"]
+)
+def test_json_names_the_registry_that_answered(cli, resize, command):
+    for op, name, registry in (("resize", "eps", "local"), ("roi_align", "aligned", "paddle")):
+        result = cli(*command.format(op, name).split(), "--format", "json")
+        rows = result.json if isinstance(result.json, list) else [result.json]
+        assert {row["registry"] for row in rows} == {registry}
+        assert result.stderr.count("warning") <= (registry == "paddle")
+
+
+def test_the_log_marks_a_retracted_checkpoint_and_its_changes(cli, resize):
+    cli("retract", 2, "--reason", "Oops.")
+    marked = ["[retracted by 4]" in line for line in cli("log").stdout.splitlines()]
+    assert marked == [False, True, True, False]
+    events = cli("log", "--format", "json").json
+    assert [event.get("retracted_by") for event in events] == [None, 4, 4, None]
+    assert cli("log", "-n", 1, "--type", "NewAttr", "--format", "json").json == [events[2]]
+
+
 def test_a_release_named_below_the_newest_gets_a_warning(cli, resize):
     assert cli("release", "local@2.0").stderr == ""
     assert "sorts before local@2.0" in cli("release", "local@1.1").stderr

@@ -138,6 +138,17 @@ def test_mistyped_text_is_named(text, cause):
         parse_attribute(text)
 
 
+@pytest.mark.parametrize(
+    ("start", "run", "end"),
+    [("[1,", " ", "[]"), ("[a", " ", "[]"), ('["a"', " ", "b]"), ('["', "a", "]"), ("", "1", "x")],
+)
+def test_a_bad_literal_is_refused_without_backtracking(start, run, end):
+    """A search of quadratic cost would take hours over a million characters."""
+    with pytest.raises(InvalidInput) as refusal:
+        parse_attribute(f"a={start}{run * 1_000_000}{end}")
+    assert len(str(refusal.value)) < 200
+
+
 def test_a_constructor_raises_our_error_with_the_path_to_the_fault():
     default = {"type": "int32", "value": "x"}
     with pytest.raises(InvalidInput, match=r"bad Signature: attrs\.0\.default: 'x' is not of type"):

@@ -1,10 +1,12 @@
 """Costs are counted in rows fetched from SQLite, which a busy machine does not change."""
 
+import io
+
 import pytest
 
-from opledger import Ledger, OpVersionDesc
+from opledger import EventFilter, Ledger, OpVersionDesc, audit
 from opledger.ledger import journal_of
-from tests.ledger.samples import attr, signature, snapshot
+from tests.ledger.samples import CEIL, CEIL_ATTR, attr, signature, snapshot
 
 
 def rows_fetched(ledger, job):
@@ -57,8 +59,10 @@ def test_recording_releases_is_linear(record):
     [
         lambda ledger: ledger.timeline("x"),
         lambda ledger: ledger.blame("x", "a"),
+        lambda ledger: ledger.migrate_attrs("x", {}, 1, 2),
+        lambda ledger: audit.export(ledger, io.BytesIO(), format="html"),
     ],
-    ids=["history", "blame"],
+    ids=["history", "blame", "migrate_attrs", "html"],
 )
 def test_questions_about_an_operator_are_linear_in_releases(ask):
     def cost(ledger, count):
@@ -66,3 +70,31 @@ def test_questions_about_an_operator_are_linear_in_releases(ask):
         return rows_fetched(ledger, lambda: ask(ledger))
 
     assert growth(cost) < 5
+
+
+def test_a_csv_export_is_linear_in_checkpoints():
+    def cost(ledger, count):
+        release_each_checkpoint(ledger, count)
+        return rows_fetched(ledger, lambda: audit.export(ledger, io.BytesIO(), format="csv"))
+
+    assert growth(cost) < 5
+
+
+@pytest.mark.parametrize("only", [EventFilter(), EventFilter(types="ModifyAttr")])
+def test_the_newest_event_costs_the_same_in_a_longer_log(only):
+    def cost(ledger, count):
+        release_each_checkpoint(ledger, count)
+        return rows_fetched(ledger, lambda: list(ledger.events(only, limit=1)))
+
+    assert growth(cost) < 1.5
+
+
+def test_a_diff_reads_only_the_operators_that_changed():
+    def cost(ledger, count):
+        histories = {f"op{n}": [("", CEIL)] for n in range(count)}
+        same = [signature(op) for op in histories]
+        ledger.import_release("local@1", snapshot(histories, *same, signature("x")))
+        ledger.import_release("local@2", snapshot(histories, *same, signature("x", CEIL_ATTR)))
+        return rows_fetched(ledger, lambda: ledger.diff("local@1", "local@2"))
+
+    assert growth(cost) < 1.5

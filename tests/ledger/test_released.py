@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from opledger import OpledgerWarning, OpVersionDesc
+from opledger import MigrationRefused, OpledgerWarning, OpVersionDesc
 from tests.ledger.samples import signature, snapshot
 
 pytestmark = pytest.mark.filterwarnings("error::opledger.OpledgerWarning")
@@ -119,3 +119,35 @@ def test_the_order_forgets_releases_that_are_rolled_back_or_retracted(ledger):
         assert names() == ["2", "1", "nightly"]
         ledger.retract(nightly.seq, "")
     assert names() == ["1", "2"]
+
+
+@pytest.mark.parametrize(("start", "end"), [(2, 2), (2, 3), (1, 2), (3, 0)])
+def test_a_migration_from_or_to_an_ambiguous_version_is_refused(ledger, start, end):
+    other, later = OpVersionDesc().new_attr("other"), OpVersionDesc().new_attr("z", "", 3)
+    imported(ledger, 1, file(a=[X, other, later]))
+    imported(ledger, 2, file(a=[X, Y, later]))
+    with pytest.raises(MigrationRefused, match="one thing in local@1 and another in local@2"):
+        ledger.migrate_attrs("a", {}, start, end)
+    assert ledger.migrate_attrs("a", {}, 0, 1) == {"x": 1}
+
+
+def test_naming_a_release_or_retracting_one_settles_a_version(ledger):
+    imported(ledger, 1, file(a=[X]))
+    imported(ledger, 2, file(b=[Y, RENAME]))
+    assert ledger.migrate_attrs("a", {"x": 1}, 1, 0, "local@1") == {}
+    assert ledger.migrate_attrs("b", {}, 0, 2, "local@2") == {"y": 2}
+    with pytest.raises(MigrationRefused, match="version 1 of b means one thing"):
+        ledger.migrate_attrs("b", {}, 1, 2, "local@2")
+    ledger.retract(ledger.releases("local")[0].seq, "Nobody used it.")
+    assert ledger.migrate_attrs("b", {}, 1, 2) == {}
+
+
+def test_a_version_retracted_after_release_is_refused_until_it_is_declared_again(ledger):
+    op = ledger.register("a").add_checkpoint("", X)
+    ledger.release("local@1.0")
+    with pytest.warns(OpledgerWarning):
+        ledger.retract(2, "Oops.")
+    with pytest.raises(MigrationRefused, match=r"released in local@1\.0, but local lacks it"):
+        ledger.migrate_attrs("a", {"x": 1}, 1, 0)
+    op.add_checkpoint("In other words.", X)
+    assert ledger.migrate_attrs("a", {"x": 1}, 1, 0) == {}

@@ -3,7 +3,7 @@ from datetime import datetime, timezone
 
 import pytest
 
-from opledger import EventFilter, NotFound, OpVersionDesc, WriteRefused
+from opledger import EventFilter, NotFound, OpledgerWarning, OpVersionDesc, WriteRefused
 from opledger.ledger import journal_of
 from tests.ledger.samples import CEIL, RELEASES, load, snapshot
 
@@ -61,7 +61,8 @@ def test_a_users_release_replaces_the_catalogues(ledger, catalog):
 def test_a_question_looks_in_ones_own_registry_then_in_paddle(ledger):
     ledger.register("conv2d").add_checkpoint("Ours.")
     assert ledger.last_checkpoint("conv2d").note == "Ours."
-    assert ledger.last_checkpoint("roi_align").version == 3
+    with pytest.warns(OpledgerWarning, match="paddle's"):
+        assert ledger.last_checkpoint("roi_align").version == 3
 
 
 def test_a_date_means_as_recorded_by_the_end_of_that_day(ledger):

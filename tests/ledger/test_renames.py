@@ -176,3 +176,63 @@ def test_paddles_checker_sees_a_rename_as_a_deletion_and_an_addition(renamed, mo
     steps = paddle.get_op_version_map()["layer_norm"].checkpoints()
     updates = [[(int(u.type()), u.info().name()) for u in s.version_desc().infos()] for s in steps]
     assert updates == [[(2, "eps")], [(100, "eps"), (2, "epsilon")], []]
+
+
+@pytest.mark.parametrize("op", ["norm", "layer_norm"])
+def test_history_follows_an_operator_under_either_name(renamed, cli, op):
+    renamed.record_signature(signature("layer_norm", attr("epsilon", "float32", 0.5)))
+    renamed.release("local@2.0")
+    timeline = renamed.timeline(op)
+    assert (timeline.op, timeline.dropped, timeline.undeclared) == ("layer_norm", (), ())
+    assert [entry.since for entry in timeline.checkpoints] == ["local@1.0", *["local@2.0"] * 2]
+    assert [seen.change.name for seen in timeline.observed] == ["eps", "epsilon"]
+    for command in ("history", "last", "show"):
+        assert cli(command, op, "--ledger", "ops.db").stdout.startswith("layer_norm ")
+
+
+def test_a_former_name_that_an_import_reuses_is_another_operator(renamed):
+    history = renamed.history("layer_norm")
+    other = Checkpoint(1, "", tuple(OpVersionDesc().new_input("Other")))
+    for name in ("2.0", "3.0"):
+        renamed.import_release(f"local@{name}", Snapshot({"layer_norm": history, "norm": [other]}))
+    timeline = renamed.timeline("layer_norm")
+    assert [entry.since for entry in timeline.checkpoints] == ["local@1.0", *["local@2.0"] * 2]
+    assert timeline.dropped == ()
+
+
+def test_blame_follows_an_attribute_but_not_one_that_took_its_old_name(renamed):
+    op = renamed.operator("layer_norm")
+    op.add_checkpoint("", OpVersionDesc().modify_attr("epsilon", "", 0.25))
+
+    def blamed(name):
+        return [entry.what for entry in renamed.blame("layer_norm", name)]
+
+    expected = [
+        "NewAttr eps: float64 = 0.5",
+        "attribute eps is in the first known signature (float64 = 0.5)",
+        "RenameAttr eps -> epsilon",
+        "ModifyAttr epsilon: float64 = 0.25",
+    ]
+    assert blamed("eps") == blamed("epsilon") == expected
+    op.add_checkpoint("", OpVersionDesc().new_attr("eps", "", True))
+    assert blamed("epsilon") == expected
+    assert blamed("eps") == [*expected, "NewAttr eps: bool = true"]
+
+
+def test_declared_changes_use_todays_names(renamed):
+    assert [str(change) for change in renamed.declared_changes("norm")] == [
+        "NewAttr epsilon: float64 = 0.5"
+    ]
+
+
+def test_diff_compares_a_renamed_operator_with_its_former_self(renamed):
+    found = renamed.diff("local@1.0", "local")
+    (op,) = found.operators
+    assert (op.op, op.history, op.old_version, op.new_version) == ("layer_norm", "extended", 1, 3)
+    assert op.added_to == op.removed_from == found.registered == found.unregistered == ()
+
+
+def test_the_report_has_one_row_for_a_renamed_operator(renamed):
+    audit.export(renamed, "log.html", format="html")
+    page = Path("log.html").read_text("utf-8")
+    assert page.count('<details class="op">') == 1 and 'class="tag dropped"' not in page

@@ -2,9 +2,7 @@
 
 import json
 import sys
-from collections import deque
 from collections.abc import Iterable
-from dataclasses import replace
 from itertools import chain
 from typing import Annotated
 
@@ -24,7 +22,7 @@ from opledger.cli.streams import make_output_optional
 from opledger.cli.usage import CommandSet
 from opledger.domain.envelope import Event
 from opledger.domain.summaries import summarise
-from opledger.ledger import Ledger, journal_of
+from opledger.ledger import journal_of
 from opledger.ledger.events import EventFilter, require_known_names
 
 app = CommandSet()
@@ -66,47 +64,46 @@ def log(
         last=last,
     )
     with open_ledger(ledger) as opened:
-        events = iter(_select(opened, only, limit, follow))
+        events = opened.events(only, follow=follow, limit=limit)
+        retractions = opened.retractions()
         if not follow:  # a follower may be waiting for an operator's first event
             if (earliest := next(events, None)) is None:
                 require_known_names(journal_of(opened), only)
             else:
                 events = chain([earliest], events)
         if format is Format.json and not follow:
-            _print_array(events)
+            _print_array(_as_json(event, retractions.get(event.seq)) for event in events)
             return
         for event in events:
             if format is Format.json:
-                sys.stdout.write(f"{json.dumps(event.model_dump())}\n")
+                sys.stdout.write(f"{_as_json(event, retractions.get(event.seq))}\n")
             else:
-                _print_event(event)
+                _print_event(event, retractions.get(event.seq))
             if follow:
                 sys.stdout.flush()
 
 
-def _select(ledger: Ledger, only: EventFilter, limit: int | None, follow: bool) -> Iterable[Event]:
-    if limit is None:
-        return ledger.events(only, follow=follow)
-    size = ledger.head().size
-    past = deque(ledger.events(replace(only, last=min(only.last or size, size))), maxlen=limit)
-    future = replace(only, first=max(only.first, size + 1))
-    return chain(past, ledger.events(future, follow=True)) if follow else past
+def _as_json(event: Event, retracted_by: int | None) -> str:
+    mark = {"retracted_by": retracted_by} if retracted_by else {}
+    return json.dumps({**event.model_dump(), **mark})
 
 
-def _print_array(events: Iterable[Event]) -> None:
-    """One event a line, so that a long log needs no memory."""
+def _print_array(items: Iterable[str]) -> None:
+    """One item a line, so that a long log needs no memory."""
     opening = "["
-    for event in events:
-        sys.stdout.write(f"{opening}\n{json.dumps(event.model_dump())}")
+    for item in items:
+        sys.stdout.write(f"{opening}\n{item}")
         opening = ","
     sys.stdout.write("[]\n" if opening == "[" else "\n]\n")
 
 
-def _print_event(event: Event) -> None:
+def _print_event(event: Event, retracted_by: int | None) -> None:
     when = styled(f"  {event.time[:19]}Z  {event.actor}  ", "dim")
+    # The mark comes before the user's text, which could otherwise imitate it.
+    mark = styled(f"[retracted by {retracted_by}]  " if retracted_by else "", "red")
     what = f"{event.registry}  {event.type}  {summarise(event)}"
     source = f"  from {event.provenance}" if event.provenance and event.provenance.author else ""
-    echo(styled(f"{event.seq:>5}", "cyan"), when, what, styled(source, "dim"))
+    echo(styled(f"{event.seq:>5}", "cyan"), when, mark, what, styled(source, "dim"))
 
 
 @app.command()

@@ -41,13 +41,14 @@ def named_ledger(location: str | None) -> str | None:
 
 def open_ledger(location: str | None, *, write: bool = False) -> "Ledger":
     from opledger.ledger import Ledger
+    from opledger.ledger.location import require_lasting
     from opledger.ledger.progress import show_progress
 
     show_progress.set(progress)
     if write:
         make_output_optional()
     location = named_ledger(location)
-    ledger = Ledger.default() if location is None else Ledger.open(location)
+    ledger = Ledger.default() if location is None else Ledger.open(require_lasting(location))
     if write and ledger.is_catalog:
         ledger.close()
         raise StorageError(

@@ -14,7 +14,7 @@ from opledger.domain.errors import InvalidInput, nearest_names
 from opledger.domain.literals import parse_attribute
 from opledger.domain.refs import LOCAL
 from opledger.ledger import Ledger
-from opledger.ledger.location import DEFAULT_PATH, configured_location
+from opledger.ledger.location import DEFAULT_PATH, configured_location, require_lasting
 
 app = CommandSet()
 
@@ -41,7 +41,7 @@ def init(
     if len(set(named)) > 1:
         raise InvalidInput("the ledger is named twice", "Give a path or --ledger, not both.")
     location = named[0] if named else configured_location() or DEFAULT_PATH
-    with Ledger.open(location, create=True) as opened:
+    with Ledger.open(require_lasting(location), create=True) as opened:
         echo(f"{opened.name} is ready, with {count(opened.head().size, 'event')}")
 
 

@@ -3,10 +3,10 @@
 import json
 import math
 import re
-from typing import Any, get_args
+from typing import Any
 
 from opledger.domain.errors import InvalidInput, nearest_names
-from opledger.domain.values import Value, ValueType
+from opledger.domain.values import VALUE_TYPES, Value
 
 _TEXT_TYPES = ("string", "dtype", "place", "bytes", "tensor", "graph", "block")
 _WORDS = {
@@ -15,18 +15,21 @@ _WORDS = {
     "infinity": math.inf, "-infinity": -math.inf,
 }  # fmt: skip
 _INTEGER = re.compile(r"[+-]?[0-9]+")
-_FLOAT = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
-_ITEM = re.compile(r"""\s*("(?:[^"\\]|\\.)*"|'[^']*'|[^,"'\[\]]+?)\s*(?:,|$)""")
+# No two neighbouring parts of these can match the same text, so a failure takes linear time.
+_FLOAT = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_ITEM = re.compile(
+    r"""\s*(?:(?P<quoted>"(?:[^"\\]|\\.)*"|'[^']*')\s*|(?P<bare>[^\s,"'\[\]][^,"'\[\]]*))(?:,|$)"""
+)
 
 
 def parse_attribute(text: str) -> tuple[str, Value | None]:
     """The name and the default. A bare NAME has no default."""
     head, equals, literal = text.partition("=")
     name, colon, type = (part.strip() for part in head.partition(":"))
-    if colon and type not in get_args(ValueType):
+    if colon and type not in VALUE_TYPES:
         raise InvalidInput(
             f"{name}: no type named {type!r}",
-            nearest_names(type, get_args(ValueType)) or "Types include int32, float32 and int64[].",
+            nearest_names(type, VALUE_TYPES) or "Types include int32, float32 and int64[].",
         )
     if not equals and not colon:
         return name, None
@@ -49,16 +52,16 @@ def _parse(literal: str, type: str) -> Any:
             return text
     if text.startswith("["):
         if not text.endswith("]"):
-            raise InvalidInput(f"the list {text} is not closed")
+            raise InvalidInput(f"the list {text:.60} is not closed")
         text = text[1:-1].strip()
     elif not type.endswith(("[]", "_array")):
         return _item(text)
     items, position = [], 0
     while position < len(text):
         if not (match := _ITEM.match(text, position)):
-            raise InvalidInput(f"{literal} is not a flat list, such as [1, 2]")
-        bare_text = type == "string[]" and match[1][0] not in "\"'"
-        items.append(match[1] if bare_text else _item(match[1]))
+            raise InvalidInput(f"{literal:.60} is not a flat list, such as [1, 2]")
+        item = match["quoted"] or match["bare"].rstrip()
+        items.append(item if match["bare"] and type == "string[]" else _item(item))
         position = match.end()
     return items
 

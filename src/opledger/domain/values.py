@@ -5,7 +5,7 @@ import json
 import math
 import struct
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import ConfigDict, Field, ValidationError, field_serializer, model_validator
 
@@ -19,6 +19,8 @@ ValueType = Literal[
     "tensor", "graph", "block", "tensor[]", "graph[]", "block[]",
     "none", "unknown",
 ]  # fmt: skip
+
+VALUE_TYPES: tuple[ValueType, ...] = get_args(ValueType)
 
 MAX_ITEMS = 65_536
 _NON_FINITE = ("nan", "inf", "-inf")
@@ -103,6 +105,14 @@ def _validated(type: str, value: object) -> Value:
     except ValidationError as error:
         raise InvalidInput(f"bad value: {explain(error)}") from None
     return checked
+
+
+def fits(value: object, type: str) -> bool:
+    """Whether a plain or typed value can be given that type, as 1 can be a float32."""
+    try:
+        return bool(Value.of(value.to_python() if isinstance(value, Value) else value, type))
+    except InvalidInput:
+        return False
 
 
 def round_float32(number: float) -> float:

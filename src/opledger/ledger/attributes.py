@@ -4,82 +4,90 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from opledger.domain.base import abridged
-from opledger.domain.changes import BUGFIX, Change, Checkpoint, without_renames
-from opledger.domain.compare import common_length
+from opledger.domain.changes import BUGFIX, Change, Checkpoint, names_by_version, without_renames
 from opledger.domain.errors import InvalidInput, MigrationRefused
 from opledger.domain.rules import Rule, Step
 from opledger.domain.signatures import Attribute, Signature
-from opledger.domain.values import Value, family
-from opledger.ledger.state import RegistryState
+from opledger.domain.values import Value, family, fits
+from opledger.ledger.histories import EMPTY, OperatorState
+from opledger.ledger.released import version_ambiguity
 
 _OPAQUE = ("unknown", "tensor", "graph", "block")
 _PORT_VERBS = ("rename_input", "drop_input", "rename_output", "drop_output")
 
 
 def migrate_attrs(
-    op: str,
+    states: Sequence[OperatorState],
     attrs: Mapping[str, Any],
     from_version: int,
     to_version: int,
-    lineage: Sequence[RegistryState],
     rules: Sequence[Rule],
+    *,
+    is_release_named: bool,
 ) -> dict[str, Any]:
-    history = lineage[-1].history(op)
+    """Version numbers refer to the last state's history.
+
+    If the caller named that state as a release, its own version is never an ambiguous goal.
+    """
+    op, history = states[-1].name, states[-1].history.checkpoints()
+    refusal = f"cannot take {op} from version {from_version} to {to_version} and keep its behaviour"
+    is_settled = is_release_named and to_version == len(history)
+    for version in (from_version,) if is_settled else (from_version, to_version):
+        if type(version) is int and (ambiguity := version_ambiguity(states, version)):
+            hint = "Pass the release that saved it as `at`, or retract a release that nobody used."
+            raise MigrationRefused(refusal, hint, [ambiguity])
     for version in (from_version, to_version):
         if type(version) is not int or not 0 <= version <= len(history):
             raise InvalidInput(
-                f"{op} has versions 0 to {len(history)} in {lineage[-1].ref}, not {version!r}"
+                f"{op} has versions 0 to {len(history)} in {states[-1].state.ref}, not {version!r}"
             )
     if not isinstance(attrs, Mapping):
         raise InvalidInput(f"the attributes must be a mapping by name, not {abridged(attrs)}")
-    covering = [rule for rule in rules if any(name == op for _, name in rule.operators())]
-    walk = _Walk(history, _signatures(op, lineage, history), covering, dict(attrs))
+    names = set(names_by_version(op, history))
+    covering = [rule for rule in rules if any(name in names for _, name in rule.operators())]
+    converter = _AttributeConverter(history, _signatures(states), covering, dict(attrs))
     upward = from_version < to_version
     crossed = history[min(from_version, to_version) : max(from_version, to_version)]
     blockers = [
         f"version {step.version}: {reason}"
         for step in (crossed if upward else reversed(crossed))
-        for reason in walk.cross(step, upward)
+        for reason in converter.convert(step, upward)
     ]
     if blockers:
-        raise MigrationRefused(
-            f"cannot take {op} from version {from_version} to {to_version} and keep its behaviour",
-            blockers=blockers,
-        )
-    return walk.attrs
+        raise MigrationRefused(refusal, blockers=blockers)
+    return converter.attrs
 
 
-def _signatures(
-    op: str, lineage: Sequence[RegistryState], history: list[Checkpoint]
-) -> list[tuple[int, Signature]]:
+def _signatures(states: Sequence[OperatorState]) -> list[tuple[int, Signature]]:
     """What the operator was seen to have at each version, in the dialect of its checkpoints."""
-    seen = []
-    for state in lineage:
-        earlier = state.history(op)
-        signature = state.signature(op)
-        if signature and common_length(earlier, history) == len(earlier):
-            seen.append((len(earlier), signature))
-    dialects = [dialect for state in lineage for dialect in state.dialects()]
+    shared = {EMPTY.key, *(prefix.key for prefix in states[-1].history.prefixes())}
+    seen = [
+        (found.history.version, signature)
+        for found in states
+        if found.history.key in shared and (signature := found.state.signature(found.name))
+    ]
+    dialects = [dialect for found in states for dialect in found.state.dialects()]
     main = min((signature.dialect for _, signature in seen), key=dialects.index, default=None)
     return [(version, signature) for version, signature in seen if signature.dialect == main]
 
 
-class _Walk:
-    """Each crossing edits `attrs`, and yields the reasons why that may not keep the behaviour."""
+class _AttributeConverter:
+    """Edits `attrs` one checkpoint at a time. A method that returns text has found a blocker."""
 
     def __init__(
         self,
         history: list[Checkpoint],
-        seen: list[tuple[int, Signature]],
+        signatures: list[tuple[int, Signature]],
         rules: list[Rule],
         attrs: dict[str, Any],
     ) -> None:
         self._history = history
-        self._seen = seen
+        self._signatures = signatures
         self._rules = rules
         self.attrs = attrs
 
-    def cross(self, step: Checkpoint, upward: bool) -> Iterator[str]:
+    def convert(self, step: Checkpoint, upward: bool) -> Iterator[str]:
+        """Apply or undo one checkpoint, and yield each reason why behaviour may change."""
         numbered, given = list(enumerate(step.changes)), set(self.attrs)
         for position, change in numbered if upward else reversed(numbered):
             if change.kind == BUGFIX:
@@ -89,7 +97,9 @@ class _Walk:
             elif change.kind == "RenameAttr":
                 yield f"{change.name} was renamed to {change.to}"
             elif change.slot == "attribute":
-                reason = self._doubt(step, position) or self._edit(step, position, upward)
+                reason = self._signature_mismatch(step, position) or self._edit(
+                    step, position, upward
+                )
                 if reason:
                     yield reason
         for rule in (rule for rule in self._rules if rule.version == step.version):
@@ -98,7 +108,7 @@ class _Walk:
                 yield f"{rule.summary} (rule {rule.name})"
 
     def _is_done(self, edit: Step, given: set[str]) -> bool:
-        """Whether the crossing already did what a rule says must be done."""
+        """Whether the checkpoint's own edits already did what a rule says must be done."""
         name = str(edit.name)
         if edit.do == "drop_attr":
             return name not in self.attrs
@@ -117,7 +127,7 @@ class _Walk:
         defaults = self._earlier_defaults(step, position)
         old = defaults[-1] if defaults else None
         if change.kind == "ModifyAttr":
-            return self._pin(name, old, new, upward)
+            return self._keep_default(name, old, new, upward)
         if any(other.kind in ("NewInput", "NewAttr") for other in step.changes):
             return f"{name} was deleted, and what was added with it may have taken over its job"
         if len(set(defaults)) > 1:
@@ -145,7 +155,9 @@ class _Walk:
             return f"{name} is {value!r}, and can only be dropped when it is {neutral}"
         return None
 
-    def _pin(self, name: str, old: Value | None, new: Value | None, upward: bool) -> str | None:
+    def _keep_default(
+        self, name: str, old: Value | None, new: Value | None, upward: bool
+    ) -> str | None:
         if new is None or (old and (old.matches(new) or family(old.type) != family(new.type))):
             return f"{name} was modified in some way other than its default"
         if old and old.type != new.type:
@@ -155,7 +167,7 @@ class _Walk:
             if pinned is None:
                 return f"{name} is not set, and its old default is unknown"
             self.attrs[name] = pinned.to_python()
-        elif old is None and not _fits(self.attrs[name], new.type):
+        elif old is None and not fits(self.attrs[name], new.type):
             return f"{name} is {self.attrs[name]!r}, and was modified to be {new.type}"
         return None
 
@@ -171,21 +183,23 @@ class _Walk:
     def _earlier_defaults(self, step: Checkpoint, position: int) -> list[Value | None]:
         """Each default that the attribute has had since it last appeared, oldest first."""
         name = str(step.changes[position].name)
-        defaults = [_known(attr.default) for attr in self._undeclared(name)[-1:]] or [None]
+        defaults = [_known(attr.default) for attr in self._before_first_mention(name)[-1:]] or [
+            None
+        ]
         for version, index, change in self._mentions(name):
             if (version, index) < (step.version, position):
                 kept = defaults if change.kind == "ModifyAttr" else []
                 defaults = [*kept, _known(change.default)]
         return defaults
 
-    def _undeclared(self, name: str) -> list[Attribute]:
+    def _before_first_mention(self, name: str) -> list[Attribute]:
         """The attribute, in each signature from before the history first names it."""
         first = self._mentions(name)[0][0]
-        found = (signature.attr(name) for version, signature in self._seen if version < first)
+        found = (signature.attr(name) for version, signature in self._signatures if version < first)
         return [attr for attr in found if attr]
 
-    def _doubt(self, step: Checkpoint, position: int) -> str | None:
-        """Why the signatures discredit a change, or what is believed of the attribute before it."""
+    def _signature_mismatch(self, step: Checkpoint, position: int) -> str | None:
+        """How the signatures disagree with this change, or with the attribute's previous one."""
         change = step.changes[position]
         name = str(change.name)
         if reason := self._contradiction(step, position):
@@ -197,7 +211,7 @@ class _Walk:
             return self._contradiction(self._history[version - 1], index)
         if change.kind == "NewAttr":
             return None
-        seen, new = self._undeclared(name), _known(change.default)
+        seen, new = self._before_first_mention(name), _known(change.default)
         if len({(attr.type, attr.default) for attr in seen}) > 1:
             return f"{name} had changed without a checkpoint, so what it was before is unknown"
         if seen and new and not _agrees(new, seen[0].type, None):
@@ -211,7 +225,7 @@ class _Walk:
         later = (v for v, i, _ in self._mentions(change.name) if (v, i) > (step.version, position))
         until = next(later, len(self._history) + 1)
         declared = _known(change.default)
-        for version, signature in self._seen:
+        for version, signature in self._signatures:
             if not step.version <= version < until:
                 continue
             attr = signature.attr(str(change.name))
@@ -225,13 +239,6 @@ class _Walk:
 
 def _known(default: Value | None) -> Value | None:
     return None if default and default.type.removesuffix("[]") in _OPAQUE else default
-
-
-def _fits(value: object, type: str) -> bool:
-    try:
-        return bool(Value.of(value.to_python() if isinstance(value, Value) else value, type))
-    except InvalidInput:
-        return False
 
 
 def _agrees(declared: Value, type: str, default: Value | None) -> bool:

@@ -40,7 +40,7 @@ class EventFilter:
 
 
 def needs_fields(only: EventFilter) -> bool:
-    """Whether it takes more than an event's number to decide."""
+    """Whether the filter looks at more than an event's number."""
     return any((only.registry, only.op, only.types, only.actor, only.since, only.until))
 
 
@@ -69,7 +69,7 @@ def operators_of(event: Fields) -> list[str]:
 def select(
     journal: Journal, wanted: EventFilter, *, checked: bool = True
 ) -> Iterator[tuple[int, bytes]]:
-    """Streams the numbers and stored bytes of the matching events, as of this call.
+    """Stream the numbers and stored bytes of the matching events, as of this call.
 
     If `checked`, it raises Damaged at a page that has a missing or altered event.
     """
@@ -115,6 +115,27 @@ def require_known_names(journal: Journal, only: EventFilter) -> None:
             registries.add(fields["registry"])
         except (InvalidInput, KeyError, TypeError, AttributeError) as error:
             raise unreadable(journal.store, row[0], error) from None
+
+
+def select_newest(
+    journal: Journal, wanted: EventFilter, limit: int, size: int
+) -> Iterator[tuple[int, bytes]]:
+    """Stream the last `limit` matches among the first `size` events, oldest first.
+
+    The log is searched backwards, and no further than the first of them.
+    """
+    last = size if wanted.last is None else min(wanted.last, size)
+    lowest, start, found = max(1, wanted.first), last + 1, 0
+    if not needs_fields(wanted):
+        return select(journal, replace(wanted, first=max(lowest, start - limit), last=last))
+    span = min(limit, _PAGE)
+    while found < limit and start > lowest:
+        page = replace(wanted, first=max(lowest, start - span), last=start - 1)
+        matches = [seq for seq, _ in select(journal, page)][found - limit :]
+        found += len(matches)
+        start = matches[0] if found == limit else page.first
+        span = min(2 * span, _PAGE)
+    return select(journal, replace(wanted, first=start, last=last))
 
 
 def _matching(

@@ -15,7 +15,13 @@ from opledger.domain.snapshots import Release, Snapshot
 from opledger.ledger import releases
 from opledger.ledger.catalog import open_catalog
 from opledger.ledger.journal import Journal
-from opledger.ledger.location import configured_location, open_journal
+from opledger.ledger.location import (
+    MEMORY,
+    configured_location,
+    open_journal,
+    open_temporary_journal,
+    require_lasting,
+)
 from opledger.ledger.queries import Queries, require_text
 from opledger.ledger.resolver import Resolver
 from opledger.ledger.retraction import retract
@@ -45,7 +51,8 @@ class Operator:
         """Append one step; `changes` is usually an OpVersionDesc.
 
         Raises WriteRefused if it contradicts the history, and VersionConflict unless the
-        operator is at `expect_version` beforehand. After a RenameOp, this handle has the new name.
+        operator is at `expect_version` beforehand. Warns of a change that does not fit the
+        recorded signature. After a RenameOp, this handle has the new name.
         """
         listed = list(changes) if isinstance(changes, Iterable) else [changes]
         if not all(isinstance(change, Change) for change in listed):
@@ -71,7 +78,12 @@ class Ledger(Queries):
 
     @classmethod
     def open(cls, path: StrPath, *, create: bool = False, actor: str | None = None) -> "Ledger":
-        """Open a file or a postgresql:// URL. `actor` defaults to $OPLEDGER_ACTOR, or the user."""
+        """Open a file or a postgresql:// URL. `actor` defaults to $OPLEDGER_ACTOR, or the user.
+
+        The string ":memory:" gives a new, private ledger that lasts until it is closed.
+        """
+        if path == MEMORY:
+            return cls(Resolver(open_temporary_journal(actor)))
         return cls(Resolver(open_journal(path, create=create, actor=actor)))
 
     @classmethod
@@ -83,7 +95,7 @@ class Ledger(Queries):
     def default(cls, *, actor: str | None = None) -> "Ledger":
         """$OPLEDGER_LEDGER, else ./opledger.db if it is there, else the catalogue."""
         location = configured_location()
-        return cls.open(location, actor=actor) if location else cls.catalog()
+        return cls.open(require_lasting(location), actor=actor) if location else cls.catalog()
 
     def close(self) -> None:
         self._resolver.close()
@@ -136,6 +148,7 @@ class Ledger(Queries):
             state = self._writer.state(registry, self._journal.size())
             if state.signature(signature.op, signature.dialect) != signature:
                 releases.stage_fact(self._journal, registry, signature)
+                self._writer.signature_checks.signature_recorded(registry, signature.op)
 
     def declare_pass(self, capability: PassCapability, *, registry: str = LOCAL) -> None:
         """Say which operator versions a pass accepts. Appends nothing if that is unchanged."""
@@ -162,6 +175,7 @@ class Ledger(Queries):
         registry, name = parse_release(ref)
         with self.batch():
             state = self._writer.state(registry, self._journal.size())
+            self._writer.signature_checks.released()
             return releases.name_state(self._resolver, state, name)
 
     def import_release(

@@ -2,13 +2,15 @@
 
 import os
 import re
+from warnings import warn
 
-from opledger.domain.errors import InvalidInput, MissingDependency
+from opledger.domain.errors import InvalidInput, MissingDependency, OpledgerWarning
 from opledger.ledger.journal import Journal
 from opledger.store.files import StrPath
 from opledger.store.sqlite import SqliteStore
 
 DEFAULT_PATH = "opledger.db"
+MEMORY = ":memory:"
 
 _URL = re.compile(r"\s*postgres(ql)?://", re.IGNORECASE)
 # Taken for a path, any of these would put a password in a message or a file's name.
@@ -26,8 +28,24 @@ def is_url(location: StrPath) -> bool:
     return bool(_NEARLY_URL.search(os.fspath(location)))
 
 
+def require_lasting(location: StrPath) -> str:
+    """Refuse ":memory:" where nothing could read the ledger afterwards."""
+    if location == MEMORY:
+        raise InvalidInput(
+            f"a ledger at {MEMORY} would be lost when this command or call ends",
+            f'Name a file, such as ./{MEMORY}. In Python, use Ledger.open("{MEMORY}").',
+        )
+    return os.fspath(location)
+
+
+def open_temporary_journal(actor: str | None) -> Journal:
+    if os.path.lexists(MEMORY):
+        warn(f"the file {MEMORY} is not used; open it as ./{MEMORY}", OpledgerWarning, stacklevel=3)
+    return Journal(SqliteStore.scratch(MEMORY), actor)
+
+
 def open_journal(location: StrPath, *, create: bool, actor: str | None) -> Journal:
-    text = os.fspath(location)
+    text = require_lasting(location)
     if not text or "\0" in text:
         raise InvalidInput("a ledger's path cannot be empty, or hold a NUL character")
     if not is_url(text):

@@ -7,7 +7,7 @@ number, that number must stand for the same checkpoints for good.
 from collections.abc import Iterator, Sequence
 
 from opledger.domain.events import CheckpointAdded, OperatorRegistered
-from opledger.ledger.histories import HistoryReader, across, parent_of
+from opledger.ledger.histories import HistoryReader, OperatorState, parent_of
 from opledger.ledger.journal import Journal
 from opledger.ledger.resolver import release_state, releases_in
 from opledger.ledger.state import RegistryState, pointers_of
@@ -16,13 +16,14 @@ from opledger.projections.tables import HISTORY
 _LISTED = 5
 
 
-def version_ambiguity(op: str, version: int, lineage: Sequence[RegistryState]) -> str | None:
+def version_ambiguity(states: Sequence[OperatorState], version: int) -> str | None:
     """Why a saved version number cannot be read by the last state's history, or None if it can.
 
-    `lineage` is from `Resolver.lineage`, and `op` is the operator's name in its last state.
-    A retracted release does not count, and neither does a change of wording.
+    `states` is the operator `across` a lineage. A retracted release does not count, and neither
+    does a change of wording.
     """
-    *earlier, newest = across(op, lineage)
+    *earlier, newest = states
+    op = newest.name
     expected = newest.history.up_to(version)
     checked: set[int] = set()
     for other in reversed(earlier):

@@ -1,14 +1,16 @@
 """From a ref to a state, across the user's ledger and the catalogue."""
 
 from bisect import bisect_right
+from warnings import warn
 
-from opledger.domain.errors import NotFound, nearest_names
+from opledger.domain.errors import NotFound, OpledgerWarning, nearest_names
 from opledger.domain.refs import LOCAL, Ref, in_release_order, parse_ref
 from opledger.domain.snapshots import Release
 from opledger.ledger.catalog import open_catalog
 from opledger.ledger.journal import Journal
 from opledger.ledger.release_order import release_order
 from opledger.ledger.state import Pointers, RegistryState, pointers_of
+from opledger.projections.tables import HISTORY
 
 FALLBACK_REGISTRY = "paddle"
 
@@ -95,20 +97,49 @@ class Resolver:
         clear = own and (own[0] == LOCAL or len(own) == 1)
         return self.resolve(own[0] if clear else FALLBACK_REGISTRY)
 
-    def search_order(self, size: int | None = None) -> list[str]:
-        """Where a question without a ref looks."""
-        return list(dict.fromkeys([*self.own_registries(size), FALLBACK_REGISTRY]))
+    def team_registries(self, size: int | None = None) -> list[str]:
+        """The user's registries, without imports of the catalogue's."""
+        return [
+            name
+            for name in self.own_registries(size)
+            if not any(releases_in(log, name, log.size()) for log in self.journals(name)[:-1])
+        ]
 
-    def holding(self, op: str, at: str | None) -> RegistryState:
-        """The state in which to ask about `op`. Raises NotFound, with the nearest names."""
+    def search_order(self) -> list[str]:
+        """Where a question without a ref looks."""
+        own = (*self.team_registries(), *self.own_registries())
+        return list(dict.fromkeys([*own, FALLBACK_REGISTRY]))
+
+    def locate(
+        self, op: str, at: str | None, *, team_only: bool = False
+    ) -> tuple[RegistryState, str]:
+        """The state in which to ask about `op`, and its name there, which a rename may change.
+
+        Without `at`, a framework's operator does not stand in for one that the user's own
+        registries once had. With `team_only` it never does, if there are such registries.
+        Raises NotFound, with the nearest names.
+        """
         searched, size = [], self.journal.size()
-        for text in self.search_order(size) if at is None else [at]:
-            state = self.resolve(text, size)
-            if op in state:
-                return state
-            searched.append(state)
+        team = self.team_registries(size) if at is None else []
+        for text in team if at is None else [at]:
+            searched.append(state := self.resolve(text, size))
+            if name := state.current_name(op):
+                return state, name
+        if at is None and not any(team_only or self._once_held(name, op) for name in team):
+            for text in self.search_order()[len(team) :]:
+                searched.append(state := self.resolve(text, size))
+                if name := state.current_name(op):
+                    if team:
+                        message = f"no operator {op} in {' or '.join(team)}, so this is {text}'s"
+                        warn(message, OpledgerWarning, stacklevel=4)
+                    return state, name
         where = " or ".join(state.ref for state in searched)
         raise NotFound(f"no operator {op} in {where}", self._where_else(op, searched))
+
+    def _once_held(self, registry: str, op: str) -> bool:
+        if self.journal.index.head(registry, HISTORY, op, 0, self.journal.size()):
+            return True
+        return any(op in self._state_of(release) for release in self.releases(registry))
 
     def lineage(self, state: RegistryState) -> list[RegistryState]:
         """The releases that lead up to a state, then the state itself."""

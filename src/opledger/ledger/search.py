@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from opledger.domain.errors import InvalidInput
@@ -22,13 +22,14 @@ class Match:
     version: int | None
     dialect: str | None
     text: str
+    registry: str = field(default="", compare=False)
 
     def as_json(self) -> dict[str, Any]:
         return dict(vars(self))
 
 
 def search(state: RegistryState, query: str, dialect: str | None) -> list[Match]:
-    """What holds every word of the query, at the start of a word and in any case."""
+    """Find what holds every word of the query, at the start of a word and in any case."""
     if not query.split() or len(query) > MAX_QUERY:
         raise InvalidInput(f"a search needs from 1 to {MAX_QUERY} characters of text")
     words = [_pattern(word) for word in query.casefold().split()]
@@ -38,7 +39,8 @@ def search(state: RegistryState, query: str, dialect: str | None) -> list[Match]
         if all(map(any, found)):
             shown = [text for i, text in enumerate(texts, 1) if any(hits[i] for hits in found)]
             fallback = texts[:1] if version else []
-            matches.append(Match(op, version, in_dialect, "; ".join(shown or fallback)))
+            text = "; ".join(shown or fallback)
+            matches.append(Match(op, version, in_dialect, text, state.registry))
     return sorted(matches, key=lambda match: (match.version is None, match.op))
 
 
@@ -57,7 +59,7 @@ def _documents(
         if likely is None or step[0] in likely:
             checkpoint = read_checkpoint(journal, step)
             changes = (
-                ": ".join(filter(None, (change.name, change.remark)))
+                ": ".join(filter(None, (change.name, change.to, change.remark)))
                 for change in checkpoint.changes
             )
             op = journal.event_as(CheckpointAdded, step[0]).op

@@ -272,6 +272,16 @@ def renamed_to(state: RegistryState, old: str) -> str | None:
     return None
 
 
+def operator_renames(state: RegistryState) -> dict[str, str]:
+    """Today's name for each former name that no operator of the state has."""
+    pointers = pointers_of(state)
+    journal = pointers.journal
+    renames = journal.index.records(RENAME, state.registry, None, pointers.upto)
+    parents = (journal.event_as(CheckpointAdded, seq).parent for seq in renames)
+    former = dict.fromkeys(read_operator_name(journal, parent) for parent in parents)
+    return {old: new for old in former if old not in state and (new := renamed_to(state, old))}
+
+
 def read_operator_name(journal: Journal, seq: int) -> str:
     """The operator's name as of one event of its history."""
     event = journal.event(seq)

@@ -2,10 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from warnings import warn
 
 from opledger.domain.base import Provenance
 from opledger.domain.changes import RENAMES, Change, DeclaredNames, operator_rename
-from opledger.domain.errors import NotFound, VersionConflict, WriteRefused, nearest_names
+from opledger.domain.errors import (
+    NotFound,
+    OpledgerWarning,
+    VersionConflict,
+    WriteRefused,
+    nearest_names,
+)
 from opledger.domain.events import (
     ChangeDeclared,
     CheckpointAdded,
@@ -13,6 +20,7 @@ from opledger.domain.events import (
     RenameDeclared,
 )
 from opledger.domain.refs import LOCAL
+from opledger.ledger.declarations import SignatureChecks
 from opledger.ledger.journal import Journal
 from opledger.ledger.queries import require_text
 from opledger.ledger.resolver import Resolver, releases_in, working_state
@@ -37,6 +45,7 @@ class Writer:
         self._journal = resolver.journal
         self._tips: dict[tuple[str, str], _Tip] = {}
         self._epoch = -1
+        self.signature_checks = SignatureChecks(self._journal)
 
     def register(self, registry: str, op: str, *, exist_ok: bool = False) -> None:
         with self._journal.transaction():
@@ -76,6 +85,7 @@ class Writer:
                     f"{op} is at version {tip.version}, but version {expect_version} was expected",
                     f"Someone may have added a checkpoint meanwhile; see `opledger history {op}`.",
                 )
+            expected = self.signature_checks.expected(registry, op)
             if rename := operator_rename(changes):
                 op = self._check_rename(registry, op, rename)
             tip.version += 1
@@ -89,6 +99,8 @@ class Writer:
                 )
             if rename:
                 self._journal.epoch += 1
+            for mismatch in expected.apply(changes) if expected else ():
+                warn(mismatch, OpledgerWarning, stacklevel=3)
         return op
 
     def _check_rename(self, registry: str, op: str, rename: Change) -> str:

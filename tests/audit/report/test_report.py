@@ -100,6 +100,18 @@ def test_a_long_log_lists_its_newest_events_and_says_so(sample, lines, monkeypat
     assert page.count('class="event"') == 3 and f"The newest 3 of {len(lines)}" in page
 
 
+@pytest.mark.filterwarnings("ignore::opledger.OpledgerWarning")
+def test_a_timeline_says_who_and_when_and_what_was_retracted(ledger):
+    ledger.register("pool").add_checkpoint("", OpVersionDesc().new_input("X"))
+    ledger.release("local@1.0")
+    ledger.retract(2, "Oops.")
+    time = next(ledger.events(EventFilter(first=2))).time
+    timelines, _, events = page_of(ledger).partition('<section id="events">')
+    assert f"#2 by tester, {time[:10]} {time[11:16]} UTC" in timelines
+    assert "retracted by #5" in timelines
+    assert events.count("retracted by #5") == 2
+
+
 def test_an_empty_ledger_has_a_page(ledger):
     assert "There are none." in page_of(ledger)
 
@@ -165,6 +177,7 @@ def test_the_search_box_and_the_picture_work_in_a_browser(sample, chromium, tmp_
         "undeclared attribute strides: int32[] = [1] -> int64[] = [1]"
         in found["linked"]["timelines"]
     )
+    assert re.search(r"#\d+ by \w+, \d{4}-\d\d-\d\d \d\d:\d\d UTC", found["linked"]["timelines"])
     assert found["old"]["operators"] == ["old"]
     assert MARKUP in found["onerror"]["timelines"] and found["loaded"] == 0
     assert found["no such thing"] == {

@@ -26,7 +26,7 @@ _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\
 def page(
     journal: Journal, head: TreeHead, only: EventFilter, rows: Iterable[tuple[int, bytes]]
 ) -> Iterator[bytes]:
-    """Streams the page. It states the root, so the tree is recomputed first."""
+    """Stream the page. It states the root, so the tree is recomputed first."""
     with journal.store.snapshot():
         verify_tree(journal.store)
     latest, matched = deque[int](maxlen=LISTED_EVENTS), 0
@@ -53,6 +53,8 @@ def page(
         events=map(journal.event, reversed(latest)),
         registries=registries(journal, head.size, only),
         marks=MARKS,
+        event_at=journal.event,
+        retractions=journal.index.retractions(head.size),
         script=Markup(script),
         script_hash=base64.b64encode(sha256(script.encode()).digest()).decode(),
     )

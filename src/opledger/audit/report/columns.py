@@ -1,29 +1,35 @@
 """How one operator changes from each release to the next."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from opledger.domain.changes import Checkpoint
-from opledger.domain.compare import SignatureChange, common_length, compare_signatures
+from opledger.domain.compare import SignatureChange, compare_signatures
+from opledger.ledger.histories import EMPTY, CheckpointChain, HistoryReader
 from opledger.ledger.journal import Journal
-from opledger.ledger.state import Pointers, read_checkpoint, read_signature
+from opledger.ledger.state import RegistryState, pointers_of, read_signature
 from opledger.projections.tables import HISTORY, SIGNATURE
 
 
 class Column:
     """A release, or what was written since the last one."""
 
-    def __init__(self, label: str, pointers: Pointers) -> None:
+    def __init__(self, label: str, state: RegistryState, renames: Mapping[str, str]) -> None:
+        pointers = pointers_of(state)
         self.label = label
         self.seq = pointers.upto
         self.histories = pointers.all(HISTORY)
         self.signatures = {name: pointers.all(SIGNATURE + name) for name in pointers.dialects}
-
-    def operators(self) -> set[str]:
-        return set(self.histories).union(*self.signatures.values())
+        held = set(self.histories).union(*self.signatures.values())
+        self.former_names = {
+            new: old for old, new in renames.items() if old in held and new not in held
+        }
+        """By its newest name, what an operator that was later renamed is called here."""
+        self.operators = held.difference(self.former_names.values()).union(self.former_names)
+        """Under their newest names."""
 
     def holds(self, op: str) -> bool:
-        return op in self.histories or any(op in held for held in self.signatures.values())
+        return op in self.operators
 
 
 @dataclass
@@ -62,7 +68,7 @@ class ColumnChanges:
     def summary(self) -> str:
         """The names that changed."""
         declared = (change for step in reversed(self.checkpoints) for change in step.changes)
-        names = [change.name or "behaviour" for change in declared]
+        names = [change.to or change.name or "behaviour" for change in declared]
         names += [change.name for _, change in self.changes]
         return ", ".join(dict.fromkeys(names)) or (
             "checkpoint dropped" if self.dropped else self.checkpoints[-1].note
@@ -89,34 +95,33 @@ class ColumnChanges:
 def changes_by_column(
     journal: Journal, op: str, columns: Sequence[Column]
 ) -> Iterator[ColumnChanges]:
-    """Yield the columns that change `op`. One that lacks a dialect is skipped for it."""
-    tip: int | None = None
-    history: list[Checkpoint] = []
-    seen: dict[str, tuple[int | None, list[Checkpoint]]] = {}
-    is_known = False
+    """The columns in which the operator changed. `op` is its newest name.
+
+    A column without signatures in a dialect says nothing about that dialect.
+    """
+    reader, history = HistoryReader(), EMPTY
+    seen: dict[str, tuple[int | None, CheckpointChain]] = {}
+    is_known = was_held = False
     for index, column in enumerate(columns):
-        before = history
-        if column.histories.get(op) != tip:
-            tip = column.histories.get(op)
-            chain = journal.index.steps([tip]) if tip else []
-            history = [read_checkpoint(journal, link) for link in chain]
-        step = ColumnChanges(index, column.seq, len(history))
-        if history is not before:
-            kept = common_length(before, history)
-            step.checkpoints, step.dropped = history[kept:], before[kept:]
+        name = column.former_names.get(op, op)
+        tip = column.histories.get(name)
+        before, history = history, reader.ending_in(journal, tip)
+        step = ColumnChanges(index, column.seq, history.version)
+        step.checkpoints, step.dropped = history.since(before), before.since(history)
         for dialect, held in column.signatures.items():
-            (old, then), new = seen.get(dialect, (None, [])), held.get(op)
+            (old, then), new = seen.get(dialect, (None, EMPTY)), held.get(name)
             seen[dialect] = new, history
             if old and new and old != new:
                 pair = read_signature(journal, old), read_signature(journal, new)
-                changes = compare_signatures(*pair, history[common_length(then, history) :])
+                changes = compare_signatures(*pair, history.since(then))
                 step.changes += [(new, change) for change in changes if not change.extra]
             elif old and not new:
                 step.removed_from.append(dialect)
             elif new and not old:
                 step.added_to.append((new, dialect))
-        step.is_back = is_known and bool(step.added_to) and not columns[index - 1].holds(op)
-        if not is_known and column.holds(op):
+        step.is_back = is_known and bool(step.added_to) and not was_held
+        was_held = column.holds(op)
+        if not is_known and was_held:
             step.first, is_known = step.added_to[0][0] if step.added_to else tip, True
         if step:
             yield step

@@ -13,7 +13,7 @@ from opledger.domain.rules import Rule
 from opledger.ledger.events import EventFilter, accepts, needs_fields
 from opledger.ledger.journal import Journal
 from opledger.ledger.resolver import FALLBACK_REGISTRY, release_state, releases_in, working_state
-from opledger.ledger.state import pointers_of
+from opledger.ledger.state import operator_renames, pointers_of
 
 MARKS = {
     "declared": "declared",
@@ -67,20 +67,21 @@ class Registry:
         self._journal = journal
         self._only = only
         self._shown = _event_test(journal, replace(only, registry=None, op=None))
+        working = working_state(journal, name, upto)
+        renames = operator_renames(working)
         self.columns = [
-            Column(release.name, pointers_of(release_state(journal, release)))
+            Column(release.name, release_state(journal, release), renames)
             for release in releases_in(journal, name, upto)
         ]
-        working = pointers_of(working_state(journal, name, upto))
-        if working.has_writes():
-            self.columns.append(Column("not released", working))
+        if pointers_of(working).has_writes():
+            self.columns.append(Column("not released", working, renames))
         self._rules: dict[str, list[Rule]] = defaultdict(list)
         found = journal.index.records(RuleAdded.__name__, name, None, upto)
         latest = {event.name: event for event in (journal.event_as(RuleAdded, s) for s in found)}
         for event in latest.values():
             if self._shown is None or self._shown(event.seq):
                 for op in {op for _, op in event.rule.operators()}:
-                    self._rules[op].append(event.rule)
+                    self._rules[renames.get(op, op)].append(event.rule)
 
     @property
     def lacks_signatures(self) -> bool:
@@ -89,7 +90,7 @@ class Registry:
 
     @cached_property
     def overview(self) -> Overview:
-        known = set(self._rules).union(*(column.operators() for column in self.columns))
+        known = set(self._rules).union(*(column.operators for column in self.columns))
         totals: list[Counter[str]] = [Counter() for _ in self.columns]
         ranks, unchanged, undeclared = {}, [], 0
         for op in sorted(known & {self._only.op} if self._only.op else known):
@@ -112,7 +113,8 @@ class Registry:
         cells, had_signature = [], False
         for column in self.columns:
             if column.signatures:
-                had_signature = any(op in held for held in column.signatures.values())
+                name = column.former_names.get(op, op)
+                had_signature = any(name in held for held in column.signatures.values())
             # Where nobody read signatures, an operator may have changed, or gone.
             is_unseen = had_signature and not column.signatures
             cells.append("unseen" if is_unseen else "held" if column.holds(op) else "")
