@@ -30,7 +30,7 @@ class Model(BaseModel):
     # Validators are built on first use, which keeps start-up short.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
-    if not TYPE_CHECKING:  # which would lose the fields from the constructor's signature
+    if not TYPE_CHECKING:  # type checkers must keep seeing the fields as arguments
 
         def __init__(self, /, **fields: Any) -> None:
             try:
@@ -38,7 +38,8 @@ class Model(BaseModel):
             except ValidationError as error:
                 raise InvalidInput(f"bad {type(self).__name__}: {explain(error)}") from None
 
-        # Or pydantic would call it for nested models too, and lose the path to the fault.
+        # Without this mark pydantic calls __init__ for nested models too, and an error loses
+        # the path to its field. There is no public way to say so.
         __init__.__pydantic_base_init__ = True
 
 
@@ -60,7 +61,7 @@ class Provenance(Model):
 
 
 class Sourced(Model):
-    """A fact whose provenance travels with it, and is stored on its event rather than in it."""
+    """A fact with a provenance, which is stored on its event and ignored in comparisons."""
 
     provenance: Provenance | None = Field(default=None, exclude=True, repr=False)
 

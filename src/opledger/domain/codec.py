@@ -51,7 +51,7 @@ def schema_version(type: str) -> int:
 
 def encode(event: Event) -> bytes:
     # Fields at their default are left out, so a model's defaults are part of the stored format.
-    body = event.__pydantic_serializer__.to_json(event, exclude_defaults=True)
+    body = event.model_dump_json(exclude_defaults=True).encode()
     if len(body) > MAX_EVENT_BYTES:
         raise InvalidInput(f"a {event.type} event of {len(body)} bytes is over the 64 MiB limit")
     return body

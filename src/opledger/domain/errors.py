@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 
 class OpledgerError(Exception):
-    """Names the thing and the cause; `hint` is the way out, where there is one."""
+    """The base of our errors. `message` names the thing and the cause, and `hint` the way out."""
 
     exit_status = 2
     message: str
@@ -64,7 +64,7 @@ class VerificationFailed(OpledgerError):
 
 
 class MigrationRefused(OpledgerError):
-    """The result might not compute the same, so there is none. `blockers` lists every reason."""
+    """A migration might change results, so it was not made. `blockers` lists every reason."""
 
     exit_status = 1
     blockers: tuple[str, ...]

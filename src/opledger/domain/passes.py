@@ -33,7 +33,7 @@ class VersionConstraint(Model):
         return build(cls, text, op=match[1].strip(), relation=relation, version=int(match[3]))
 
     def holds(self, versions: Mapping[str, int]) -> bool:
-        """An operator that is not in `versions` is at version 0."""
+        """Whether the constraint holds. An operator that is not in `versions` is at version 0."""
         return bool(_TESTS[self.relation](versions.get(self.op, 0), self.version))
 
     def __str__(self) -> str:
@@ -41,7 +41,10 @@ class VersionConstraint(Model):
 
 
 class PassCapability(Sourced):
-    """Compatible if every constraint of any one combination holds, or there is no combination."""
+    """The versions that a pass accepts: those that meet every constraint of any one combination.
+
+    With no combination, it accepts all.
+    """
 
     name: Name
     combinations: tuple[tuple[VersionConstraint, ...], ...] = ()

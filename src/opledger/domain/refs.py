@@ -73,7 +73,7 @@ def parse_time(text: str, *, end_of_day: bool = False) -> str:
 
 
 def format_time(moment: datetime) -> str:
-    """UTC at a fixed width, so that times compare as text."""
+    """The time in UTC at a fixed width, so that times compare as text."""
     return moment.astimezone(timezone.utc).isoformat(timespec="microseconds")[:-6] + "Z"
 
 
@@ -91,7 +91,7 @@ def version_order(release: Release) -> tuple[Version | None, str]:
 
 
 def in_release_order(recorded: Sequence[Release]) -> list[Release]:
-    """By version number where every name is one, otherwise as recorded."""
+    """Sort by version number if every name is one. Otherwise keep the recorded order."""
     if all(version_number(release.name) is not None for release in recorded):
         return sorted(recorded, key=version_order)
     return list(recorded)

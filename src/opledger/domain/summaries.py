@@ -5,7 +5,7 @@ from opledger.domain.envelope import Event, Record
 
 
 def summarise(event: Event) -> str:
-    """What it says, without its type, registry, time or actor."""
+    """What the event says, without its type, registry, time or actor."""
     match event:
         case events.OperatorRegistered():
             return event.op

@@ -43,7 +43,7 @@ class Value(Model):
 
     @model_validator(mode="after")
     def _canonical(self) -> "Value":
-        self.__dict__["value"] = _coerce(self.type, self.value)
+        object.__setattr__(self, "value", _coerce(self.type, self.value))  # the model is frozen
         return self
 
     @field_serializer("value")
@@ -99,12 +99,9 @@ class Value(Model):
 
 def _validated(type: str, value: object) -> Value:
     try:
-        checked: Value = Value.__pydantic_validator__.validate_python(
-            {"type": type, "value": value}
-        )
+        return Value.model_validate({"type": type, "value": value})
     except ValidationError as error:
         raise InvalidInput(f"bad value: {explain(error)}") from None
-    return checked
 
 
 def fits(value: object, type: str) -> bool:

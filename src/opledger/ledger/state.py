@@ -292,7 +292,7 @@ def read_operator_name(journal: Journal, seq: int) -> str:
 
 def read_checkpoint(journal: Journal, step: Step) -> Checkpoint:
     seq, version, count = step
-    validate = Value.__pydantic_validator__.validate_python
+    validate = Value.model_validate
     try:
         head, *rest = map(read_fields, journal.store.bodies(seq, seq + count))
         changes = [
