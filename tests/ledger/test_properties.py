@@ -11,7 +11,7 @@ from opledger.ledger.resolver import Resolver
 from opledger.store.sqlite import SqliteStore
 from tests.ledger.samples import attr, signature, snapshot
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*sorts before")
+pytestmark = pytest.mark.filterwarnings("ignore::opledger.OpledgerWarning")
 
 OPS = st.sampled_from(["add", "mul", "卷积"])
 NAMES = st.sampled_from(["a", "b"])

@@ -185,12 +185,6 @@ def compare_signatures(
     return [replace(change, declared=(change.slot, change.name) in named) for change in changes]
 
 
-def signature_items(signature: Signature) -> Iterator[tuple[Slot, Attribute | Port]]:
-    yield from (("input", port) for port in signature.inputs)
-    yield from (("output", port) for port in signature.outputs)
-    yield from (("attribute", attr) for attr in signature.attrs)
-
-
 def _compare_slot(
     dialect: str, slot: Slot, old: Sequence[Attribute | Port], new: Sequence[Attribute | Port]
 ) -> Iterator[SignatureChange]:

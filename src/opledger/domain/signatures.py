@@ -1,10 +1,12 @@
 """What an operator was observed to have, in one dialect."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import Field, StrictBool, field_validator, model_validator
 
 from opledger.domain.base import Model, Name, Sourced, Text
+from opledger.domain.changes import Slot
 from opledger.domain.values import Value
 
 DEFAULT_DIALECT = "default"
@@ -63,3 +65,9 @@ class Signature(Sourced):
 
     def attr(self, name: str) -> Attribute | None:
         return next((attr for attr in self.attrs if attr.name == name), None)
+
+
+def signature_items(signature: Signature) -> Iterator[tuple[Slot, Attribute | Port]]:
+    yield from (("input", port) for port in signature.inputs)
+    yield from (("output", port) for port in signature.outputs)
+    yield from (("attribute", attr) for attr in signature.attrs)

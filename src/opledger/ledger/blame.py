@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from opledger.domain.base import Provenance
 from opledger.domain.changes import Change, Checkpoint, Slot
-from opledger.domain.compare import signature_items
 from opledger.domain.envelope import Event
 from opledger.domain.errors import NotFound, nearest_names
+from opledger.domain.signatures import signature_items
 from opledger.ledger import timeline
 from opledger.ledger.histories import OperatorState
 from opledger.ledger.state import pointers_of

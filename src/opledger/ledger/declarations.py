@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 
 from opledger.domain.changes import Change, Slot
-from opledger.domain.compare import signature_items
 from opledger.domain.errors import nearest_names
 from opledger.domain.events import CheckpointAdded
-from opledger.domain.signatures import Attribute, Signature
+from opledger.domain.signatures import Attribute, Signature, signature_items
 from opledger.domain.values import VALUE_TYPES, Value, family, fits
 from opledger.ledger.journal import Journal
 from opledger.ledger.resolver import working_state
@@ -18,9 +17,18 @@ _MAX_REMEMBERED = 20_000
 
 def changes_since_signature(state: RegistryState, op: str) -> list[Change]:
     """What was added after the signature that checkpoints refer to. Empty if there is none."""
+    dialect = _main_dialect(state)
+    return _changes_after(state, op, _signature_event(state, op, dialect) if dialect else None)
+
+
+def _main_dialect(state: RegistryState) -> str | None:
+    """The dialect whose names checkpoints use."""
+    return next(iter(state.dialects()), None)
+
+
+def _changes_after(state: RegistryState, op: str, recorded: int | None) -> list[Change]:
     pointers = pointers_of(state)
     journal, tip = pointers.journal, pointers.one(HISTORY, op)
-    recorded = _signature_event(state, op)
     if not (recorded and tip and tip > recorded):
         return []
     return [
@@ -31,12 +39,10 @@ def changes_since_signature(state: RegistryState, op: str) -> list[Change]:
     ]
 
 
-def _signature_event(state: RegistryState, op: str) -> int | None:
+def _signature_event(state: RegistryState, op: str, dialect: str) -> int | None:
     """The event that first recorded the signature, which a release copies after a rename."""
     pointers = pointers_of(state)
-    if not pointers.dialects:
-        return None
-    journal, kind = pointers.journal, SIGNATURE + pointers.dialects[0]
+    journal, kind = pointers.journal, SIGNATURE + dialect
     seq = pointers.one(kind, op)
     while seq and journal.index.records(RENAME, state.registry, None, seq):
         signature = read_signature(journal, seq)
@@ -119,11 +125,12 @@ class SignatureChecks:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._epoch = -1
-        self._has_signatures: dict[str, bool] = {}
+        self._dialects: dict[str, str | None] = {}
         self._expected: dict[tuple[str, str], ExpectedSignature | None] = {}
 
     def signature_recorded(self, registry: str, op: str) -> None:
-        self._has_signatures[registry] = True
+        if not self._dialects.get(registry):
+            self._dialects.pop(registry, None)
         self._expected.pop((registry, op), None)
 
     def released(self) -> None:
@@ -133,22 +140,23 @@ class SignatureChecks:
         """None without a signature. Get it before staging a checkpoint, and apply that to it."""
         journal = self._journal
         if self._epoch != journal.epoch or len(self._expected) > _MAX_REMEMBERED:
-            self._epoch, self._has_signatures, self._expected = journal.epoch, {}, {}
-        if registry not in self._has_signatures:
-            state = working_state(journal, registry, journal.size())
-            self._has_signatures[registry] = bool(state.dialects())
-        if not self._has_signatures[registry]:
+            self._epoch, self._dialects, self._expected = journal.epoch, {}, {}
+        if registry not in self._dialects:
+            self._dialects[registry] = _main_dialect(self._state(registry))
+        if not (dialect := self._dialects[registry]):
             return None
         if (registry, op) not in self._expected:
-            state = working_state(journal, registry, journal.size())
-            self._expected[registry, op] = _expected_signature(state, op)
+            self._expected[registry, op] = _expected_signature(self._state(registry), op, dialect)
         return self._expected[registry, op]
 
+    def _state(self, registry: str) -> RegistryState:
+        return working_state(self._journal, registry, self._journal.size())
 
-def _expected_signature(state: RegistryState, op: str) -> ExpectedSignature | None:
-    recorded = _signature_event(state, op)
-    if not (recorded and (signature := state.signature(op))):
+
+def _expected_signature(state: RegistryState, op: str, dialect: str) -> ExpectedSignature | None:
+    recorded = _signature_event(state, op, dialect)
+    if not (recorded and (signature := state.signature(op, dialect))):
         return None
     expected = ExpectedSignature(signature, is_released=recorded < pointers_of(state).after)
-    expected.apply(changes_since_signature(state, op))
+    expected.apply(_changes_after(state, op, recorded))
     return expected

@@ -292,7 +292,6 @@ def read_operator_name(journal: Journal, seq: int) -> str:
 
 def read_checkpoint(journal: Journal, step: Step) -> Checkpoint:
     seq, version, count = step
-    validate = Value.model_validate
     try:
         head, *rest = map(read_fields, journal.store.bodies(seq, seq + count))
         changes = [
@@ -300,7 +299,7 @@ def read_checkpoint(journal: Journal, step: Step) -> Checkpoint:
                 event["type"],
                 event.get("name"),
                 event.get("remark", ""),
-                validate(event["default"]) if "default" in event else None,
+                Value.model_validate(event["default"]) if "default" in event else None,
                 _provenance(event),
                 event.get("to"),
             )

@@ -39,9 +39,8 @@ class Row:
 
     @property
     def summary(self) -> str:
-        return "; ".join(self.summaries[column] for column in sorted(self.summaries, reverse=True))[
-            :200
-        ]
+        newest_first = sorted(self.summaries, reverse=True)
+        return "; ".join(self.summaries[column] for column in newest_first)[:200]
 
 
 @dataclass(frozen=True)
