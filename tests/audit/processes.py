@@ -1,5 +1,6 @@
 """Children that work, acknowledge and get killed. They are forked, so they start at once."""
 
+import gc
 import io
 import itertools
 import multiprocessing
@@ -111,13 +112,11 @@ JOBS = (append, import_releases, replay, restore)
 
 
 def until_interrupted(acknowledge, job, path):
-    def interrupt(number, frame):
-        # Python drops an interrupt that lands in a finaliser, and a person would press again.
-        signal.alarm(10)
-        raise KeyboardInterrupt
-
-    for number in (signal.SIGINT, signal.SIGALRM):
-        signal.signal(number, interrupt)
+    # Python drops an exception that is raised inside the garbage collector. Hypothesis leaves a
+    # callback there, which would receive every Ctrl-C that arrives during a collection.
+    gc.callbacks.clear()
+    gc.freeze()  # nor may the finalisers of the test runner's garbage run here
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises((KeyboardInterrupt, PydanticSerializationError)) as stopped:
         acknowledge(None)
         job(acknowledge, path)
@@ -163,7 +162,7 @@ def check_survivor(path, acknowledged, create):
                 audit.verify(io.BytesIO(stream.getvalue())).root == head.root
             )  # commits are whole
         leaves = [leaf_hash(body) for body in bodies_of(ledger)]
-        for release in ledger.events(EventFilter(types=["ReleaseRecorded"])):
+        for release in ledger.events(EventFilter(registry="acme", types=["ReleaseRecorded"])):
             assert len(release.histories) == OPERATORS
     tree = Frontier()
     for earlier in acknowledged:
