@@ -4,9 +4,10 @@ import signal
 
 import pytest
 
-from tests.audit import test_concurrency, test_fuzzing
+from tests.audit import test_concurrency, test_damage, test_fuzzing
 from tests.audit.conftest import _sample, lines, sample, sealed  # noqa: F401
 from tests.audit.processes import kill_rounds, needs_fork
+from tests.audit.stress import stress
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(not spelled|holds no events)")
 
@@ -17,6 +18,20 @@ def test_no_acknowledged_commit_is_lost_and_no_partial_one_appears(how, rounds):
     acknowledged = kill_rounds(rounds, getattr(signal, how), seed=1)
     print(f"\n{rounds} rounds of {how}: all {acknowledged} acknowledged commits survived")
     assert acknowledged > rounds / 2
+
+
+@needs_fork
+def test_two_thousand_kills_with_forks_readers_and_damaged_tables_lose_nothing():
+    totals = stress(2000, seed=1)
+    print("\n" + ", ".join(f"{count} {what}" for what, count in totals.most_common()))
+    assert totals["kills"] == 2000
+    for what in ("commits", "forks", "answers", "damaged rows", "refused writes"):
+        assert totals[what] > 50, what
+
+
+def test_no_flipped_bit_is_served(sample, cli):  # noqa: F811
+    noticed = test_damage.flip_bits(sample, cli, 300, seed=1)
+    print(f"\n300 flipped bits: {noticed} were noticed, and the rest changed no answer")
 
 
 @needs_fork

@@ -7,6 +7,7 @@ import pytest
 from opledger import audit
 from tests.audit.processes import kill_rounds, needs_fork
 from tests.audit.samples import files_here, write
+from tests.audit.stress import stress
 
 pytestmark = needs_fork
 
@@ -14,6 +15,10 @@ pytestmark = needs_fork
 @pytest.mark.parametrize(("how", "rounds"), [("SIGKILL", 8), ("SIGINT", 4)])
 def test_a_signal_loses_no_acknowledged_commit_and_leaves_no_partial_one(how, rounds):
     assert kill_rounds(rounds, getattr(signal, how)) > 0
+
+
+def test_kills_forks_and_damaged_tables_together_lose_nothing():
+    assert stress(12)["commits"] > 0
 
 
 def test_ctrl_c_during_a_restore_says_so_and_leaves_the_ledger_as_it_was(ledger, lines):

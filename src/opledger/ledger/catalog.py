@@ -27,7 +27,7 @@ def open_catalog(*, rebuild: bool = False) -> Journal:
     for folder in cache_folders():
         if not rebuild:
             with suppress(StorageError, OSError):
-                for path in folder.glob(f"{name}-*.db"):
+                for path in sorted(folder.glob(f"{name}-*.db")):
                     if path.name == _cache_name(name, path):
                         return _open_cached(path)
                     path.unlink()
