@@ -6,9 +6,6 @@ from pathlib import Path
 
 SOURCE = Path(__file__).parents[1] / "src" / "opledger"
 
-# Clashes that remain in the converter and its two frameworks. Add none.
-KNOWN = {"Journey", "Layout", "Revision"}
-
 
 def test_no_two_classes_share_a_name():
     places = defaultdict(list)
@@ -18,4 +15,4 @@ def test_no_two_classes_share_a_name():
                 places[node.name].append(f"{file.relative_to(SOURCE)}:{node.lineno}")
     assert "Ledger" in places
     clashes = {name: found for name, found in places.items() if len(found) > 1}
-    assert {name: found for name, found in clashes.items() if name not in KNOWN} == {}
+    assert clashes == {}

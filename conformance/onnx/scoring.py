@@ -25,7 +25,7 @@ from onnx.reference import ReferenceEvaluator
 from platformdirs import user_cache_path
 
 from opledger.analysis.checking import CONNECT, READ, open_context
-from opledger.analysis.migrating import RECHECK, TRANSFORM
+from opledger.analysis.migrating import CONVERT, RECHECK
 from opledger.analysis.pipeline import ModelPaths, run_passes
 from opledger.analysis.target import Timelines
 from opledger.frameworks.onnx.framework import Onnx
@@ -170,7 +170,7 @@ class Opledger:
         self.path.write_bytes(model)
         paths, point = ModelPaths(self.path, self.path), self.timelines.resolve(f"onnx@{target}")
         with open_context(paths, [Onnx()], self.timelines, point, None) as context:
-            run_passes([READ, CONNECT, TRANSFORM, RECHECK], context)
+            run_passes([READ, CONNECT, CONVERT, RECHECK], context)
             if blockers := [finding for finding in context.findings if finding.blocks]:
                 raise Refused(f"{blockers[0]} {blockers[0].why or ''}")
             content = Onnx().layout(context, self.path.with_name("result.onnx")).content

@@ -68,19 +68,19 @@ def check_all(
     `progress` hears how many models are done, and how many there are.
     """
     with _timelines(ledger) as timelines:
-        point = timelines.resolve(target)
+        resolved = timelines.resolve(target)
         found: list[tuple[StrPath, ModelPaths | Report]] = []
         for model in [models] if isinstance(models, str | os.PathLike) else models:
             try:
                 found += [(model, paths) for paths in find_models(model, FRAMEWORKS)]
             except InvalidInput as error:
-                found.append((model, Report(os.fspath(model), point.ref, error=str(error))))
+                found.append((model, Report(os.fspath(model), resolved.ref, error=str(error))))
         work = [item for _, item in found if isinstance(item, ModelPaths)]
         workers = min(jobs, len(work), _worthwhile_workers(work))
         if workers > 1 and not isinstance(ledger, Ledger):
             results = _in_processes(work, target, source, ledger, workers)
         else:
-            results = (_check_one(paths, timelines, point, source) for paths in work)
+            results = (_check_one(paths, timelines, resolved, source) for paths in work)
         reports = []
         for model, item in found:
             reports.append(item if isinstance(item, Report) else _labelled(next(results), model))
@@ -107,7 +107,7 @@ def graph(
     """The model's operator graph, with the findings for `target` if there is one."""
     with _context(model, target, source, ledger) as context:
         run_passes([checking.READ, checking.CONNECT], context)
-        run_passes([checking.EXAMINE] if target else [], context)
+        run_passes([checking.CHECK] if target else [], context)
         return Drawing(context.graph, context.findings)
 
 
@@ -184,9 +184,11 @@ def _context(
     model: StrPath, target: str | None, source: str | None, ledger: LedgerLike, lossy: bool = False
 ) -> Iterator[Context]:
     with _timelines(ledger) as timelines:
-        point = None if target is None else timelines.resolve(target)
+        resolved = None if target is None else timelines.resolve(target)
         paths = find_model(model, FRAMEWORKS)
-        with checking.open_context(paths, FRAMEWORKS, timelines, point, source, lossy) as context:
+        with checking.open_context(
+            paths, FRAMEWORKS, timelines, resolved, source, lossy
+        ) as context:
             yield context
 
 

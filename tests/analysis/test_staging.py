@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from opledger.analysis.framework import Layout
+from opledger.analysis.framework import OutputFiles
 from opledger.analysis.staging import Destination, digest
 from opledger.store import swapping
 
@@ -25,7 +25,9 @@ def publish(is_folder, version, then=lambda: None):
     sides = {"m.pdiparams": f"weights {version}", "m.labels": "labels"}
     for name, text in sides.items():
         Path(name).write_text(text)
-    layout = Layout(is_folder, "m.json", version.encode(), {name: Path(name) for name in sides})
+    layout = OutputFiles(
+        is_folder, "m.json", version.encode(), {name: Path(name) for name in sides}
+    )
     destination = Destination(Path("out" if is_folder else "out/m.json"), layout)
     destination.require_free([], [], True, lambda path: path.name == "m.json")
     with destination.staged() as stage:

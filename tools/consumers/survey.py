@@ -12,10 +12,11 @@ from functools import cache
 from pathlib import Path
 
 from opledger import Ledger, Signature, Snapshot
+from opledger.analysis.graph import OperatorGraph
 from opledger.analysis.target import RegistryTimeline, Target
+from opledger.frameworks.paddle.conversion import convert
 from opledger.frameworks.paddle.formats.model import PaddleProgram
 from opledger.frameworks.paddle.formats.reader import read_program
-from opledger.frameworks.paddle.migration import Rewriter
 from opledger.frameworks.paddle.origin import origin_of
 from opledger.frameworks.paddle.settings import settings_of
 from tools.catalog.build import read_rules
@@ -70,13 +71,12 @@ def observe(consumer: str) -> list[Observation]:
     with tempfile.TemporaryDirectory() as scratch, _accepting(consumer, ops, scratch) as target:
         paddle = RegistryTimeline(target.timeline.ledger, "paddle")
         for (case, expected), original in zip(exported(), originals, strict=True):
-            origin = origin_of(original, paddle, paddle.point(case.release))
-            rewriter = Rewriter(original, origin, target, allow_lossy=False)
-            rewriter.run()
-            if rewriter.blockers:
+            origin = origin_of(original, paddle, paddle.release(case.release))
+            made = convert(original, OperatorGraph.of(original), origin, target, "migrate")
+            if any(finding.blocks for finding in made.findings):
                 continue  # the rules say all that there is to say about it
             path = Path(scratch, f"{len(kept)}.pdmodel")
-            path.write_bytes(rewriter.program.serialise())
+            path.write_bytes(made.result.serialise())
             waiting.append(trials.trial_of(case.folder, path))
             kept.append((case, read_program(path), expected))
         runs = trials.run(consumer, waiting)
@@ -99,7 +99,7 @@ def _accepting(consumer: str, ops: Iterable[str], folder: str) -> Iterator[Targe
             for owner, rule in read_rules():
                 if owner == registry:
                     ledger.add_rule(rule, registry=registry)
-        yield RegistryTimeline(ledger, registry).point(release)
+        yield RegistryTimeline(ledger, registry).release(release)
 
 
 if __name__ == "__main__":

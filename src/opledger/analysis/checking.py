@@ -1,12 +1,12 @@
 """Will this model compute the same on that target?"""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from opledger.analysis.findings import Finding, Report, Verdict, grouped, verdict_of
-from opledger.analysis.framework import Framework
+from opledger.analysis.framework import Conversion, Framework, Job
 from opledger.analysis.graph import OperatorGraph
 from opledger.analysis.locating import framework_of
 from opledger.analysis.pipeline import Context, Key, ModelPaths, Pass, run_passes
@@ -30,16 +30,20 @@ def _check_weights(context: Context) -> None:
     context.findings += context.get(FRAMEWORK).check_weights(context)
 
 
-def _examine(context: Context) -> None:
+def convert(context: Context, job: Job) -> Conversion:
+    """The framework's conversion, or the reason why the target rules one out."""
     framework, target = context.get(FRAMEWORK), context.target
-    if not is_target_of(framework, target):
+    if not _is_target_of(framework, target):
         message = f"this is a {framework.registry} model, which {target} does not read"
-        context.findings.append(Finding("fails", "format", message, basis="file"))
-        return
-    context.findings += unmeasured(target)
-    if target.state is not None:
-        found = framework.examine(context)
-        context.findings += found if target.measured_on else map(_unproven, found)
+        return Conversion(context.program, [Finding("fails", "format", message, basis="file")])
+    if target.measured_on:
+        return framework.convert(context, job)
+    found = framework.convert(context, "verdict").findings if target.state else []
+    return Conversion(context.program, [_unmeasured(target), *map(_unproven, found)])
+
+
+def _check(context: Context) -> None:
+    context.findings += convert(context, "check").findings
 
 
 def _unproven(finding: Finding) -> Finding:
@@ -58,19 +62,14 @@ def _trace(context: Context) -> None:
     ]
 
 
-def _refine(context: Context) -> None:
-    context.get(FRAMEWORK).refine(context)
-
-
 READ = Pass("read", _read, needs=(Context.paths, FRAMEWORK), provides=(Context.program,))
 CONNECT = Pass("connect", _connect, needs=(Context.program,), provides=(Context.graph,))
 WEIGHTS = Pass("weights", _check_weights, needs=(Context.program,))
-EXAMINE = Pass("examine", _examine, needs=(Context.graph, Context.target))
-REFINE = Pass("refine", _refine, needs=(Context.graph, Context.target))
+CHECK = Pass("convert", _check, needs=(Context.graph, Context.target))
 TRACE = Pass("trace", _trace, needs=(Context.graph,))
 
 
-def is_target_of(framework: Framework, target: Target) -> bool:
+def _is_target_of(framework: Framework, target: Target) -> bool:
     """Whether the target is a release of the framework, or of a consumer of its models."""
     if target.reader(framework.registry):
         return True
@@ -79,19 +78,18 @@ def is_target_of(framework: Framework, target: Target) -> bool:
     return any(other.reader(framework.registry) for other in others)
 
 
-def unmeasured(target: Target) -> Iterator[Finding]:
-    if target.state is None:
-        names = target.timeline.names
-        yield Finding(
-            "unknown",
-            "unknown-target",
-            f"the ledger has no data on {target}",
-            basis="release",
-            hint=nearest_names(target.name, names) or "`opledger releases` lists what it has.",
-        )
-    elif not target.measured_on:
+def _unmeasured(target: Target) -> Finding:
+    if target.state is not None:
         message = f"nobody has measured how {target} behaves, and signatures do not show that"
-        yield Finding("unknown", "unmeasured-target", message, basis="release")
+        return Finding("unknown", "unmeasured-target", message, basis="release")
+    return Finding(
+        "unknown",
+        "unknown-target",
+        f"the ledger has no data on {target}",
+        basis="release",
+        hint=nearest_names(target.name, target.timeline.names)
+        or "`opledger releases` lists what it has.",
+    )
 
 
 def open_context(
@@ -127,9 +125,9 @@ def _named_source(framework: Framework, timelines: Timelines, ref: str | None) -
 
 
 def retargeted(context: Context, target: Target, program: Program | None = None) -> Context:
-    """A fresh context on the same model, or on `program`, which then speaks for itself.
+    """Copy the context for another target. If `program` is given, use it and ignore `--from`.
 
-    It borrows its values, and must not be closed.
+    The copy borrows its values, and must not be closed.
     """
     fresh = Context(source=None if program else context.source, allow_lossy=context.allow_lossy)
     fresh.paths, fresh.timelines, fresh.target = context.paths, context.timelines, target
@@ -140,7 +138,7 @@ def retargeted(context: Context, target: Target, program: Program | None = None)
 
 
 def check_model(context: Context, passes: Sequence[Pass] = ()) -> Report:
-    run_passes([READ, CONNECT, EXAMINE, REFINE, WEIGHTS, *passes, TRACE], context)
+    run_passes([READ, CONNECT, CHECK, WEIGHTS, *passes, TRACE], context)
     return Report(
         model=str(context.paths.given),
         target=context.target.ref,
@@ -176,9 +174,8 @@ def inspect_model(context: Context) -> Inspection:
     verdicts = {}
     for registry in registries:
         for target in timelines[registry].releases():
-            if is_target_of(framework, target):
-                trial = retargeted(context, target)
-                run_passes([EXAMINE], trial)
+            if _is_target_of(framework, target):
+                trial = convert(retargeted(context, target), "verdict")
                 verdicts[target.ref] = verdict_of([*context.findings, *trial.findings])
     details = dict(framework.describe(context))
     if context.findings:

@@ -1,10 +1,10 @@
 """Carrying out a rule's steps on one node."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
-from opledger.analysis.node_view import MALFORMED, NodeView, Side, as_attr, same_value
+from opledger.analysis.node_view import NodeView, Side, as_attr, same_value
 from opledger.analysis.program import Attr, Ports, Tensor
 from opledger.domain.errors import InvalidInput, OpledgerError
 from opledger.domain.rules import Direction, Step
@@ -19,7 +19,14 @@ class CannotRewrite(OpledgerError):
 class NodeEdit(NodeView):
     """The edits that need no new node. A framework adds the others in a subclass."""
 
+    rewrites_are_exact: ClassVar[bool] = False
+    """Whether each graph rewrite keeps any node's meaning, whatever its rule's conditions say."""
+
+    rewrites: Mapping[str, Callable[[Any], None]] = field(default_factory=dict)
+    """The graph rewrites that steps may name."""
     direction: Direction = "up"
+    removed: bool = False
+    """Whether other nodes now produce this one's outputs."""
     args: Mapping[str, Any] = field(default_factory=dict)
     """The arguments of the graph rewrite that is running."""
 
@@ -74,7 +81,18 @@ class NodeEdit(NodeView):
         except InvalidInput as error:
             raise CannotRewrite(f"{op}.{name}: {error.message}") from None
 
-    def apply(self, step: Step, rewrites: Mapping[str, Callable[[Any], None]]) -> bool:
+    def state(self) -> object:
+        """Equal before and after steps that left the node as it was."""
+        node = self.node
+        ports = [{port: [*names] for port, names in side.items() if names}
+                 for side in (node.inputs, node.outputs)]  # fmt: skip
+        return self.removed, node.op, dict(node.attrs), ports
+
+    def apply_all(self, steps: Iterable[Step]) -> list[Step]:
+        """Returns the steps that were carried out."""
+        return [step for step in steps if not self.removed and self._apply(step)]
+
+    def _apply(self, step: Step) -> bool:
         """Carry out one step, unless it is not meant for this node."""
         wanted = step.dialect in (None, self.node.dialect) and self.holds(step.when)
         if wanted is None:
@@ -83,13 +101,10 @@ class NodeEdit(NodeView):
             return False
         name = str(step.name)
         if step.do == "rewrite":
-            if name not in rewrites:
+            if name not in self.rewrites:
                 raise CannotRewrite(f"this version of opledger has no graph rewrite {name}")
             self.args = step.args
-            try:
-                rewrites[name](self)
-            except MALFORMED as error:
-                raise CannotRewrite("its attributes and shapes do not fit together") from error
+            self.rewrites[name](self)
         elif step.do == "rename_op":
             self.set_op(str(step.to))
         elif step.do.endswith("_attr") and step.do != "input_to_attr":

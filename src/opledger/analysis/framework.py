@@ -1,18 +1,33 @@
 """What a framework supplies, so that the drivers can check and migrate its models."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from opledger.analysis.findings import Finding
 from opledger.analysis.pipeline import Context
 from opledger.analysis.program import Program
+from opledger.domain.receipts import Rewrite
+
+Job = Literal["verdict", "check", "migrate"]
+"""`verdict` may leave out warnings, and promise fixes that it has not tried."""
+
+
+@dataclass
+class Conversion:
+    """A model's nodes, put through the converter."""
+
+    result: Program
+    """For `migrate`, the model for the target. The original if it needs nothing or is blocked."""
+    findings: list[Finding] = field(default_factory=list)
+    """For `migrate`, the blockers and warnings. Otherwise, what is wrong with the original."""
+    rewrites: list[Rewrite] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class Layout:
+class OutputFiles:
     """The files of a migrated model. Names are relative to its folder, with forward slashes."""
 
     is_folder: bool
@@ -48,23 +63,14 @@ class Framework(ABC):
         """The names of the releases that may have saved `context.program`."""
 
     @abstractmethod
-    def examine(self, context: Context) -> Iterable[Finding]:
-        """What would go wrong with `context.program` on a target that has data.
+    def convert(self, context: Context, job: Job) -> Conversion:
+        """Take `context.program` to a target that has data. The program itself is not edited.
 
-        One finding a node will do: the driver groups them and traces them to the outputs. It
-        also reports a target that nobody has measured.
+        One finding a node will do: the driver groups them and traces them to the outputs.
         """
 
     @abstractmethod
-    def transform(self, context: Context) -> Program:
-        """A new program for the target, or `context.program` itself if it needs nothing.
-
-        Appends each edit to `context.rewrites` and each blocker to `context.findings`, which
-        starts empty. The driver examines the result afresh.
-        """
-
-    @abstractmethod
-    def layout(self, context: Context, output: Path) -> Layout:
+    def output_files(self, context: Context, output: Path) -> OutputFiles:
         """How `context.transformed` is written to `output`."""
 
     def check_weights(self, context: Context) -> Sequence[Finding]:
@@ -74,6 +80,3 @@ class Framework(ABC):
     def describe(self, context: Context) -> Mapping[str, Any]:
         """Further facts for `inspect`, as plain JSON. The context has no target."""
         return {}
-
-    def refine(self, context: Context) -> None:  # noqa: B027
-        """Make `context.findings` more exact, where that costs more than a verdict is worth."""

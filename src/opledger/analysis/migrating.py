@@ -7,16 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from opledger.analysis.checking import (
-    CONNECT,
-    EXAMINE,
-    FRAMEWORK,
-    READ,
-    WEIGHTS,
-    is_target_of,
-    retargeted,
-    unmeasured,
-)
+from opledger.analysis.checking import CONNECT, FRAMEWORK, READ, WEIGHTS, convert, retargeted
 from opledger.analysis.findings import Finding, grouped
 from opledger.analysis.locating import is_program
 from opledger.analysis.pipeline import Context, Pass, run_passes
@@ -61,25 +52,23 @@ class Migration:
         }
 
 
-def _transform(context: Context) -> None:
-    framework, target = context.get(FRAMEWORK), context.target
-    if is_target_of(framework, target) and not any(unmeasured(target)):
-        context.transformed = framework.transform(context)
-    else:
-        run_passes([EXAMINE], context)
-        context.transformed = context.program
+def _convert(context: Context) -> None:
+    conversion = convert(context, "migrate")
+    context.transformed = conversion.result
+    context.findings += conversion.findings
+    context.rewrites += conversion.rewrites
 
 
 def _recheck(context: Context) -> None:
     if not any(finding.blocks for finding in context.findings):
         changed = context.transformed is not context.program
         result = retargeted(context, context.target, context.transformed if changed else None)
-        run_passes([EXAMINE], result)
+        found = convert(result, "verdict").findings
         known = {replace(finding, nodes=()) for finding in context.findings}
-        context.findings += [new for new in result.findings if replace(new, nodes=()) not in known]
+        context.findings += [new for new in found if replace(new, nodes=()) not in known]
 
 
-TRANSFORM = Pass("transform", _transform, (Context.graph, Context.target), (Context.transformed,))
+CONVERT = Pass("convert", _convert, (Context.graph, Context.target), (Context.transformed,))
 RECHECK = Pass("recheck", _recheck, needs=(Context.transformed,))
 
 
@@ -93,7 +82,7 @@ def migrate_model(
     compare: Compare | None = None,
     passes: Sequence[Pass] = (),
 ) -> Migration:
-    run_passes([READ, CONNECT, TRANSFORM, WEIGHTS, *passes, RECHECK], context)
+    run_passes([READ, CONNECT, CONVERT, WEIGHTS, *passes, RECHECK], context)
     findings = grouped(context.findings)
     if blockers := [finding for finding in findings if finding.blocks]:
         raise _refusal(context, blockers)
@@ -103,8 +92,8 @@ def migrate_model(
         return Migration(*plan)
 
     framework, ledger = context.get(FRAMEWORK), context.timelines.ledger
-    destination = Destination(output, framework.layout(context, output))
-    sides = destination.layout.side_files.values()
+    destination = Destination(output, framework.output_files(context, output))
+    sides = destination.files.side_files.values()
     inputs = [context.paths.program, *sides, *filter(os.path.exists, [context.paths.given])]
     keep = [Path.cwd(), Path(ledger.name)]
     destination.require_free(inputs, keep, force, lambda path: is_program(path, [framework]))
@@ -112,7 +101,7 @@ def migrate_model(
         return Migration(*plan, output)
     with destination.staged() as stage:
         written = destination.fill(stage)
-        staged_program = stage / destination.layout.name
+        staged_program = stage / destination.files.name
         comparison = _verify(context, staged_program, compare) if compare else None
         receipt = _receipt(context, version, list(sides), written, rewrites, comparison)
         digest(f"{receipt.model_dump_json(indent=2)}\n".encode(), stage / destination.receipt)
@@ -156,13 +145,13 @@ def _nearest(context: Context) -> str | None:
     timeline = target.timeline
     place = sum((timeline.compare(name, target.name) or 0) < 0 for name in timeline.names)
     by_distance = sorted(
-        timeline.measured, key=lambda point: abs(timeline.names.index(point.name) - place)
+        timeline.measured, key=lambda release: abs(timeline.names.index(release.name) - place)
     )
     for candidate in (*by_distance, *([] if own is timeline else reversed(own.measured))):
         if candidate.ref != target.ref:
             trial = retargeted(context, candidate)
             try:
-                run_passes([TRANSFORM, RECHECK], trial)
+                run_passes([CONVERT, RECHECK], trial)
             except InvalidInput:  # such as an opset that the installed onnx lacks
                 continue
             if not any(finding.blocks for finding in trial.findings):

@@ -50,8 +50,8 @@ class NodeView:
         name = self.aliases.get(name, name)
         if name in self.node.attrs:
             return self.node.attrs[name]
-        for point in (*self.sources, self.target):
-            signature = point.signature(self.node.op, self.node.dialect)
+        for release in (*self.sources, self.target):
+            signature = release.signature(self.node.op, self.node.dialect)
             declared = signature.attr(name) if signature else None
             if declared and declared.default:
                 return as_attr(declared.default)
@@ -69,8 +69,8 @@ class NodeView:
         numbered = any(isinstance(key, int) for key in (*self.node.inputs, *self.node.outputs))
         if port in ports or (numbered and isinstance(port, int)):
             return port
-        for point in (*self.sources, self.target):
-            signature = point.signature(self.node.op, self.node.dialect)
+        for release in (*self.sources, self.target):
+            signature = release.signature(self.node.op, self.node.dialect)
             for index, declared in enumerate(getattr(signature, side, ())):
                 if port == index or str(port).lower() == declared.name.lower():
                     return index if numbered else str(declared.name)

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 
-from opledger.analysis.framework import Layout
+from opledger.analysis.framework import OutputFiles
 from opledger.domain.errors import InvalidInput, StorageError
 from opledger.domain.receipts import FileDigest
 from opledger.store.files import sibling, sync_folder
@@ -37,18 +37,18 @@ def digest(content: bytes | Path, copy_to: Path | None = None) -> str:
 
 
 class Destination:
-    """Where a layout goes. Everything is first written to a hidden folder on the same disk."""
+    """Where a model's files go. Everything is first written to a hidden folder on the same disk."""
 
-    def __init__(self, output: Path, layout: Layout) -> None:
-        self.layout = layout
+    def __init__(self, output: Path, files: OutputFiles) -> None:
+        self.files = files
         self.output = output
-        self.folder = output if layout.is_folder else output.parent
-        self.receipt = RECEIPT if layout.is_folder else f"{layout.name}.{RECEIPT}"
+        self.folder = output if files.is_folder else output.parent
+        self.receipt = RECEIPT if files.is_folder else f"{files.name}.{RECEIPT}"
         # The program goes last: without it, the other files are not a model.
-        self._names = [*layout.side_files, self.receipt, layout.name]
+        self._names = [*files.side_files, self.receipt, files.name]
 
     def _replaced(self) -> list[Path]:
-        if self.layout.is_folder:
+        if self.files.is_folder:
             return [Path(os.path.realpath(self.output))]
         return [Path(os.path.realpath(self.folder), name) for name in self._names]
 
@@ -75,7 +75,7 @@ class Destination:
                 )
         for old in existing:
             if not force:
-                name = self.output if self.layout.is_folder else self.folder / old.name
+                name = self.output if self.files.is_folder else self.folder / old.name
                 raise InvalidInput(f"{name} already exists", "Replace it with --force.")
             kept = (path for path in keep if _within(path, old))
             if other := next(chain(kept, self._not_a_models(old, is_program)), None):
@@ -86,27 +86,27 @@ class Destination:
 
     def _not_a_models(self, old: Path, is_program: Callable[[Path], bool]) -> Iterator[Path]:
         """A model's files are a program, those named after it, and those on its receipt."""
-        if old.is_dir() != self.layout.is_folder:
+        if old.is_dir() != self.files.is_folder:
             yield old
             return
-        folder = old if self.layout.is_folder else Path(os.path.realpath(self.folder))
-        if self.layout.is_folder:
+        folder = old if self.files.is_folder else Path(os.path.realpath(self.folder))
+        if self.files.is_folder:
             programs = [path for path in old.iterdir() if is_program(path)]
             files: Iterable[Path] = filter(_is_leaf, old.rglob("*"))
         else:
-            programs, files = [folder / self.layout.name], [old]
+            programs, files = [folder / self.files.name], [old]
         listed = {self.receipt, *_listed(folder / self.receipt)}
         stems = tuple(f"{program.stem}." for program in programs)
         for file in files:
             name = file.relative_to(folder).as_posix()
             named = is_program(file) if file in programs else name.startswith(stems)
             # The files of a model in the same place are there to be replaced one for one.
-            renewed = self.layout.is_folder and programs and name in self._names
+            renewed = self.files.is_folder and programs and name in self._names
             if (named and file.parent == folder) or renewed or printable(name) in listed:
                 continue
             # A run that was killed may have copied a side file, and left no receipt for it.
-            if self.layout.is_folder or not _same_file_content(
-                self.layout.side_files.get(name), file
+            if self.files.is_folder or not _same_file_content(
+                self.files.side_files.get(name), file
             ):
                 yield file
 
@@ -130,8 +130,8 @@ class Destination:
     def fill(self, stage: Path) -> list[FileDigest]:
         digests = []
         for name, content in {
-            self.layout.name: self.layout.content,
-            **self.layout.side_files,
+            self.files.name: self.files.content,
+            **self.files.side_files,
         }.items():
             (stage / name).parent.mkdir(parents=True, exist_ok=True)
             digests.append(FileDigest(name=printable(name), sha256=digest(content, stage / name)))
@@ -142,7 +142,7 @@ class Destination:
         """Move the stage into place. If that or the block fails, what was there comes back."""
         from opledger.store.swapping import Move, swap  # ctypes is slow to import
 
-        staged = [stage] if self.layout.is_folder else [stage / name for name in self._names]
+        staged = [stage] if self.files.is_folder else [stage / name for name in self._names]
         moves = list(map(Move, staged, self._replaced()))
         taken = [move for move in moves if os.path.lexists(move.final)]
         if taken and not force:

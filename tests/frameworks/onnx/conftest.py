@@ -8,7 +8,7 @@ def convert(catalog):
     """A model's conversion, without files: the result, the rewrites and the blockers."""
     from pathlib import Path
 
-    from opledger.frameworks.onnx import verdicts
+    from opledger.frameworks.onnx import conversion
     from opledger.frameworks.onnx.formats import reader
     from opledger.frameworks.onnx.program import OnnxProgram
 
@@ -16,8 +16,10 @@ def convert(catalog):
 
     def run(model, target):
         program = OnnxProgram(reader.parse(model.SerializeToString(), Path("model.onnx")))
-        history = verdicts.history_for(program, timeline)
-        result, rewrites, blockers = verdicts.convert(program, history, history.opsets[target])
+        history = conversion.history_for(program, timeline)
+        made = conversion.convert(program, history, history.release(target), "migrate")
+        result, rewrites = made.result, made.rewrites
+        blockers = [finding for finding in made.findings if finding.blocks]
         data = result.model.weights.serialise(result.model.proto, {})
         return type(model).FromString(data), rewrites, blockers
 

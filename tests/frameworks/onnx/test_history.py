@@ -62,9 +62,9 @@ def test_a_rule_is_named_for_the_opset_of_its_step(catalog):
     for rule in catalog.rules("onnx"):
         if rule.effect != "same":
             ((dialect, op),) = rule.ops.items()
-            revision = history.revisions(dialect, op)[rule.version or 0]
+            revision = history.definitions(dialect, op)[rule.version or 0]
             assert rule.name.split("-")[:2] == [op, str(revision.since)]
-            assert rule.since == revision.point.name
+            assert rule.since == revision.release.name
 
 
 def test_the_catalogue_is_what_the_installed_package_gives(catalog):

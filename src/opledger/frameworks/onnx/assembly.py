@@ -7,7 +7,6 @@ from onnx import GraphProto, ModelProto, helper
 from opledger.analysis.findings import Finding
 from opledger.domain.receipts import Rewrite
 from opledger.frameworks.onnx import validity
-from opledger.frameworks.onnx.converter import Conversion
 from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, dialect_of, domain_of, opset_name
 from opledger.frameworks.onnx.formats.protos import (
     all_nodes,
@@ -15,73 +14,79 @@ from opledger.frameworks.onnx.formats.protos import (
     reads,
     replace_all,
     subgraphs,
-    walk,
 )
+from opledger.frameworks.onnx.formats.protos import walk as nodes_within
 from opledger.frameworks.onnx.formats.reader import importers, opsets
 from opledger.frameworks.onnx.inference import control_flow
 from opledger.frameworks.onnx.inference.scope import Scope
 from opledger.frameworks.onnx.program import OnnxProgram
+from opledger.frameworks.onnx.walk import ModelWalk
 
 
-def assemble(conversion: Conversion) -> tuple[OnnxProgram, list[Rewrite]]:
-    """The result and how it came about. What stands in its way joins `conversion.findings`."""
-    program, readable = conversion.program, conversion.target.ir_version
+def assemble(walk: ModelWalk) -> tuple[OnnxProgram, list[Rewrite]]:
+    """The result and how it came about. What stands in its way joins `walk.blockers`."""
+    program, readable = walk.program, walk.limits.ir_version
     source = program.model.proto
     moved = {
         dialect: version
         for owner in reversed(importers(source))
         for dialect, version in opsets(owner).items()
-        if conversion.goals[dialect] != version
+        if walk.goals[dialect] != version
     }
     rewrites = []
-    if not moved and source.ir_version <= readable:
+    is_edited = bool(moved or walk.rewrites)
+    if not is_edited and source.ir_version <= readable:
         return program, []
-    if not moved and validity.ir_needed(source)[0] <= readable:
+    # From IR version 4 on, a weight need not be an input.
+    ir_version = min(max(source.ir_version, 4), readable)
+    if moved and not walk.limits.is_runtime:
+        ir_version = readable
+    if not is_edited and validity.ir_needed(source)[0] <= readable:
         result = ModelProto()
         result.CopyFrom(source)
     else:
-        result = _rebuilt(conversion)
-        rewrites = _rewrites(conversion, moved)
-        if conversion.adds_nodes and _forget_declared_sizes(result, conversion.scope):
+        result = _rebuilt(walk)
+        rewrites = _rewrites(walk, moved)
+        if walk.adds_nodes and _forget_declared_sizes(result, walk.scope):
             rewrites.append(Rewrite(action="drop declared sizes, which added nodes could rely on"))
-    if source.ir_version != readable:
-        rewrites.append(Rewrite(action=f"declare IR version {readable}, not {source.ir_version}"))
-        result.ir_version = readable
+    if source.ir_version != ir_version:
+        rewrites.append(Rewrite(action=f"declare IR version {ir_version}, not {source.ir_version}"))
+        result.ir_version = ir_version
 
     needed, feature = max(validity.ir_needed(result), validity.ir_needed_by_inputs(source))
-    if needed > readable and not conversion.blocked:
+    if needed > readable and not walk.blockers:
         message = f"the model uses {feature}, which IR version {readable} lacks"
-        conversion.findings.append(Finding("fails", "ir-version", message, basis="file"))
+        walk.block(Finding("fails", "ir-version", message, basis="file"))
     if source.training_info and DEFAULT_DOMAIN in moved:
         message = "the model has training graphs, which opledger does not convert"
-        conversion.findings.append(Finding("unknown", "format", message, basis="file"))
+        walk.block(Finding("unknown", "format", message, basis="file"))
     converted = OnnxProgram(replace(program.model, proto=result))
-    if not conversion.blocked and converted.has_stale_hints:
+    if not walk.blockers and converted.has_stale_hints:
         converted = OnnxProgram(replace(program.model, proto=validity.without_hints(result)))
         rewrites.append(Rewrite(action="drop value_info, which contradicts shape inference"))
     return converted, rewrites
 
 
-def _rebuilt(conversion: Conversion) -> ModelProto:
-    source, result = conversion.program.model.proto, conversion.proto
+def _rebuilt(walk: ModelWalk) -> ModelProto:
+    source, result = walk.program.model.proto, walk.proto
     result.ClearField("functions")
     idle = {name for node in all_nodes(source) for name in node.output}
     idle.update(tensor.name for tensor in source.graph.initializer)
-    _prune(result.graph, keep=idle - conversion.used)
-    if conversion.target.ir_version < 4:
+    _prune(result.graph, keep=idle - walk.used)
+    if walk.limits.ir_version < 4:
         listed = {value.name for value in result.graph.input}
         result.graph.input.extend(
             helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
             for tensor in result.graph.initializer
             if tensor.name not in listed
         )
-    in_use = {dialect_of(node.domain) for node in walk(result.graph.node)}
+    in_use = {dialect_of(node.domain) for node in nodes_within(result.graph.node)}
     declared = opsets(source).keys() - {function.domain for function in source.functions}
     replace_all(
         result.opset_import,
         (
             helper.make_opsetid(domain_of(dialect), version)
-            for dialect, version in conversion.goals.items()
+            for dialect, version in walk.goals.items()
             if version and (dialect in in_use or dialect in declared or dialect == DEFAULT_DOMAIN)
         ),
     )
@@ -98,7 +103,7 @@ def _forget_declared_sizes(model: ModelProto, scope: Scope) -> bool:
     read = {name for node in main.node for name in reads(node)}
     inner = (*main.value_info, *(value for value in main.output if value.name in read))
     doubtful = [dim for value in inner for dim in scope.doubtful_sizes(value)]
-    for node in walk(main.node):
+    for node in nodes_within(main.node):
         for graph in subgraphs(node):
             kept = len(control_flow.stacked_outputs(node, graph))
             for value in (*graph.value_info, *graph.input, *graph.output[: -kept or None]):
@@ -126,20 +131,12 @@ def _prune(graph: GraphProto, keep: set[str]) -> None:
         replace_all(field, (each for each in field if each.name in live or each.name in keep))
 
 
-def _rewrites(conversion: Conversion, moved: dict[str, int]) -> list[Rewrite]:
-    rewrites = [
-        Rewrite(
-            op=op,
-            action=edit.action,
-            rule=edit.rule.name if edit.rule else None,
-            lossy=bool(edit.rule and edit.rule.lossy),
-        )
-        for _, op, edit in conversion.edits
-    ]
-    if count := len(conversion.program.model.proto.functions):
+def _rewrites(walk: ModelWalk, moved: dict[str, int]) -> list[Rewrite]:
+    rewrites = list(walk.rewrites)
+    if count := len(walk.program.model.proto.functions):
         rewrites.append(Rewrite(action=f"inline {count} local function{'s' * (count > 1)}"))
     for dialect, version in moved.items():
-        goal = conversion.goals[dialect]
+        goal = walk.goals[dialect]
         action = (
             f"declare {opset_name(dialect, goal)}, not {version}" if goal else f"drop {dialect}"
         )

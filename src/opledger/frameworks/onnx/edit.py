@@ -1,6 +1,6 @@
 """One node on its way across one step, as rules and rewrites see it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -9,6 +9,7 @@ from onnx import AttributeProto, NodeProto, TensorProto, helper, numpy_helper
 
 from opledger.analysis.edit import CannotRewrite, NodeEdit
 from opledger.analysis.program import Attr, Block, Node, Ports, Tensor
+from opledger.domain.rules import Step
 from opledger.frameworks.onnx.formats.protos import ATTRIBUTE_TYPES, Dims, replace_all
 from opledger.frameworks.onnx.inference.scope import Array, Scope
 from opledger.frameworks.onnx.program import as_attr, as_tensor
@@ -36,7 +37,7 @@ class Sink(Protocol):
 
 
 class ScopedBlock(Block):
-    """Holds one node, and answers questions about tensors from what has been established."""
+    """Answers questions about tensors from what has been established."""
 
     def __init__(self, scope: Scope) -> None:
         super().__init__()
@@ -50,11 +51,23 @@ class ScopedBlock(Block):
 class OnnxEdit(NodeEdit):
     """A rewrite must be right for any node, whatever its rule's condition says, or refuse."""
 
+    rewrites_are_exact = True
+
     sink: Sink = field(kw_only=True)
-    opset: int = field(kw_only=True)
+    opset: int = 0
     """One in which the node, as it is, is valid."""
-    next_opset: int = field(kw_only=True)
+    next_opset: int = 0
     """One on the far side of the step."""
+    had_kernel: bool = False
+    """Whether onnxruntime has a kernel for the node as it was saved."""
+
+    def apply_all(self, steps: Iterable[Step]) -> list[Step]:
+        done = super().apply_all(steps)
+        if not self.removed and self.node.op != self.node.raw.op_type:
+            # Under its new name it has another history, so it starts again as an added node.
+            self.sink.add(as_proto(self.node), self.next_opset)
+            self.remove()
+        return done
 
     def name(self, port: int = 0) -> str:
         """The value on an input, or an empty string."""
@@ -137,7 +150,7 @@ class OnnxEdit(NodeEdit):
 
     def remove(self) -> None:
         """Say that other nodes now produce this one's outputs."""
-        self.node.block.nodes.clear()
+        self.removed = True
 
 
 @dataclass(frozen=True)

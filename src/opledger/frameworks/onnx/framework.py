@@ -1,19 +1,19 @@
 """ONNX, as the shared drivers see it. The onnx package is imported only once a model is read."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from opledger.analysis.findings import Finding
-from opledger.analysis.framework import Framework, Layout
+from opledger.analysis.framework import Conversion, Framework, Job, OutputFiles
 from opledger.analysis.pipeline import Context
 from opledger.analysis.program import Program
 from opledger.domain.errors import InvalidInput
 from opledger.frameworks.onnx.extra import REGISTRY, require
 
 if TYPE_CHECKING:
-    from opledger.frameworks.onnx.history import History, Opset
+    from opledger.frameworks.onnx.history import History
     from opledger.frameworks.onnx.program import OnnxProgram
 
 _START = re.compile(rb"\x08[\x01-\x3f][\x12\x1a\x22\x28\x32\x3a]", re.DOTALL)
@@ -38,37 +38,21 @@ class Onnx(Framework):
         return _onnx(context.program).model.weights.findings()
 
     def saved_by(self, context: Context) -> Sequence[str]:
-        from opledger.frameworks.onnx import verdicts
+        from opledger.frameworks.onnx import conversion
 
-        return [str(verdicts.own_opset(*_subject(context)).number)]
+        return [str(conversion.own_opset(*_subject(context)).number)]
 
-    def examine(self, context: Context) -> Iterable[Finding]:
-        from opledger.frameworks.onnx import verdicts
+    def convert(self, context: Context, job: Job) -> Conversion:
+        from opledger.frameworks.onnx import conversion
 
-        return verdicts.examine(*_subject(context), _target(context))
-
-    def refine(self, context: Context) -> None:
-        from opledger.frameworks.onnx import verdicts
-
-        if context.target.own_reader.opsets:
-            context.findings += verdicts.upgrade_warnings(*_subject(context), _target(context))
+        return conversion.convert(*_subject(context), context.target, job, context.allow_lossy)
 
     def describe(self, context: Context) -> Mapping[str, Any]:
-        from opledger.frameworks.onnx import verdicts
+        from opledger.frameworks.onnx import conversion
 
-        return verdicts.describe(*_subject(context))
+        return conversion.describe(*_subject(context))
 
-    def transform(self, context: Context) -> Program:
-        from opledger.frameworks.onnx import verdicts
-
-        result, rewrites, blockers = verdicts.convert(
-            *_subject(context), _target(context), allow_lossy=context.allow_lossy
-        )
-        context.rewrites += rewrites
-        context.findings += blockers
-        return result
-
-    def layout(self, context: Context, output: Path) -> Layout:
+    def output_files(self, context: Context, output: Path) -> OutputFiles:
         model = _onnx(context.transformed).model
         if not output.name or output.is_dir():
             raise InvalidInput(f"{output} is a folder", "Name the file to write: -o NAME.onnx.")
@@ -83,8 +67,8 @@ class Onnx(Framework):
             }
         sides = {Path(names[location]).as_posix(): path for location, path in files.items()}
         if context.transformed is context.program and list(names.values()) == list(files):
-            return Layout(False, output.name, model.path, sides)
-        return Layout(False, output.name, model.weights.serialise(model.proto, names), sides)
+            return OutputFiles(False, output.name, model.path, sides)
+        return OutputFiles(False, output.name, model.weights.serialise(model.proto, names), sides)
 
 
 def _onnx(program: Program) -> "OnnxProgram":
@@ -95,13 +79,7 @@ def _onnx(program: Program) -> "OnnxProgram":
 
 
 def _subject(context: Context) -> "tuple[OnnxProgram, History]":
-    from opledger.frameworks.onnx import verdicts
+    from opledger.frameworks.onnx import conversion
 
     program = _onnx(context.program)
-    return program, verdicts.history_for(program, context.timelines[REGISTRY])
-
-
-def _target(context: Context) -> "Opset":
-    from opledger.frameworks.onnx.history import Opset
-
-    return Opset.of(context.target)
+    return program, conversion.history_for(program, context.timelines[REGISTRY])

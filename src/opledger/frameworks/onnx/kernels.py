@@ -7,8 +7,10 @@ from typing import Any
 
 from onnx import FunctionProto, defs
 
+from opledger.frameworks.onnx.edit import OnnxEdit
 from opledger.frameworks.onnx.extra import require
 from opledger.frameworks.onnx.formats.protos import Schema
+from opledger.frameworks.onnx.signatures import schema_of, type_binding
 
 
 @cache
@@ -30,6 +32,13 @@ def newest_opset() -> int:
     return int(max(kernel.version_range[0] for kernel in default))
 
 
+def runs(edit: OnnxEdit, opset: int) -> bool:
+    """Whether there is a kernel for the node as it is, taken to be of that opset."""
+    schema = schema_of(edit.node.dialect, edit.node.op, opset)
+    binding = type_binding(edit.node, edit.sink.scope, schema) if schema else None
+    return schema is not None and binding is not None and has_kernel(schema, binding)
+
+
 def has_kernel(schema: defs.OpSchema, types: Mapping[str, str]) -> bool:
     """`types` is by the schema's type parameters. The runtime computes float16 as float."""
     widened = {key: type.replace("(float16)", "(float)") for key, type in types.items()}
@@ -47,10 +56,12 @@ def has_kernel(schema: defs.OpSchema, types: Mapping[str, str]) -> bool:
 
 
 @cache
-def expands(domain: str, op: str, opset: int) -> bool:
+def expands(dialect: str, op: str, opset: int) -> bool:
     """Whether the runtime needs no kernel, because it can inline the operator's definition."""
-    schema: Schema = defs.get_schema(op, opset, domain)
-    if op == "Constant" or (domain and schema.has_context_dependent_function):
+    schema: Schema | None = schema_of(dialect, op, opset)
+    if schema is None:
+        return False
+    if op == "Constant" or (schema.domain and schema.has_context_dependent_function):
         return True
     if any(version <= opset for version in schema.context_dependent_function_opset_versions):
         return True

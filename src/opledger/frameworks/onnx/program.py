@@ -30,8 +30,8 @@ class OnnxProgram(Program):
         self.model = model
         self.opsets = opsets(model.proto)
         self.functions = LocalFunctions(model.proto, str(model.path))
-        self.trials: dict[int | None, Any] = {}
-        """Conversions already tried, by target; None stands for all that need nothing."""
+        self.dry_runs: dict[str | None, Any] = {}
+        """Conversions already tried, by target; None stands for every opset that it fits."""
         opset = self.opsets.get(DEFAULT_DOMAIN)
         self.format = (
             f"ONNX{f' opset {opset}' if opset else ''}, IR version {model.proto.ir_version}"

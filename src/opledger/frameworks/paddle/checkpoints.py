@@ -3,29 +3,27 @@
 from collections.abc import Iterator
 
 from opledger.analysis.findings import Finding
-from opledger.analysis.rulings import unexplained
+from opledger.analysis.route import DeclaredChange, declared_changes
 from opledger.analysis.target import Target
 from opledger.domain.changes import Checkpoint
 from opledger.frameworks.paddle.formats.model import PROGRAM, names_of
 from opledger.frameworks.paddle.origin import Origin
 
 
-def declared_changes(
+def changes_between(
     op: str, dialect: str, stamp: int | None, origin: Origin, target: Target
-) -> Iterator[Finding]:
-    """Changes of behaviour that no rule explains. `stamp` is the model's version of `op`."""
-    timeline = target.timeline
+) -> Iterator[DeclaredChange]:
+    """Changes of behaviour that need a rule. `stamp` is the model's version of `op`."""
     names = names_of(op, dialect)
-    rules = [rule for name in names for rule in timeline.rules(name, dialect)]
     for source in origin.candidates:
-        down = (timeline.compare(source.name, target.name) or 0) > 0
+        down = (target.timeline.compare(source.name, target.name) or 0) > 0
         between = _undone if down else _added
         steps = [step for name in names for step in between(name, stamp, source, target)]
-        other_way = "up" if down else "down"
-        yield from unexplained(op, steps, (rule for rule in rules if rule.direction != other_way))
+        yield from declared_changes(op, steps, "down" if down else "up")
         if stamp and source.measured_on and _is_beyond_every_release(op, stamp, source):
             message = f"the model has version {stamp} of it, which no release in the ledger has"
-            yield Finding("unknown", "declared-change", message, op=op, basis="checkpoint")
+            finding = Finding("unknown", "declared-change", message, basis="checkpoint")
+            yield DeclaredChange(stamp, "down", finding)
 
 
 def _added(op: str, stamp: int | None, source: Target, target: Target) -> list[Checkpoint]:
@@ -50,4 +48,4 @@ def _lacking(newer: list[Checkpoint], older: list[Checkpoint]) -> list[Checkpoin
 def _is_beyond_every_release(op: str, stamp: int, source: Target) -> bool:
     if stamp <= len(source.history(op)) or not source.signature(op, PROGRAM):
         return False
-    return all(stamp > len(point.history(op)) for point in source.timeline.releases())
+    return all(stamp > len(release.history(op)) for release in source.timeline.releases())

@@ -1,6 +1,6 @@
 """Graph edits that read the same in both of Paddle's formats.
 
-New nodes are written in the target's terms, and no rule rewrites them afterwards. They go before
+New nodes are written in the target's terms, and then checked against it. They go before
 the edited node until `take_output` is called, and after it from then on.
 """
 
@@ -35,7 +35,8 @@ class PaddleEdit(NodeEdit):
     program: PaddleProgram
     before: list[Node] = field(default_factory=list)
     after: list[Node] = field(default_factory=list)
-    removed: bool = False
+    nested: "dict[Node, PaddleEdit]" = field(default_factory=dict)
+    """The edits of the nodes that this one made."""
     _taken: dict[str | int | None, Tensor] = field(default_factory=dict)
 
     @property
@@ -49,7 +50,8 @@ class PaddleEdit(NodeEdit):
 
     def result(self) -> list[Node]:
         """What stands in the node's place."""
-        return [*self.before, *([] if self.removed else [self.node]), *self.after]
+        own = [*self.before, *([] if self.removed else [self.node]), *self.after]
+        return [n for m in own for n in (self.nested[m].result() if m in self.nested else [m])]
 
     def tensor(self, dtype: str | None, shape: Shape) -> Tensor:
         return self.program.new_tensor(self.node.block, dtype, shape)

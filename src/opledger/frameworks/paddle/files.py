@@ -4,7 +4,7 @@ import os
 import warnings
 from pathlib import Path
 
-from opledger.analysis.framework import Layout
+from opledger.analysis.framework import OutputFiles
 from opledger.analysis.pipeline import ModelPaths
 from opledger.analysis.staging import RECEIPT
 from opledger.domain.errors import InvalidInput, OpledgerWarning
@@ -14,21 +14,23 @@ from opledger.frameworks.paddle.weights import weights_files
 SUFFIXES = (".pdmodel", ".json")
 
 
-def layout_of(paths: ModelPaths, program: PaddleProgram, content: bytes, output: Path) -> Layout:
+def files_for(
+    paths: ModelPaths, program: PaddleProgram, content: bytes, output: Path
+) -> OutputFiles:
     """A folder with the same names; or, if `output` has the program's suffix, files beside it."""
     source = paths.program
     sides = _everything_beside(source) if paths.given.is_dir() else _named_like(source, program)
     sides = [path for path in sides if not path.name.endswith(RECEIPT)]
     names = {path.relative_to(source.parent).as_posix(): path for path in sides}
     if output.suffix not in SUFFIXES or output.is_dir():
-        return Layout(True, source.name, content, names)
+        return OutputFiles(True, source.name, content, names)
     if source.suffix in SUFFIXES and output.suffix != source.suffix:
         raise InvalidInput(f"{output} should end in {source.suffix}: Paddle goes by the suffix")
     renamed = {
         output.stem + name[len(source.stem) :] if name.startswith(f"{source.stem}.") else name: path
         for name, path in names.items()
     }
-    return Layout(False, output.name, content, renamed)
+    return OutputFiles(False, output.name, content, renamed)
 
 
 def _everything_beside(program: Path) -> list[Path]:

@@ -16,6 +16,7 @@ FROM_HINT = "Name the saving release with --from paddle@RELEASE."
 
 @dataclass(frozen=True)
 class Origin:
+    timeline: RegistryTimeline
     candidates: Sequence[Target]
     described_by: Sequence[Target]
     """Those with signatures stand for themselves; their neighbours stand in for the others."""
@@ -24,21 +25,21 @@ class Origin:
 
     @property
     def is_bracketed(self) -> bool:
-        return any(point not in self.described_by for point in self.candidates)
+        return any(release not in self.described_by for release in self.candidates)
 
     @cached_property
     def hints(self) -> set[str]:
         """Attributes that are a mere hint to some operator. This reads every signature."""
-        states = (point.state for point in self.described_by if point.state)
+        states = (release.state for release in self.described_by if release.state)
         signatures = (s.signature(op, PROGRAM) for s in states for op in s.operators(PROGRAM))
         return {attr.name for known in signatures if known for attr in known.attrs if attr.extra}
 
     def doubts(self, program: PaddleProgram) -> Iterator[Finding]:
         """A finding if what was measured does not reach as far as the saving release."""
         messages = [
-            f"{point} saved it, which lies beyond the releases that were measured"
-            for point in self.candidates
-            if None in point.timeline.neighbours(point.name)
+            f"{release} saved it, which lies beyond the releases that were measured"
+            for release in self.candidates
+            if None in release.timeline.neighbours(release.name)
         ]
         if not self.candidates:
             messages = [f"no release in the ledger is known to save {program.format}"]
@@ -51,16 +52,16 @@ class Origin:
 def origin_of(program: PaddleProgram, timeline: RegistryTimeline, named: Target | None) -> Origin:
     candidates = [named] if named else _candidates(program, timeline)
     described_by: list[Target] = []
-    for point in candidates:
-        own = program.dialect in point.dialects
-        around = [point] if own else reversed(timeline.neighbours(point.name))
+    for release in candidates:
+        own = program.dialect in release.dialects
+        around = [release] if own else reversed(timeline.neighbours(release.name))
         described_by += [other for other in around if other and other not in described_by]
-    is_inferred = not named and all(point.name != program.release for point in candidates)
-    return Origin(candidates, described_by, is_inferred and bool(candidates))
+    is_inferred = not named and all(release.name != program.release for release in candidates)
+    return Origin(timeline, candidates, described_by, is_inferred and bool(candidates))
 
 
 def warn_if_contradicted(program: PaddleProgram, named: Target) -> None:
-    possible = [point.name for point in _candidates(program, named.timeline)]
+    possible = [release.name for release in _candidates(program, named.timeline)]
     if possible and named.name not in possible:
         message = f"{program.what} looks saved by {' or '.join(possible)}; taking {named} as told"
         warnings.warn(message, OpledgerWarning, stacklevel=2)
@@ -70,31 +71,31 @@ def _candidates(program: PaddleProgram, timeline: RegistryTimeline) -> list[Targ
     if isinstance(program, Pir):
         return _pir_candidates(program, timeline)
     if program.release:
-        return [timeline.point(program.release)]
+        return [timeline.release(program.release)]
     # A build from source writes no number, so only its operator versions can place it.
     if program.stamps is None:
         return []
     stamps = {op: version for op, version in program.stamps.items() if version}
     alike = [p for p in timeline.releases() if p.state and p.state.version_map() == stamps]
-    return [point for point in alike if point.measured_on] or alike
+    return [release for release in alike if release.measured_on] or alike
 
 
 def _pir_candidates(program: Pir, timeline: RegistryTimeline) -> list[Target]:
     writers = [p for p in timeline.releases() if p.own_reader.format_version == program.version]
-    if marked := [point for point in writers if point.name == program.release]:
+    if marked := [release for release in writers if release.name == program.release]:
         return marked
     shapes = {
         (node.op, tuple((name, attr.type) for name, attr in node.attrs.items()))
         for node in (program.nodes() if len(writers) > 1 else ())
     }
-    misfits = {point: sum(_misfits(point, *shape) for shape in shapes) for point in writers}
-    best = [point for point in writers if misfits[point] == min(misfits.values())]
-    return [point for point in best if point.measured_on] or best
+    misfits = {release: sum(_misfits(release, *shape) for shape in shapes) for release in writers}
+    best = [release for release in writers if misfits[release] == min(misfits.values())]
+    return [release for release in best if release.measured_on] or best
 
 
-def _misfits(point: Target, op: str, attrs: tuple[tuple[str, str], ...]) -> int:
+def _misfits(release: Target, op: str, attrs: tuple[tuple[str, str], ...]) -> int:
     """How much of a saved operator this release would have written otherwise."""
-    signature = point.signature(op, PIR)
+    signature = release.signature(op, PIR)
     if signature is None:
         return 1000
     declared = {attr.name: attr for attr in signature.attrs}

@@ -13,7 +13,7 @@ MEASURING_OPERATORS = frozenset({"Shape", "Size"})
 _MAY_FIND_NOTHING = frozenset({"Compress", "NonMaxSuppression", "NonZero"})
 
 
-class Origin(NamedTuple):
+class ValueOrigin(NamedTuple):
     op: str | None = None
     """The operator that computes it. None for inputs, weights and the outputs of control flow."""
     after: frozenset[str] = frozenset()
@@ -24,12 +24,14 @@ class Origin(NamedTuple):
     """Whether it depends on an operator that may find nothing, so that it may be empty."""
 
 
-def origin_of(node: NodeProto, inputs: Sequence[Origin], *, sizes_are_fixed: bool) -> Origin:
+def origin_of(
+    node: NodeProto, inputs: Sequence[ValueOrigin], *, sizes_are_fixed: bool
+) -> ValueOrigin:
     """The origin of a node's outputs."""
     if node.op_type == "Constant":
-        return Origin(is_static=True)
+        return ValueOrigin(is_static=True)
     is_static = node.op_type not in RANDOM_OPERATORS and all(each.is_static for each in inputs)
-    return Origin(
+    return ValueOrigin(
         node.op_type,
         frozenset(each.op for each in inputs if each.op),
         is_static or (node.op_type in MEASURING_OPERATORS and sizes_are_fixed),

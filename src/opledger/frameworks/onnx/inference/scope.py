@@ -33,7 +33,7 @@ from opledger.frameworks.onnx.formats.protos import (
     type_name,
 )
 from opledger.frameworks.onnx.formats.weights import MAX_CONSTANT_ITEMS
-from opledger.frameworks.onnx.inference.origins import Origin, origin_of
+from opledger.frameworks.onnx.inference.origins import ValueOrigin, origin_of
 from opledger.frameworks.onnx.inference.shape_mismatches import SHAPE_MISMATCHES, Inferred
 
 Array = NDArray[Any]
@@ -54,7 +54,7 @@ class Scope:
         self._outer = outer
         self._types: dict[str, TypeProto | None] = dict.fromkeys(defined_names(graph))
         self._constants: dict[str, TensorProto] = {}
-        self._origins: dict[str, Origin] = {}
+        self._origins: dict[str, ValueOrigin] = {}
         self._declared = {value.name: value.type for value in (*graph.value_info, *graph.output)}
         self.misinferred: set[str] = outer.misinferred if outer else set()
         """Values whose sizes onnx may infer otherwise than onnxruntime computes them."""
@@ -64,7 +64,7 @@ class Scope:
         for tensor in graph.initializer:
             if tensor.name not in inputs:  # otherwise a caller may override it
                 self._set_constant(tensor.name, tensor)
-                self._origins[tensor.name] = Origin(is_static=True)
+                self._origins[tensor.name] = ValueOrigin(is_static=True)
 
     def type(self, name: str) -> TypeProto | None:
         return self._owner(name)._types.get(name)
@@ -72,8 +72,8 @@ class Scope:
     def dims(self, name: str) -> Dims | None:
         return dims_of(self.type(name))
 
-    def origin(self, name: str) -> Origin:
-        return self._owner(name)._origins.get(name, Origin())
+    def origin(self, name: str) -> ValueOrigin:
+        return self._owner(name)._origins.get(name, ValueOrigin())
 
     def constant(self, name: str) -> Array | None:
         tensor = self._owner(name)._constants.get(name)

@@ -4,8 +4,8 @@ import numpy as np
 from onnx import TensorProto
 
 from opledger.analysis.edit import CannotRewrite
-from opledger.frameworks.onnx.derived import attribute_to_input, input_to_attribute
 from opledger.frameworks.onnx.edit import OnnxEdit
+from opledger.frameworks.onnx.signatures import attribute_to_input, input_to_attribute
 
 _INT64_MAX = 2**63 - 1
 

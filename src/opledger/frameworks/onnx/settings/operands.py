@@ -8,7 +8,7 @@ from onnx import NodeProto, defs
 
 from opledger.domain.coverage import UNDETERMINED, Setting
 from opledger.frameworks.onnx.formats.protos import Dims, Schema, plain, type_name
-from opledger.frameworks.onnx.inference.origins import Origin
+from opledger.frameworks.onnx.inference.origins import ValueOrigin
 from opledger.frameworks.onnx.inference.scope import Array, Scope
 
 OPEN = Setting.literal(UNDETERMINED)
@@ -93,7 +93,7 @@ class Operand:
         return self.scope.constant(self.name)
 
     @property
-    def origin(self) -> Origin:
+    def origin(self) -> ValueOrigin:
         return self.scope.origin(self.name)
 
     @property

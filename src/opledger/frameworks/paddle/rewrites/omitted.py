@@ -23,6 +23,6 @@ def restore_typed_values(edit: PaddleEdit) -> None:
     """`values` stays as well, so that Paddle 3 still reads the model."""
     dtype = result(edit, "Out").dtype
     if dtype not in _LISTS:
-        raise CannotRewrite(f"{edit.target} reads no list of {dtype}")
+        raise CannotRewrite(f"the target reads no list of {dtype}")
     values = tuple(map(float if dtype == "float32" else int, edit.attr("values", ())))
     edit.set_attr(_LISTS[dtype], Attr(f"{dtype}[]", values))

@@ -1,57 +1,12 @@
-"""A difference between a node and what its target expects, with the edit that removes it."""
+"""The wording of findings about signatures."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
-from opledger.analysis.findings import Finding, Severity
 from opledger.analysis.target import Target
 from opledger.domain.base import abridged
 from opledger.domain.signatures import Attribute, Port, Signature
 from opledger.domain.targets import Traits
-from opledger.frameworks.paddle.edit import PaddleEdit
-
-
-@dataclass(frozen=True)
-class Remedy:
-    action: str
-    apply: Callable[[PaddleEdit], object]
-    loss: str | None = None
-
-
-@dataclass(frozen=True)
-class Problem:
-    """Without a severity the target copes, and the remedy is only for a restamped file."""
-
-    severity: Severity | None
-    kind: str
-    name: str | None
-    message: str = "it cannot be written as the target would save it"
-    remedy: Remedy | None = None
-    says: str | None = None
-    why: str | None = None
-    hint: str | None = None
-
-    def finding(self, op: str, node_id: str) -> Finding:
-        finding = Finding(
-            self.severity or "unknown",
-            self.kind,
-            self.message,
-            op=op,
-            name=self.name,
-            says=self.says,
-            why=self.why,
-            hint=self.hint,
-            nodes=(node_id,),
-        )
-        if self.remedy is None:
-            return finding
-        if self.remedy.loss is None:
-            return replace(finding, fix="lossless")
-        if self.remedy.loss in self.message:
-            return replace(finding, fix="lossy")
-        return replace(finding, fix="lossy", message=f"{self.message}; then {self.remedy.loss}")
 
 
 def shown(value: Any) -> str:
@@ -65,7 +20,7 @@ def changed_in(
 ) -> str:
     """When the operator, or its attribute or port `name`, changed on the way to the target."""
     timeline = target.timeline
-    known = [point for point in timeline.releases() if dialect in point.dialects]
+    known = [release for release in timeline.releases() if dialect in release.dialects]
     older = source is None or (timeline.compare(target.name, source.name) or 0) <= 0
     steps = [
         (before, after)

@@ -6,13 +6,15 @@ Paddle converts the old form as it loads a ProgramDesc, but only if the operator
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from opledger.analysis.edit import CannotRewrite
+from opledger.analysis.findings import Finding
 from opledger.analysis.program import Attr, Node
+from opledger.analysis.route import Mismatch, Repair
 from opledger.analysis.target import Target
 from opledger.domain.signatures import Signature
 from opledger.frameworks.paddle.edit import PaddleEdit
 from opledger.frameworks.paddle.formats.model import as_dtype, plain
 from opledger.frameworks.paddle.formats.programdesc import DTYPES, VALUE_LISTS
-from opledger.frameworks.paddle.signatures.explanations import Problem, Remedy
 
 LAST_OLD_STAMP = {"assign_value": 0, "set_value": 3}
 _OLD_LISTS = {
@@ -21,9 +23,9 @@ _OLD_LISTS = {
 }  # fmt: skip
 
 
-def literal_problems(
+def literal_mismatches(
     node: Node, stamp: int, signature: Signature, target: Target, unreadable: Collection[str]
-) -> Iterator[Problem]:
+) -> Iterator[Mismatch]:
     dtype = DTYPES.get(plain(node, "dtype"), "float32")
     filled = [name for name in VALUE_LISTS if plain(node, name)]
     wanted = "values" if signature.attr("values") else _OLD_LISTS.get(dtype, "")
@@ -47,13 +49,16 @@ def literal_problems(
     declared = signature.attr(wanted)
     values = _converted(plain(node, held) if held else (), dtype, wanted)
 
+    possible = held is None or (declared is not None and values is not None)
+
     def convert(edit: PaddleEdit) -> None:
+        if not possible:
+            raise CannotRewrite(f"its numbers do not fit a list that {target} reads")
         for name in {*strays, *filled}:
             edit.drop_attr(name)
         if declared:
             edit.set_attr(wanted, Attr(declared.type, values))
 
-    possible = held is None or (declared is not None and values is not None)
     action = f"move {held} to {wanted}" if held and held != wanted else "drop unused value lists"
     message = f"its numbers are in {held}, and {target} reads "
     message += wanted if declared else f"no list of {dtype}"
@@ -61,13 +66,11 @@ def literal_problems(
         message = f"its stamp is {stamp}, so {target} would convert it again and lose its numbers"
     if arrives and (odd := [name for name in strays if node.attrs[name].type in unreadable]):
         arrives, message = False, f"{target} cannot parse {odd[0]}, even if it is empty"
-    yield Problem(
-        None if arrives else "fails",
-        "attribute-format",
-        held,
-        message,
-        Remedy(action, convert) if possible else None,
-    )
+    finding = Finding("unknown" if arrives else "fails", "attribute-format", message, name=held)
+    if arrives:
+        yield Repair(finding, action, convert, optional=True)
+    else:
+        yield Repair.of(finding, action, convert) if possible else finding
 
 
 def _converted(values: Any, dtype: str, wanted: str) -> Any:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
+from opledger.analysis.findings import Finding
 from opledger.analysis.node_view import NodeView, Side
 from opledger.analysis.program import Node
+from opledger.analysis.route import Mismatch, Repair
 from opledger.analysis.target import Target
 from opledger.domain.signatures import Port
 from opledger.domain.targets import Traits
@@ -13,7 +15,7 @@ from opledger.frameworks.paddle.edit import PaddleEdit
 from opledger.frameworks.paddle.formats.model import PIR, PaddleProgram, plain
 from opledger.frameworks.paddle.origin import Origin
 from opledger.frameworks.paddle.signatures.attributes import AttributeCheck
-from opledger.frameworks.paddle.signatures.explanations import Problem, Remedy, changed_in
+from opledger.frameworks.paddle.signatures.explanations import changed_in
 
 _SIDES: tuple[Side, Side] = ("inputs", "outputs")
 
@@ -24,7 +26,7 @@ class SignatureCheck:
     def __init__(self, program: PaddleProgram, op: str, origin: Origin, target: Target) -> None:
         self.op, self.dialect, self.origin, self.target = op, program.dialect, origin, target
         self.signature = target.signature(op, self.dialect)
-        earlier = (point.signature(op, self.dialect) for point in origin.described_by)
+        earlier = (release.signature(op, self.dialect) for release in origin.described_by)
         self.earlier = [signature for signature in earlier if signature]
         self.attributes = (
             AttributeCheck(program, self.signature, origin, target) if self.signature else None
@@ -34,54 +36,53 @@ class SignatureCheck:
         self._earlier_dtypes = {d for known in self.earlier for d in Traits.of(known).cpu_dtypes}
         self._whys: dict[str | None, str] = {}
 
-    def problems(self, view: NodeView) -> list[Problem]:
-        return [self._dated(problem) for problem in self._problems(view)]
+    @cached_property
+    def is_custom(self) -> bool:
+        """Whether no release has the operator."""
+        if self.signature or not self._is_checked:
+            return False
+        releases = self.target.timeline.releases()
+        return not any(release.signature(self.op, self.dialect) for release in releases)
 
-    def _dated(self, problem: Problem) -> Problem:
-        if problem.severity not in ("fails", "differs") or problem.kind == "kernel-dtype":
-            return problem
-        if problem.name not in self._whys:
+    @property
+    def _is_checked(self) -> bool:
+        return self.dialect in self.target.dialects and self.op != "builtin.parameter"
+
+    def mismatches(self, view: NodeView) -> list[Mismatch]:
+        return [
+            replace(each, finding=self._dated(each.finding))
+            if isinstance(each, Repair)
+            else self._dated(each)
+            for each in (self._mismatches(view) if self._is_checked else ())
+        ]
+
+    def _dated(self, finding: Finding) -> Finding:
+        """Say in which release the signature changed."""
+        if finding.severity not in ("fails", "differs") or finding.kind == "kernel-dtype":
+            return finding
+        if finding.name not in self._whys:
             source = next(iter(self.origin.candidates), None)
-            when = changed_in(self.op, self.dialect, problem.name, source, self.target)
-            self._whys[problem.name] = when
-        return replace(problem, why=self._whys[problem.name] or None)
+            when = changed_in(self.op, self.dialect, finding.name, source, self.target)
+            self._whys[finding.name] = when
+        return replace(finding, why=self._whys[finding.name] or None)
 
-    def _problems(self, view: NodeView) -> Iterator[Problem]:
-        if self.dialect not in self.target.dialects or self.op == "builtin.parameter":
-            return
+    def _mismatches(self, view: NodeView) -> Iterator[Mismatch]:
         if self.signature is None or self.attributes is None:
-            yield self._missing_operator()
+            if not self.is_custom:
+                yield Finding("fails", "missing-operator", f"{self.target} has no such operator")
             return
         if self._traits.cpu_kernel is False:
-            yield Problem(
-                "fails", "missing-kernel", None, f"{self.target} has no CPU kernel for it"
-            )
+            yield Finding("fails", "missing-kernel", f"{self.target} has no CPU kernel for it")
             return
         if dtype := self._unsupported_dtype(view):
-            message = f"{self.target} has no CPU kernel for {dtype}"
-            yield Problem("fails", "kernel-dtype", None, message)
-        yield from self.attributes.problems(view)
+            yield Finding("fails", "kernel-dtype", f"{self.target} has no CPU kernel for {dtype}")
+        yield from self.attributes.mismatches(view)
         for side in _SIDES:
             ports = getattr(self.signature, side)
             if self.dialect != PIR:
                 yield from self._named_ports(view, side, ports)
             elif not self._traits.any_arity:
                 yield from self._numbered_ports(view.node, side, ports)
-
-    def _missing_operator(self) -> Problem:
-        timeline = self.target.timeline
-        if any(point.signature(self.op, self.dialect) for point in timeline.releases()):
-            return Problem("fails", "missing-operator", None, f"{self.target} has no such operator")
-        if timeline.rules(self.op, self.dialect):
-            message = "it is a custom operator, known only by its rules; load its library first"
-            return Problem("warning", "custom-operator", None, message)
-        return Problem(
-            "unknown",
-            "custom-operator",
-            None,
-            "no release in the ledger has this operator, so it may be a custom one",
-            hint="If it is yours, add a rule for it to your ledger.",
-        )
 
     def _unsupported_dtype(self, view: NodeView) -> str | None:
         if not self._dtypes:
@@ -104,7 +105,7 @@ class SignatureCheck:
 
     def _named_ports(
         self, view: NodeView, side: Side, ports: tuple[Port, ...]
-    ) -> Iterator[Problem]:
+    ) -> Iterator[Mismatch]:
         connected, noun = getattr(view.node, side), side[:-1]
         for port in ports:
             # A list may be empty, but its name has to be there.
@@ -114,38 +115,41 @@ class SignatureCheck:
                 or (port.variadic and port.name in connected)
             ):
                 continue
-            remedy = None
-            if side == "outputs" and not port.variadic and view.node.writes():
-                remedy = Remedy(
-                    f"add the unused output {port.name}", partial(_add_output, port.name)
-                )
             message = f"{self.target} needs the {noun} {port.name}, which is missing"
-            yield Problem("fails", f"missing-{noun}", port.name, message, remedy)
+            finding = Finding("fails", f"missing-{noun}", message, name=port.name)
+            if side == "outputs" and not port.variadic and view.node.writes():
+                action = f"add the unused output {port.name}"
+                yield Repair.of(finding, action, partial(_add_output, port.name))
+            else:
+                yield finding
         for name in sorted(connected.keys() - {port.name for port in ports}):
             had = any(port.name == name for known in self.earlier for port in getattr(known, side))
             if not (had and connected[name]):
                 continue
             if side == "inputs":
                 message = f"{self.target} has no input {name}, and would silently ignore it"
-                yield Problem("differs", "ignored-input", name, message)
+                yield Finding("differs", "ignored-input", message, name=name)
             elif any(map(view.is_used, view.tensors(side, name))):
                 message = f"{self.target} does not produce the output {name}, which is in use"
-                yield Problem("fails", "missing-output", name, message)
+                yield Finding("fails", "missing-output", message, name=name)
 
-    def _numbered_ports(self, node: Node, side: Side, ports: tuple[Port, ...]) -> Iterator[Problem]:
+    def _numbered_ports(
+        self, node: Node, side: Side, ports: tuple[Port, ...]
+    ) -> Iterator[Mismatch]:
         connected, noun = getattr(node, side), side[:-1]
         if len(connected) != len(ports):
-            remedy = None
+            message = f"it has {len(connected)} {side}, and {self.target} needs {len(ports)}"
+            finding = Finding("fails", f"missing-{noun}", message)
             if side == "inputs" and self._differs_only_in_unused_tail(node, ports):
                 action = f"resize its optional inputs to {len(ports)} in all"
-                remedy = Remedy(action, partial(_resize_inputs, len(ports)))
-            message = f"it has {len(connected)} {side}, and {self.target} needs {len(ports)}"
-            yield Problem("fails", f"missing-{noun}", None, message, remedy)
+                yield Repair.of(finding, action, partial(_resize_inputs, len(ports)))
+            else:
+                yield finding
         elif side == "inputs":
             for index, port in enumerate(ports):
                 if not (port.optional or connected.get(index)):
                     message = f"{self.target} needs the input {port.name}, which is missing"
-                    yield Problem("fails", "missing-input", port.name, message)
+                    yield Finding("fails", "missing-input", message, name=port.name)
 
     def _differs_only_in_unused_tail(self, node: Node, ports: tuple[Port, ...]) -> bool:
         saved = next((s.inputs for s in self.earlier if len(s.inputs) == len(node.inputs)), None)

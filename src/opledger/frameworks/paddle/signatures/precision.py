@@ -14,7 +14,7 @@ from opledger.domain.values import Value, round_float32
 LARGEST_SIDE = 16_384
 """A dimension of unknown size is tried at every size up to this."""
 _NARROW_FLOATS = ("float16", "bfloat16", "float32")
-# A sampling point that moves by less than this, in pixels, is within float32's own rounding.
+# A sampling release that moves by less than this, in pixels, is within float32's own rounding.
 _NEGLIGIBLE_SHIFT = 2e-6
 
 
@@ -75,7 +75,7 @@ def is_interpolation_scale(view: NodeView, name: str) -> bool:
 def rescale(
     view: NodeView, scales: Sequence[float], was_double: bool, double: bool
 ) -> tuple[tuple[float, ...], str | None]:
-    """Scales at the new width that sample the same points, or the nearest and what they change.
+    """Scales at the new width that sample the same releases, or the nearest and what they change.
 
     Paddle takes int(size * scale) at the scale's width, and steps by float32(1 / scale).
     """
@@ -122,7 +122,7 @@ def _rescale(
     for option in sorted(options, key=lambda option: _step(option) != _step(scale)):
         if not resized(option) and _samples_alike(_step(scale), _step(option), count, sampling):
             return option, None
-    return nearest, loss or "other points are sampled"
+    return nearest, loss or "other releases are sampled"
 
 
 def _size(side: int, scale: float, double: bool) -> int:

@@ -1,7 +1,12 @@
 import pytest
 
 from opledger import OpVersionDesc, Rule, Snapshot
+from opledger.analysis.rules import select_rules
 from opledger.analysis.target import Timelines
+
+
+def selected(source, target, stamp=None):
+    return select_rules(target.timeline.rules("op", "d"), "op", [source], target, stamp)
 
 
 @pytest.fixture
@@ -14,8 +19,8 @@ def crossed(ledger):
             rule = Rule(name=name, ops={"d": "op"}, effect="differs", summary="", **fields)
             ledger.add_rule(rule, registry="kit")
         timeline = Timelines(ledger)["kit"]
-        found = timeline.crossings("op", "d", timeline.point(source), timeline.point(target))
-        return " ".join(f"{c.rule.name}:{c.direction}{'' if c.certain else '?'}" for c in found)
+        found = selected(timeline.release(source), timeline.release(target))
+        return " ".join(f"{c.rule.name}:{c.direction}{'?' if c.doubt else ''}" for c in found)
 
     return between
 
@@ -55,5 +60,5 @@ def test_a_rule_may_name_only_its_checkpoint(ledger):
     ledger.add_rule(Rule(name="r", ops={"d": "op"}, effect="differs", summary="", version=1))
     timeline = Timelines(ledger)["local"]
     old, new = timeline.releases()
-    assert [crossing.direction for crossing in timeline.crossings("op", "d", new, old)] == ["down"]
-    assert timeline.crossings("op", "d", old, new, stamp=1) == []
+    assert [each.direction for each in selected(new, old)] == ["down"]
+    assert selected(old, new, stamp=1) == []

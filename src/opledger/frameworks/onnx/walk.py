@@ -1,14 +1,18 @@
-"""Takes every node of a model to the target's opsets, in order, and says what stood in the way."""
+"""Puts every node of a model through the converter, in order, inferring types on the way."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
+from opledger.analysis.converter import Converter, Outcome
 from opledger.analysis.edit import CannotRewrite
 from opledger.analysis.findings import Finding
-from opledger.frameworks.onnx import kernels
-from opledger.frameworks.onnx.edit import as_proto
+from opledger.analysis.graph import OperatorGraph
+from opledger.analysis.target import Target
+from opledger.domain.receipts import Rewrite
+from opledger.frameworks.onnx import kernels, signatures
+from opledger.frameworks.onnx.edit import OnnxEdit, ScopedBlock, as_proto
 from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, dialect_of, opset_name
 from opledger.frameworks.onnx.formats.protos import (
     all_graphs,
@@ -20,37 +24,43 @@ from opledger.frameworks.onnx.formats.protos import (
 from opledger.frameworks.onnx.formats.reader import importers
 from opledger.frameworks.onnx.formats.reader import opsets as declared_opsets
 from opledger.frameworks.onnx.functions import Names, definition, expand
-from opledger.frameworks.onnx.history import History, Opset, Revision
+from opledger.frameworks.onnx.history import History, Opset
 from opledger.frameworks.onnx.inference import control_flow
 from opledger.frameworks.onnx.inference.scope import Scope
-from opledger.frameworks.onnx.journey import Edited, Journey, Obstacle, schema_of
-from opledger.frameworks.onnx.program import OnnxProgram, labelled_subgraphs
+from opledger.frameworks.onnx.program import OnnxProgram, as_node, labelled_subgraphs
+from opledger.frameworks.onnx.rewrites import REWRITES, TESTS
+from opledger.frameworks.onnx.routes import OnnxRoutes
+from opledger.frameworks.onnx.signatures import schema_of
 
 Opsets = Mapping[str, int]
 """By dialect."""
 
-MAX_REWRITE_DEPTH = 24
-"""Rewrites add nodes that need rewrites of their own. Rules that go round in a circle stop here."""
+_NO_GRAPH = OperatorGraph()
 
 
 @dataclass
-class Conversion:
+class ModelWalk:
     """Local functions are inlined, since their types and attributes are only known at each call."""
 
     program: OnnxProgram
     history: History
-    target: Opset
-    upgrade: bool = True
+    target: Target
+    upgrade: bool = False
     """Whether to raise an older default opset to the target's. Other domains are only lowered."""
     allow_lossy: bool = False
     findings: list[Finding] = field(default_factory=list)
-    edits: list[tuple[str, str, Edited]] = field(default_factory=list)
-    """The node's id, its operator, and the edit."""
+    blockers: list[Finding] = field(default_factory=list)
+    rewrites: list[Rewrite] = field(default_factory=list)
+    is_cosmetic: bool = True
+    """Whether every node would have meant the same without its edits."""
     adds_nodes: bool = False
     """Whether a rewrite has added any but constants."""
 
     def __post_init__(self) -> None:
         source = self.program.model.proto
+        self.limits = Opset.of(self.target)
+        self.converter = Converter(self.target, allow_lossy=self.allow_lossy)
+        self.routes = OnnxRoutes(self.history, self.target, self.limits)
         self.names = Names(source)
         self.used = {name for node in all_nodes(source) for name in node.input}
         self.used.update(value.name for graph in all_graphs(source) for value in graph.output)
@@ -64,19 +74,26 @@ class Conversion:
         self.scope = Scope(graph)
         Stream(self, self.scope, self.program.opsets, "").convert(graph)
 
-    @property
-    def blocked(self) -> bool:
-        return any(finding.blocks for finding in self.findings)
+    def block(self, finding: Finding) -> None:
+        """For a finding about the model as a whole."""
+        self.findings.append(finding)
+        self.blockers.append(finding)
+
+    def record(self, outcome: Outcome) -> None:
+        self.findings += outcome.findings
+        self.blockers += outcome.blockers
+        self.rewrites += outcome.rewrites
+        self.is_cosmetic &= outcome.is_cosmetic
 
     def _goals(self, source: ModelProto) -> dict[str, int]:
         goals: dict[str, int] = {}
         for owner in importers(source):
             for dialect, version in declared_opsets(owner).items():
                 if dialect in self.history.newest.domains:
-                    version = min(version, self.target.domains.get(dialect, 0))
+                    version = min(version, self.limits.domains.get(dialect, 0))
                 goals.setdefault(dialect, version)
         if self.upgrade and DEFAULT_DOMAIN in goals:
-            goals[DEFAULT_DOMAIN] = self.target.number
+            goals[DEFAULT_DOMAIN] = self.limits.number
         return goals
 
 
@@ -84,7 +101,7 @@ class Conversion:
 class Stream:
     """Converted nodes, on their way into one graph."""
 
-    conversion: Conversion
+    walk: ModelWalk
     scope: Scope
     opsets: Opsets
     """Those in which arriving nodes are written."""
@@ -93,7 +110,6 @@ class Stream:
     nodes: list[NodeProto] = field(default_factory=list)
     must_run: bool = False
     """Whether the runtime had a kernel for the node that these replace."""
-    depth: int = 0
 
     def convert(self, graph: GraphProto) -> None:
         self._receive(graph.node)
@@ -101,19 +117,19 @@ class Stream:
 
     @property
     def target(self) -> int:
-        return self.conversion.goals.get(DEFAULT_DOMAIN, self.conversion.target.number)
+        return self.walk.goals.get(DEFAULT_DOMAIN, self.walk.limits.number)
 
     def fresh(self, hint: str) -> str:
-        return self.conversion.names.fresh(hint)
+        return self.walk.names.fresh(hint)
 
     def is_used(self, name: str) -> bool:
-        return name in self.conversion.used
+        return name in self.walk.used
 
     def add(self, node: NodeProto, opset: int) -> None:
         replace(self, opsets={**self.opsets, dialect_of(node.domain): opset})._receive([node])
 
     def add_initializer(self, tensor: TensorProto) -> None:
-        self.conversion.proto.graph.initializer.append(tensor)
+        self.walk.proto.graph.initializer.append(tensor)
 
     def inline(self, node: NodeProto, opset: int) -> None:
         if any(subgraphs(node)):
@@ -130,115 +146,87 @@ class Stream:
 
     def _body(self, function: FunctionProto, call: NodeProto) -> list[NodeProto]:
         body = expand(function, call, self.fresh)
-        self.conversion.used.update(name for inner in body for name in reads(inner))
+        self.walk.used.update(name for inner in body for name in reads(inner))
         return body
 
     def _receive(self, nodes: Iterable[NodeProto]) -> None:
         for index, node in enumerate(nodes):
             id = None if self.prefix is None else f"{self.prefix}{index}"
-            try:
-                self._convert_node(node, id)
-            except Obstacle as obstacle:
-                if id is None:
-                    why = f" ({obstacle.why.removesuffix('.')})" if obstacle.why else ""
-                    own = f"it would need {node.op_type}: {obstacle.message}{why}"
-                    obstacle.root = obstacle.root or own
-                    raise
-                self.conversion.findings.append(_finding(obstacle, node, id))
+            result = self._convert_node(node, id)
+            if isinstance(result, Finding):
+                finding, result = result, Outcome(node.op_type, id or "")
+                result.report(finding)
+            if result and id is None:
+                result.require_success()
+                self.walk.rewrites += [rewrite for rewrite in result.rewrites if rewrite.lossy]
+            elif result:
+                self.walk.record(result)
 
-    def _convert_node(self, node: NodeProto, id: str | None) -> None:
-        conversion = self.conversion
-        if function := conversion.program.functions.called_by(node):
+    def _convert_node(self, node: NodeProto, id: str | None) -> Outcome | Finding | None:
+        """A finding if the converter cannot be given the node. None if others took its place."""
+        if function := self.walk.program.functions.called_by(node):
             opsets = {**self.opsets, **declared_opsets(function)}
-            replace(self, opsets=opsets, prefix=id and f"{id}/")._receive(
-                self._body(function, node)
-            )
-            return
+            body = self._body(function, node)
+            replace(self, opsets=opsets, prefix=id and f"{id}/")._receive(body)
+            return None
         dialect = dialect_of(node.domain)
         opset = self.opsets.get(dialect)
-        start = conversion.history.revision(dialect, node.op_type, opset or 0)
-        self._trace_misinferred_sizes(node, id)
+        if measured := self._trace_misinferred_sizes(node, id):
+            return measured
         if any(subgraphs(node)):
-            node = self._with_converted_subgraphs(node, id)
+            converted = self._with_converted_subgraphs(node, id)
+            if isinstance(converted, Finding):
+                return converted
+            node = converted
         else:
             self.scope.infer(node, schema_of(dialect, node.op_type, opset) if opset else None)
-        if start is None:
-            self._pass_through(node, dialect, opset)
-        elif id is None and (folded := self._as_constant(node)):
+        if opset is None:
+            return Finding("fails", "invalid-node", f"the model declares no opset for {dialect}")
+        if id is None and (folded := self._as_constant(node)):
             self.add(folded, max(self.target, 9))
-        else:
-            conversion.adds_nodes |= id is None and node.op_type != "Constant"
-            self._travel(node, start, id)
+            return None
+        self.walk.adds_nodes |= id is None and node.op_type != "Constant"
+        return self._give_to_converter(node, dialect, opset, id)
 
-    def _trace_misinferred_sizes(self, node: NodeProto, id: str | None) -> None:
+    def _trace_misinferred_sizes(self, node: NodeProto, id: str | None) -> Finding | None:
         """onnxruntime replaces a Shape by what onnx infers, so no rewrite may measure these."""
         misinferred = self.scope.misinferred
         if misinferred and not misinferred.isdisjoint(reads(node)):
             if id is None and node.op_type in ("Shape", "Size"):
                 message = "onnx and onnxruntime may disagree on the sizes of its input"
-                raise Obstacle("unknown", "changed-behaviour", message)
+                return Finding("unknown", "changed-behaviour", message)
             misinferred.update(filter(None, node.output))
             misinferred.update(value.name for graph in subgraphs(node) for value in graph.input)
+        return None
 
-    def _travel(self, node: NodeProto, start: Revision, id: str | None) -> None:
-        conversion, dialect = self.conversion, dialect_of(node.domain)
-        if self.depth > MAX_REWRITE_DEPTH:
-            raise Obstacle("unknown", "changed-behaviour", "its rules rewrite it without end")
-        goal = conversion.goals.get(dialect, conversion.target.domains.get(dialect, 0))
-        journey = Journey(
-            conversion.history, conversion.program, self, node, start, goal, conversion.allow_lossy
-        )
-        ran = journey.has_kernel(start)
-        must_run = ran or self.must_run
-        journey.sink = replace(self, prefix=None, must_run=must_run, depth=self.depth + 1)
-        end = journey.travel()
-        if (
-            end
-            and self.target <= kernels.newest_opset()
-            and not (ran if end is start else journey.has_kernel(end))
-            and not _expands(node, dialect, goal)
-        ):
-            ran_before = must_run or _expands(node, dialect, self.opsets[dialect])
-            if ran_before and journey.lower(end):
-                end = None
-            else:
-                self._report_missing_kernel(node, end, ran_before, id)
-        if end:
-            self.nodes.append(as_proto(journey.node))
-        if id is not None:
-            conversion.edits += [(id, node.op_type, edit) for edit in journey.edits]
-
-    def _report_missing_kernel(
-        self, node: NodeProto, end: Revision, ran_before: bool, id: str | None
-    ) -> None:
-        where = opset_name(end.signature.dialect, end.since)
-        message = f"onnxruntime has no CPU kernel for its form of {where}, with these types"
-        if ran_before:
-            raise Obstacle("fails", "missing-kernel", message, "It runs the original.")
-        if id is not None:
-            warning = Obstacle("warning", "missing-kernel", message)
-            self.conversion.findings.append(_finding(warning, node, id))
-
-    def _pass_through(self, node: NodeProto, dialect: str, opset: int | None) -> None:
-        """An operator that the ledger lacks stays as it is, if a rule vouches for it."""
-        history = self.conversion.history
-        if opset is None:
-            raise Obstacle("fails", "invalid-node", f"the model declares no opset for {dialect}")
-        if history.revisions(dialect, node.op_type):
+    def _give_to_converter(
+        self, node: NodeProto, dialect: str, opset: int, id: str | None
+    ) -> Outcome | Finding:
+        walk = self.walk
+        goal = walk.goals.get(dialect, walk.limits.domains.get(dialect, 0))
+        saved_in = self.opsets.get(DEFAULT_DOMAIN, self.target)
+        route = walk.routes.route(dialect, node.op_type, opset, goal, saved_in)
+        edit = OnnxEdit(
+            as_node(node, id or "", ScopedBlock(self.scope)), walk.program, _NO_GRAPH, (),
+            route.release, tests=TESTS, rewrites=REWRITES, sink=self,
+        )  # fmt: skip
+        if route.start is None and route.versions:
             message = f"it is newer than {opset_name(dialect, opset)}, which the model declares"
-            raise Obstacle("fails", "invalid-node", message)
-        rules = history.timeline.rules(node.op_type, dialect)
-        if not rules or any(rule.effect != "same" or rule.when or rule.unless for rule in rules):
-            raise Obstacle(
-                "unknown",
-                "custom-operator",
-                f"it is a custom operator of domain {dialect}, which the ledger does not know",
-                "If the target runs it unchanged, add a rule for it with the effect `same`.",
-            )
-        if dialect not in history.newest.domains and opset != self.conversion.goals[dialect]:
+            return Finding("fails", "invalid-node", message)
+        if route.start is None and dialect not in walk.history.newest.domains and opset != goal:
             message = f"the model and its functions declare different opsets of {dialect}"
-            raise Obstacle("unknown", "custom-operator", message)
-        self.nodes.append(node)
+            return Finding("unknown", "custom-operator", message)
+        if route.start and (misfit := signatures.misfit(edit.node, route.start.signature)):
+            why = f"It was last defined in {opset_name(dialect, route.start.since)}."
+            return Finding(
+                "fails", "invalid-node", f"not valid in its own opset: {misfit}", why=why
+            )
+        edit.had_kernel = route.start is not None and kernels.runs(edit, route.start.since)
+        edit.sink = replace(self, prefix=None, must_run=edit.had_kernel or self.must_run)
+        outcome = walk.converter.convert(route, edit)
+        if not (edit.removed or outcome.is_stuck):
+            self.nodes.append(as_proto(edit.node))
+        return outcome
 
     def _as_constant(self, node: NodeProto) -> NodeProto | None:
         """What a rewrite computes from constants need not be computed at run time."""
@@ -249,7 +237,7 @@ class Stream:
             return None
         return helper.make_node("Constant", [], node.output, value=numpy_helper.from_array(value))
 
-    def _with_converted_subgraphs(self, original: NodeProto, id: str | None) -> NodeProto:
+    def _with_converted_subgraphs(self, original: NodeProto, id: str | None) -> NodeProto | Finding:
         node = NodeProto()
         node.CopyFrom(original)
         standard = dialect_of(node.domain) == DEFAULT_DOMAIN
@@ -260,8 +248,8 @@ class Stream:
             scope = Scope(graph, self.scope)
             for value, type in zip(graph.input, passed, strict=False):
                 scope.learn(value.name, type)
-            self.conversion.used.update(value.name for value in graph.output)
-            self.conversion.used.update(name for inner in graph.node for name in reads(inner))
+            self.walk.used.update(value.name for value in graph.output)
+            self.walk.used.update(name for inner in graph.node for name in reads(inner))
             replace(self, scope=scope, prefix=id and f"{id}/{label}/", nodes=[]).convert(graph)
             doubtful = any(map(scope.doubtful_sizes, control_flow.stacked_outputs(node, graph)))
             if doubtful or any(value.name in scope.misinferred for value in graph.output):
@@ -270,27 +258,11 @@ class Stream:
             is_lowered = standard and self.target < self.opsets.get(DEFAULT_DOMAIN, 0)
             if is_lowered and not control_flow.declare_ranks(node, graph, inputs, results[-1]):
                 message = "the ranks of its body's outputs are not declared, and cannot be inferred"
-                raise Obstacle("unknown", "changed-signature", message, "onnxruntime needs them.")
+                return Finding(
+                    "unknown", "changed-signature", message, why="onnxruntime needs them."
+                )
         found = list(control_flow.outputs(node, inputs, results)) if standard else []
         for index, name in enumerate(node.output):
             if name:
                 self.scope.learn(name, found[index] if index < len(found) else None)
         return node
-
-
-def _expands(node: NodeProto, dialect: str, opset: int) -> bool:
-    schema = schema_of(dialect, node.op_type, opset)
-    return schema is not None and kernels.expands(schema.domain, schema.name, opset)
-
-
-def _finding(obstacle: Obstacle, node: NodeProto, id: str) -> Finding:
-    return Finding(
-        obstacle.severity,
-        obstacle.kind,
-        obstacle.message,
-        op=node.op_type,
-        basis=obstacle.basis,
-        rule=obstacle.rule,
-        why=obstacle.why,
-        nodes=(id,),
-    )

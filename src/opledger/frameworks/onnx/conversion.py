@@ -1,4 +1,4 @@
-"""The target `onnx@13` is a runtime whose newest opset is 13. It also reads every older one."""
+"""A whole ONNX model, put through the converter. A target also reads every older opset."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,16 +8,17 @@ from typing import Any
 import onnx
 
 from opledger.analysis.findings import Finding, Fix
-from opledger.analysis.target import RegistryTimeline
+from opledger.analysis.framework import Conversion, Job
+from opledger.analysis.plan import depends_on_release
+from opledger.analysis.target import RegistryTimeline, Target
 from opledger.domain.errors import InvalidInput
-from opledger.domain.receipts import Rewrite
 from opledger.frameworks.onnx import validity
 from opledger.frameworks.onnx.assembly import assemble
-from opledger.frameworks.onnx.converter import Conversion
 from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, opset_name
 from opledger.frameworks.onnx.formats.reader import opsets
 from opledger.frameworks.onnx.history import History, Opset
 from opledger.frameworks.onnx.program import OnnxProgram
+from opledger.frameworks.onnx.walk import ModelWalk
 
 _history = lru_cache(maxsize=2)(History)
 
@@ -50,31 +51,41 @@ def own_opset(program: OnnxProgram, history: History) -> Opset:
 
 
 def convert(
-    program: OnnxProgram, history: History, target: Opset, *, allow_lossy: bool = False
-) -> tuple[OnnxProgram, list[Rewrite], list[Finding]]:
-    """The model as the target has it, each rewrite, and each blocker."""
-    _require_installed(target.number)
-    conversion = Conversion(program, history, target, allow_lossy=allow_lossy)
-    result, rewrites = assemble(conversion)
-    return result, rewrites, [finding for finding in conversion.findings if finding.blocks]
+    program: OnnxProgram, history: History, target: Target, job: Job, allow_lossy: bool = False
+) -> Conversion:
+    limits = Opset.of(target)
+    if job != "migrate":
+        findings = list(_findings(program, history, target))
+        if job == "check" and not limits.is_runtime:
+            findings += _upgrade_warnings(program, history, target)
+        return Conversion(program, findings)
+    if not limits.is_runtime:
+        _require_installed(limits.number)
+    walk = ModelWalk(program, history, target, not limits.is_runtime, allow_lossy)
+    result, rewrites = assemble(walk)
+    warnings = [finding for finding in walk.findings if not finding.blocks]
+    return Conversion(result, [*walk.blockers, *warnings], rewrites)
 
 
-def examine(program: OnnxProgram, history: History, target: Opset) -> Iterator[Finding]:
-    conversion, works = _lowered(program, history, target)
-    fix: Fix | None = "lossless" if works else None
-    for dialect, version in _too_new(program, history, target):
-        newest = target.domains.get(dialect)
+def _findings(program: OnnxProgram, history: History, target: Target) -> Iterator[Finding]:
+    limits = Opset.of(target)
+    walk, fix = _dry_run(program, history, target)
+    for dialect, version in _too_new(program, history, limits):
+        newest = limits.domains.get(dialect)
         limit = f"up to {newest}" if newest else "none of that domain"
         message = f"the model declares {opset_name(dialect, version)}, and the target reads {limit}"
         yield Finding("fails", "opset", message, basis="file", fix=fix)
-    if (declared := program.model.proto.ir_version) > target.ir_version:
+    if (declared := program.model.proto.ir_version) > limits.ir_version:
+        reads = (
+            f"{target} reads"
+            if limits.is_runtime
+            else f"a runtime of opset {limits.number} may read"
+        )
         message = (
-            f"the model declares IR version {declared}, "
-            f"and a runtime of opset {target.number} may read only up to {target.ir_version}"
+            f"the model declares IR version {declared}, and {reads} only up to {limits.ir_version}"
         )
         yield Finding("fails", "ir-version", message, basis="file", fix=fix)
-    yield from conversion.findings
-    yield from _edits_as_findings(conversion)
+    yield from walk.findings
     if program.has_stale_hints:
         message = "its value_info contradicts shape inference"
         yield Finding("warning", "invalid-model", message, basis="file", why=program.complaint)
@@ -83,14 +94,15 @@ def examine(program: OnnxProgram, history: History, target: Opset) -> Iterator[F
         yield Finding("unknown", "invalid-model", message, basis="file", why=program.complaint)
 
 
-def upgrade_warnings(program: OnnxProgram, history: History, target: Opset) -> Iterator[Finding]:
+def _upgrade_warnings(program: OnnxProgram, history: History, target: Target) -> Iterator[Finding]:
     """What would go wrong if someone raised the declared opset and changed nothing else."""
-    own = program.opsets.get(DEFAULT_DOMAIN, target.number)
-    if own < target.number <= onnx.defs.onnx_opset_version():
-        conversion = Conversion(program, history, target)
-        why = f"The model runs as opset {own}. This matters to a tool that needs {target.number}."
-        for finding in (*conversion.findings, *_edits_as_findings(conversion)):
-            if finding.blocks and finding.kind not in ("custom-operator", "invalid-node"):
+    number = Opset.of(target).number
+    own = program.opsets.get(DEFAULT_DOMAIN, number)
+    if own < number <= onnx.defs.onnx_opset_version():
+        known = set(_dry_run(program, history, target)[0].findings)
+        why = f"The model runs as opset {own}. This matters to a tool that needs {number}."
+        for finding in ModelWalk(program, history, target, upgrade=True).findings:
+            if finding.blocks and finding not in known:
                 yield replace(finding, severity="warning", why=why)
 
 
@@ -99,11 +111,10 @@ def describe(program: OnnxProgram, history: History) -> dict[str, Any]:
     model, own = program.model, own_opset(program, history)
     as_it_is = by_migrating = own
     for number in range(own.number - 1, 0, -1):
-        conversion, works = _lowered(program, history, history.opsets[number])
-        if not works:
+        walk, fix = _dry_run(program, history, history.release(number))
+        if fix != "lossless":
             continue
-        by_migrating = conversion.target
-        untouched = all(edit.tidying for *_, edit in conversion.edits)
+        by_migrating, untouched = walk.limits, walk.is_cosmetic
         holds_it = validity.ir_needed(model.proto)[0] <= max(by_migrating.ir_version, 4)
         if untouched and as_it_is.number == number + 1 and (holds_it or model.proto.functions):
             as_it_is = by_migrating
@@ -120,31 +131,24 @@ def describe(program: OnnxProgram, history: History) -> dict[str, Any]:
     }
 
 
-def _lowered(program: OnnxProgram, history: History, target: Opset) -> tuple[Conversion, bool]:
-    """The model with only what is too new converted, and whether the result is sound."""
-    fits = not any(_too_new(program, history, target))
-    key = None if fits and program.model.proto.ir_version <= target.ir_version else target.number
-    if key not in program.trials:
-        conversion = Conversion(program, history, target, upgrade=False)
-        result, _ = assemble(conversion)
-        program.trials[key] = conversion, not (conversion.blocked or result.complaint)
-    tried: tuple[Conversion, bool] = program.trials[key]
-    return tried
-
-
-def _edits_as_findings(conversion: Conversion) -> Iterator[Finding]:
-    for id, op, edit in conversion.edits:
-        if not edit.tidying:
-            yield Finding(
-                edit.severity,
-                edit.kind,
-                edit.cause,
-                op=op,
-                basis="rule" if edit.rule else "signature",
-                rule=edit.rule.name if edit.rule else None,
-                fix="lossless",
-                nodes=(id,),
-            )
+def _dry_run(
+    program: OnnxProgram, history: History, target: Target
+) -> tuple[ModelWalk, Fix | None]:
+    """The model with only what the target cannot run converted, and how well that went."""
+    limits = Opset.of(target)
+    fits = not (limits.is_runtime or any(_too_new(program, history, limits)))
+    fits &= program.model.proto.ir_version <= limits.ir_version
+    tried: dict[str | None, tuple[ModelWalk, Fix | None]] = program.dry_runs
+    if known := tried.get(target.ref) or (tried.get(None) if fits else None):
+        return known
+    walk = ModelWalk(program, history, target)
+    result, _ = assemble(walk)
+    fix: Fix | None = "lossy" if walk.blockers else "lossless"
+    if any(blocker.fix is None for blocker in walk.blockers) or result.complaint:
+        fix = None
+    is_general = fits and not any(map(depends_on_release, walk.routes.made.values()))
+    tried[None if is_general else target.ref] = walk, fix
+    return walk, fix
 
 
 def _declared(program: OnnxProgram) -> dict[str, int]:

@@ -1,49 +1,88 @@
 """What two signatures alone say about a step: moved attributes, new defaults, and what is gone."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from onnx import defs
 
 from opledger.analysis.edit import CannotRewrite
+from opledger.analysis.findings import Finding
 from opledger.analysis.node_view import Side, as_attr, same_value
 from opledger.analysis.program import Attr, Node
+from opledger.analysis.route import Mismatch, Repair
 from opledger.domain.signatures import Attribute, Port, Signature
+from opledger.domain.targets import Traits
 from opledger.frameworks.onnx.edit import OnnxEdit
+from opledger.frameworks.onnx.extra import domain_of
 from opledger.frameworks.onnx.formats.protos import type_name
 from opledger.frameworks.onnx.inference.scope import Scope
 
 SIDES: tuple[Side, ...] = ("inputs", "outputs")
 
 
-def adapt(edit: OnnxEdit, old: Signature, new: Signature) -> Iterator[tuple[str, bool]]:
-    """Take a node from `old` to `new`. Yields each edit in words, and if it is only a tidying."""
+def schema_of(dialect: str, op: str, opset: int) -> defs.OpSchema | None:
+    try:
+        return defs.get_schema(op, opset, domain_of(dialect))
+    except defs.SchemaError:
+        return None
+
+
+def mismatches(
+    edit: OnnxEdit, old: Signature, new: Signature, when: str, where: str
+) -> Iterator[Mismatch]:
+    """For a node of `old`. The step is that of opset `when`, on the way to `where`."""
+    changed = Finding("fails", "changed-signature", f"its signature changes in {when}")
+
+    def impossible(part: str) -> Finding:
+        message = f"cannot be written in {where}: {part} has no equivalent there"
+        return replace(changed, message=message, why=f"It changed in {when}.")
+
     for port, declared in enumerate(old.inputs):
         moved = new.attr(declared.name)
         if moved and not old.attr(declared.name) and edit.name(port):
-            input_to_attribute(edit, port, moved)
-            yield f"move input {moved.name} to an attribute", False
+            move = partial(input_to_attribute, port=port, declared=moved)
+            yield Repair.of(changed, f"move input {moved.name} to an attribute", move)
     ports = {port.name: index for index, port in enumerate(new.inputs)}
     for before in old.attrs:
-        name, after = before.name, new.attr(before.name)
+        name, after, default = before.name, new.attr(before.name), before.default
         saved = edit.node.attrs.get(name)
         if saved and not after and name in ports:
-            attribute_to_input(edit, name, ports[name], new.inputs[ports[name]])
-            yield f"move attribute {name} to an input", False
+            port = ports[name]
+            move = partial(attribute_to_input, name=name, port=port, declared=new.inputs[port])
+            yield Repair.of(changed, f"move attribute {name} to an input", move)
+        elif saved and not after and default and same_value(saved, default.to_python()):
+            drop = partial(OnnxEdit.drop_attr, name=name)
+            yield Repair(changed, f"drop {name}, which has its default", drop, optional=True)
         elif saved and not after:
-            if not (before.default and same_value(saved, before.default.to_python())):
-                shown = "" if saved.value is None else f" = {_shown(saved)}"
-                raise CannotRewrite(f"attribute {name}{shown} has no equivalent there")
-            edit.drop_attr(name)
-            yield f"drop {name}, which has its default", True
-        elif after and not saved and before.default and before.default != after.default:
-            edit.set_attr(name, as_attr(before.default))
-            yield f"spell out the default {name} = {before.default}", False
+            yield impossible(f"attribute {name}{'' if saved.value is None else _shown(saved)}")
+        elif after and not saved and default and default != after.default:
+            spell_out = partial(OnnxEdit.set_attr, name=name, value=as_attr(default))
+            yield Repair.of(changed, f"spell out the default {name} = {default}", spell_out)
     for side in SIDES:
         here, there = getattr(old, side), getattr(new, side)
         for port in range(len(there), len(here)):
             if getattr(edit.node, side).get(port) and not (there and there[-1].variadic):
-                raise CannotRewrite(f"{side[:-1]} {here[port].name} has no equivalent there")
+                yield impossible(f"{side[:-1]} {here[port].name}")
+
+
+def unsupported_type(edit: OnnxEdit, old: Signature, new: Signature, where: str) -> Finding | None:
+    """For a node that was of `old`, and now has the attributes and ports of `new`."""
+    node, scope = edit.node, edit.sink.scope
+    for side, index, type in typed_ports(node, scope):
+        port, before = port_at(new, side, index), port_at(old, side, index)
+        if port and type and type not in port.types:
+            message = f"{side[:-1]} {port.name} is {type}, which {where} does not allow"
+            return Finding("fails", "unsupported-type", message)
+        if port and before and not type and not set(before.types) <= set(port.types):
+            message = f"{where} allows fewer types, and that of {port.name} is not known"
+            return Finding("unknown", "unsupported-type", message)
+    schema = schema_of(new.dialect, new.op, Traits.of(new).since_opset)
+    if schema and type_binding(node, scope, schema) is None:
+        message = f"its inputs differ in type, which {where} does not allow"
+        return Finding("fails", "unsupported-type", message)
+    return None
 
 
 def attribute_to_input(edit: OnnxEdit, name: str, port: int, declared: Port | None = None) -> None:
@@ -121,4 +160,4 @@ def type_binding(node: Node, scope: Scope, schema: defs.OpSchema) -> dict[str, s
 
 
 def _shown(attr: Attr) -> str:
-    return str(list(attr.value) if isinstance(attr.value, tuple) else attr.value)[:60]
+    return f" = {list(attr.value) if isinstance(attr.value, tuple) else attr.value}"[:63]

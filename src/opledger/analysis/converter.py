@@ -1,0 +1,316 @@
+"""The one place that tests rules' conditions, runs their steps, and asks the target.
+
+A framework gives each node a `Route` and a `NodeEdit`. Stage by stage, the converter follows the
+rules and then repairs what the signatures still object to. At the end it asks the target.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
+from typing import NamedTuple, TypeVar
+
+from opledger.analysis.coverage import coverage_finding
+from opledger.analysis.edit import CannotRewrite, NodeEdit, describe
+from opledger.analysis.findings import Finding
+from opledger.analysis.node_view import MALFORMED, Answer, NodeView
+from opledger.analysis.plan import Stage, plan
+from opledger.analysis.route import Mismatch, Repair, Route
+from opledger.analysis.rules import SelectedRule, holds_for_any_source, rule_finding
+from opledger.analysis.target import Target
+from opledger.domain.receipts import Rewrite
+from opledger.domain.rules import Step
+
+T = TypeVar("T")
+
+MAX_REWRITE_DEPTH = 24
+"""Rewrites add nodes that need rewrites of their own. Rules that go round in a circle stop here."""
+
+
+class AddedNodeBlocked(CannotRewrite):
+    """A node that a rewrite added cannot reach the target. The message is the innermost cause."""
+
+
+class Assessment(NamedTuple):
+    """A node as it was saved."""
+
+    answers: Mapping[str, Answer]
+    """By rule, whether the node meets its conditions."""
+    findings: Sequence[Finding]
+
+
+@dataclass
+class Outcome:
+    """What converting one node came to."""
+
+    op: str
+    id: str
+    findings: list[Finding] = field(default_factory=list)
+    """All that was met, each with a `fix` if an edit removed it."""
+    blockers: list[Finding] = field(default_factory=list)
+    """What stays, and lossy edits that were not allowed. The node is then of no further use."""
+    rewrites: list[Rewrite] = field(default_factory=list)
+    is_cosmetic: bool = True
+    """Whether the node would have meant the same without the edits."""
+    followed: list[tuple[Step, ...]] = field(default_factory=list)
+    failure: CannotRewrite | None = None
+    """Why an edit gave up. It may have left the node half edited, so nothing more is asked."""
+
+    @property
+    def is_stuck(self) -> bool:
+        return any(blocker.fix is None for blocker in self.blockers)
+
+    def report(self, finding: Finding, blocks: bool = True) -> None:
+        finding = replace(finding, op=finding.op or self.op, nodes=(self.id,))
+        self.findings.append(finding)
+        if blocks and finding.blocks:
+            self.blockers.append(finding)
+
+    def report_failure(self, finding: Finding, error: CannotRewrite) -> None:
+        self.report(replace(finding, why=f"It cannot be rewritten: {error.message}.", fix=None))
+        self.failure = error
+
+    def require_success(self) -> None:
+        """For a node that a rewrite added: raise AddedNodeBlocked if anything blocks it."""
+        if isinstance(self.failure, AddedNodeBlocked):
+            raise self.failure
+        for blocker in self.blockers:
+            why = f" ({blocker.why.removesuffix('.')})" if blocker.why else ""
+            raise AddedNodeBlocked(f"it would need {self.op}: {blocker.message}{why}")
+
+
+class Converter:
+    """Takes nodes to one target."""
+
+    def __init__(self, target: Target, *, allow_lossy: bool = False) -> None:
+        self.target = target
+        self.allow_lossy = allow_lossy
+        self._plans: dict[Route, list[Stage]] = {}
+        self._depth = 0
+
+    def stages(self, route: Route) -> list[Stage]:
+        if route not in self._plans:
+            self._plans[route] = plan(route, self.target)
+        return self._plans[route]
+
+    def assess(self, route: Route, view: NodeView) -> Assessment:
+        """What would go wrong with the node as it is, on a route of one transition."""
+        (stage,) = self.stages(route)
+        answers = {selected.rule.name: view.meets(selected.rule) for selected in stage.rules}
+        ruled = (rule_finding(s, answers[s.rule.name], stage.transition.kind) for s in stage.rules)
+        findings = list(filter(None, ruled))
+        # A rule that applies knows more about the node than its signatures do.
+        settled = any(finding.severity in ("fails", "differs") for finding in findings)
+        findings += stage.findings
+        for mismatch in _mismatches(stage, view):
+            if not isinstance(mismatch, Repair):
+                findings += [] if settled else [mismatch]
+            elif not mismatch.optional and (not settled or _is_retyping(mismatch)):
+                findings.append(mismatch.finding)
+        if not any(finding.severity in ("fails", "differs") for finding in findings):
+            findings += self._ask_target(route, view, _explained_by(stage.rules, answers))
+        node = view.node
+        return Assessment(answers, [replace(f, op=node.op, nodes=(node.id,)) for f in findings])
+
+    def convert(
+        self,
+        route: Route,
+        edit: NodeEdit,
+        answers: Mapping[str, Answer] | None = None,
+        followed: Sequence[tuple[Step, ...]] = (),
+    ) -> Outcome:
+        """Edit the node so that it computes the same on the target.
+
+        `answers` are those of its assessment, made before its neighbours were edited.
+        `followed` are the steps that made the node, which do not apply to it again.
+        """
+        outcome = Outcome(edit.node.op, edit.node.id, followed=list(followed))
+        if self._depth > MAX_REWRITE_DEPTH:
+            outcome.report(
+                Finding("unknown", "changed-behaviour", "its rules rewrite it without end")
+            )
+            return outcome
+        self._depth += 1
+        try:
+            self._convert_node(route, edit, answers, outcome)
+            for added in () if outcome.is_stuck else route.added_nodes(edit):
+                _absorb(outcome, self.convert(*added, followed=outcome.followed))
+        finally:
+            self._depth -= 1
+        return outcome
+
+    def _convert_node(
+        self, route: Route, edit: NodeEdit, answers: Mapping[str, Answer] | None, outcome: Outcome
+    ) -> None:
+        def is_over() -> bool:
+            return edit.removed or edit.node.op != outcome.op or outcome.is_stuck
+
+        settled: set[str] = set()
+        for stage in self.stages(route):
+            stage.transition.prepare(edit)
+            for finding in stage.findings:
+                outcome.report(finding)
+            met = self._follow_rules(route, stage, edit, answers, outcome)
+            settled |= _explained_by(stage.rules, met)
+            for mismatch in () if is_over() else _mismatches(stage, edit):
+                self._repair(mismatch, edit, outcome)
+                if outcome.failure:
+                    break
+            if is_over():
+                return
+        for finding in self._ask_target(route, edit, settled):
+            self._repair(route.work_around(edit, finding) or finding, edit, outcome)
+
+    def _follow_rules(
+        self,
+        route: Route,
+        stage: Stage,
+        edit: NodeEdit,
+        answers: Mapping[str, Answer] | None,
+        outcome: Outcome,
+    ) -> dict[str, Answer]:
+        """Returns, by rule, whether the node met its conditions."""
+        inherited, met = list(outcome.followed) if route.added else [], {}
+        for selected in stage.rules:
+            rule = selected.rule
+            is_about_target = holds_for_any_source(rule)
+            if outcome.failure:
+                break
+            if selected.steps in inherited or (
+                edit.removed and (edit.rewrites_are_exact or is_about_target)
+            ):
+                continue
+            is_as_saved = edit.removed or not edit.node.edited
+            met[rule.name] = applies = (
+                answers[rule.name] if answers is not None and is_as_saved else edit.meets(rule)
+            )
+            if applies is False:
+                continue
+            finding = rule_finding(selected, applies, stage.transition.kind)
+            if rule.engine or (route.added and not is_about_target):
+                if finding:
+                    outcome.report(replace(finding, fix=None))
+            elif not edit.removed:
+                self._follow_rule(selected, applies, finding, edit, outcome)
+            elif finding and not finding.fix:
+                # What took the node's place knows nothing of a change that has no rewrite.
+                outcome.report(finding)
+        return met
+
+    def _follow_rule(
+        self,
+        selected: SelectedRule,
+        applies: Answer,
+        finding: Finding | None,
+        edit: NodeEdit,
+        outcome: Outcome,
+    ) -> None:
+        rule, steps = selected.rule, selected.steps
+        is_safe = edit.rewrites_are_exact and all(step.do == "rewrite" for step in steps)
+        can_run = steps and not selected.doubt and (applies or is_safe)
+        if not can_run or (finding is None and rule.lossy and not self.allow_lossy):
+            if finding:
+                outcome.report(finding)
+            return
+        edit.aliases, edit.direction = rule.aliases.get(edit.node.dialect, {}), selected.direction
+        before = edit.state()
+        try:
+            done = _attempt(partial(edit.apply_all, steps))
+        except CannotRewrite as error:
+            unruled = Finding("unknown", "changed-behaviour", rule.summary, basis="rule")
+            outcome.report_failure(finding or replace(unruled, rule=rule.name), error)
+            return
+        finally:
+            edit.aliases = {}
+        outcome.followed.append(steps)
+        if not done:
+            if finding:
+                outcome.report(replace(finding, fix=None))
+        elif not (edit.rewrites_are_exact and edit.state() == before):
+            action = "; ".join(map(describe, done))
+            outcome.rewrites.append(_rewrite(outcome.op, action, rule.name, rule.lossy))
+            outcome.is_cosmetic &= not finding and all(step.do == "drop_attr" for step in done)
+            if finding:
+                fixed = replace(finding, fix="lossy" if rule.lossy else "lossless")
+                outcome.report(fixed, blocks=rule.lossy and not self.allow_lossy)
+
+    def _repair(self, mismatch: Mismatch, edit: NodeEdit, outcome: Outcome) -> None:
+        if not isinstance(mismatch, Repair):
+            outcome.report(mismatch)
+            return
+        finding, lossy = mismatch.finding, mismatch.finding.fix == "lossy"
+        try:
+            _attempt(partial(mismatch.apply, edit))
+        except CannotRewrite as error:
+            outcome.report_failure(finding, error)
+            return
+        outcome.rewrites.append(_rewrite(outcome.op, mismatch.action, finding.rule, lossy))
+        outcome.is_cosmetic &= mismatch.optional
+        if lossy or not mismatch.optional:
+            outcome.report(finding, blocks=lossy and not self.allow_lossy)
+
+    def _ask_target(self, route: Route, view: NodeView, settled: Collection[str]) -> list[Finding]:
+        """Whether the target has the operator, and was seen to run such a node."""
+        target, node = self.target, view.node
+        # A release's own signatures are the framework's to check.
+        is_listing = target is not route.release and node.dialect in target.dialects
+        if is_listing and target.signature(node.op, node.dialect) is None:
+            return [Finding("fails", "missing-operator", f"{target} does not support it")]
+        trials = None if route.custom else target.trials(node.op, node.dialect, route.opset)
+        if trials is None:
+            return []
+        finding = coverage_finding(node, route.settings(view), trials, target, settled)
+        saved_it = not route.added and [source.ref for source in route.sources] == [target.ref]
+        if finding is None or (saved_it and finding.severity == "unknown"):
+            return []
+        return [finding]
+
+
+def with_true_fixes(findings: Iterable[Finding], blockers: Iterable[Finding]) -> list[Finding]:
+    """Assessed findings, without a `fix` that converting their nodes did not bear out."""
+    stuck = {node: each for each in blockers if each.fix is None for node in each.nodes}
+
+    def corrected(finding: Finding) -> Finding:
+        blocker = next((stuck[node] for node in finding.nodes if node in stuck), None)
+        if blocker is None or finding.fix is None:
+            return finding
+        is_itself = (blocker.op, blocker.message) == (finding.op, finding.message)
+        reason = blocker.why if is_itself else f"A migration would stop at {blocker}."
+        why = " ".join(dict.fromkeys(filter(None, (finding.why, reason))))
+        return replace(finding, fix=None, why=why or None)
+
+    return list(map(corrected, findings))
+
+
+def _mismatches(stage: Stage, view: NodeView) -> Iterator[Mismatch]:
+    for mismatch in stage.transition.mismatches(view):
+        finding = mismatch.finding if isinstance(mismatch, Repair) else mismatch
+        if finding.name not in stage.explained or finding.kind == "attribute-type":
+            yield mismatch
+
+
+def _is_retyping(repair: Repair) -> bool:
+    """A rule never stands in for this: the target would not load the node at all."""
+    return repair.finding.kind == "attribute-type"
+
+
+def _explained_by(rules: Iterable[SelectedRule], answers: Mapping[str, Answer]) -> set[str]:
+    return {name for each in rules if answers.get(each.rule.name) for name in each.rule.explains}
+
+
+def _absorb(outcome: Outcome, added: Outcome) -> None:
+    """An added node's edits and blockers are those of the node that it was added for."""
+    outcome.rewrites += added.rewrites
+    for blocker in added.blockers:
+        outcome.report(replace(blocker, why="A rewrite would put this operator into the model."))
+
+
+def _attempt(action: Callable[[], T]) -> T:
+    try:
+        return action()
+    except MALFORMED as error:
+        raise CannotRewrite("its attributes and shapes do not fit together") from error
+
+
+@lru_cache(maxsize=1024)
+def _rewrite(op: str, action: str, rule: str | None, lossy: bool) -> Rewrite:
+    return Rewrite(op=op, action=action, rule=rule, lossy=lossy)

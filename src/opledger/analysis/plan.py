@@ -1,0 +1,108 @@
+"""The rules for each transition of a route. Nothing here depends on a node."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from opledger.analysis.findings import Finding
+from opledger.analysis.route import Route, Transition
+from opledger.analysis.rules import SelectedRule, holds_for_any_source, select_rules
+from opledger.analysis.target import Target
+from opledger.domain.rules import Rule
+
+_KNOWN_BY_RULES = "it is a custom operator, known only by its rules; load its library first"
+
+
+@dataclass(frozen=True)
+class Stage:
+    transition: Transition
+    rules: Sequence[SelectedRule]
+    findings: Sequence[Finding]
+    """Those that hold for every node."""
+    explained: frozenset[str]
+    """Attributes and ports on which a rule overrides the signatures."""
+
+
+def plan(route: Route, target: Target) -> list[Stage]:
+    known = _rules_of(route, route.release)
+    own = [] if target.timeline is route.release.timeline else _rules_of(route, target)
+    by_transition = _by_transition(route, known)
+    by_transition[-1] += select_rules(own, route.names[0], (), target)
+    stages = []
+    for transition, selected in zip(route.transitions, by_transition, strict=True):
+        findings = list(_unexplained(route, transition, known))
+        if route.custom and transition.version is None:
+            warning = Finding("warning", "custom-operator", _KNOWN_BY_RULES)
+            findings.append(warning if known or own else route.custom)
+        explained = frozenset(
+            each.rule.aliases.get(route.dialect, {}).get(name, name)
+            for each in selected
+            if not each.rule.engine
+            for name in each.rule.explains
+        )
+        active = [each for each in selected if each.rule.effect != "same" or each.steps]
+        stages.append(Stage(transition, active, findings, explained))
+    return stages
+
+
+def depends_on_release(route: Route) -> bool:
+    """Whether the plan could be another for the same transitions and another target."""
+    return any(_version_of(route, rule) is None for rule in _rules_of(route, route.release))
+
+
+def _rules_of(route: Route, release: Target) -> list[Rule]:
+    rules = (rule for name in route.names for rule in release.timeline.rules(name, route.dialect))
+    return list({rule.name: rule for rule in rules}.values())
+
+
+def _version_of(route: Route, rule: Rule) -> int | None:
+    """The version that the rule is tied to, if versions fix the operator's meaning."""
+    if not route.versions or rule.until or holds_for_any_source(rule):
+        return None
+    return rule.version or route.versions.get(rule.since or "")
+
+
+def _by_transition(route: Route, known: Sequence[Rule]) -> list[list[SelectedRule]]:
+    found = [
+        [
+            SelectedRule(rule, transition.direction)
+            for rule in known
+            if transition.version is not None
+            and _version_of(route, rule) == transition.version
+            and rule.direction in ("both", transition.direction)
+        ]
+        for transition in route.transitions
+    ]
+    # The other rules go by release, and come before the first transition that lies beyond them.
+    by_release = [rule for rule in known if _version_of(route, rule) is None]
+    selected = select_rules(by_release, route.names[-1], route.sources, route.release, route.stamp)
+    for each in reversed(list(_as_compared(route, selected)) if route.compared else selected):
+        beyond = (n for n, t in enumerate(route.transitions) if _lies_beyond(route, t, each))
+        found[next(beyond, -1)].insert(0, each)
+    return found
+
+
+def _lies_beyond(route: Route, transition: Transition, selected: SelectedRule) -> bool:
+    if holds_for_any_source(selected.rule) or not (transition.release and selected.boundary):
+        return False
+    order = route.release.timeline.compare(transition.release, selected.boundary) or 0
+    return order > 0 if transition.direction == "up" else order < 0
+
+
+def _as_compared(route: Route, selected: Sequence[SelectedRule]) -> Iterator[SelectedRule]:
+    """What fails on the release says nothing of the target, and what differs there may differ."""
+    doubt = f"The target was compared with {route.release}, where this may differ."
+    for each in selected:
+        if each.rule.effect in ("differs", "unknown") and not each.rule.engine:
+            hint = each.hint or f"Migrate it to {route.release.ref} first."
+            yield replace(each, doubt=doubt, hint=hint)
+
+
+def _unexplained(route: Route, transition: Transition, known: Sequence[Rule]) -> Iterator[Finding]:
+    for version, direction, finding in transition.declared:
+        if not any(
+            version in (rule.version, _version_of(route, rule))
+            and rule.direction in ("both", "always", direction)
+            and not rule.engine
+            for rule in known
+        ):
+            yield finding
