@@ -136,6 +136,8 @@ class Converter:
                 _absorb(outcome, self.convert(*added, followed=outcome.followed))
         finally:
             self._depth -= 1
+        if outcome.is_stuck:
+            outcome.findings = with_true_fixes(outcome.findings, outcome.blockers)
         return outcome
 
     def _convert_node(
@@ -266,7 +268,7 @@ class Converter:
 
 
 def with_true_fixes(findings: Iterable[Finding], blockers: Iterable[Finding]) -> list[Finding]:
-    """Assessed findings, without a `fix` that converting their nodes did not bear out."""
+    """The findings, without any `fix` that converting their nodes did not bear out."""
     stuck = {node: each for each in blockers if each.fix is None for node in each.nodes}
 
     def corrected(finding: Finding) -> Finding:

@@ -13,7 +13,7 @@ from opledger.domain.targets import Traits
 from opledger.frameworks.onnx import kernels, signatures
 from opledger.frameworks.onnx.edit import OnnxEdit, as_proto
 from opledger.frameworks.onnx.extra import opset_name
-from opledger.frameworks.onnx.history import OperatorVersion, History, Opset
+from opledger.frameworks.onnx.history import History, OperatorVersion, Opset
 from opledger.frameworks.onnx.rewrites.general import inline
 from opledger.frameworks.onnx.settings import settings_of
 
