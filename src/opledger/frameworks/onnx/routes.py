@@ -22,12 +22,14 @@ from opledger.frameworks.onnx.settings import settings_of
 class OnnxRoute(Route):
     start: OperatorVersion | None = None
     """None for an operator that onnx does not define."""
+    goal: int = 0
+    """The result's opset of the operator's domain."""
     inlining: Rule | None = None
     """The rule that replaces the operator by its definition, for opsets that lack it."""
 
     def settings(self, edit: OnnxEdit) -> NodeSettings:
         schema = signatures.schema_of(self.dialect, self.names[0], self.opset or 0)
-        return settings_of(as_proto(edit.node), edit.sink.scope, schema)
+        return settings_of(as_proto(edit.node), edit.sink.scope, schema, self.goal or None)
 
     def work_around(self, edit: OnnxEdit, finding: Finding) -> Repair | None:
         if self.inlining is None or edit.meets(self.inlining) is False:
@@ -66,6 +68,7 @@ class OnnxRoutes:
             versions={each.release.name: each.version for each in reversed(known)},
             opset=opset,
             start=start,
+            goal=goal,
             inlining=history.inlining_rule(dialect, op),
         )
         if start is None:
