@@ -43,7 +43,8 @@ bench: setup  ## Time opledger against its peers
 catalog: setup  ## Rebuild the catalogue; PADDLE_SRC=DIR also reads the 2.x tags of a clone
 	$(BIN)/python -m tools.catalog $(PARTS)
 
-generated: setup  ## Rewrite schemas/, the command reference and the list of public names
+generated: setup  ## Rewrite schemas/, the generated pages of docs/ and the list of public names
 	$(BIN)/python -m tools.schemas
 	$(BIN)/python -m tools.reference
 	$(BIN)/python -m tools.surface
+	$(BIN)/python -m tools.results

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from tools import reference
+from tools import reference, results
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -59,11 +59,13 @@ def test_links_lead_somewhere():
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
-    assert not [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme]
+    names = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
+    assert not [name for name in names if f"({name})" not in readme]
 
 
-def test_the_command_reference_is_fresh():
-    assert reference.PAGE.read_text("utf-8") == reference.generate(), "run `make generated`"
+@pytest.mark.parametrize("tool", [reference, results], ids=lambda tool: tool.PAGE.name)
+def test_a_generated_page_is_fresh(tool):
+    assert tool.PAGE.read_text("utf-8") == tool.generate(), "run `make generated`"
 
 
 def test_every_command_has_an_example_and_every_parameter_a_meaning():

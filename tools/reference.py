@@ -1,4 +1,4 @@
-"""Writes docs/commands.md from the command line itself: python -m tools.reference"""
+"""Writes docs/reference/commands.md from the command line itself: python -m tools.reference"""
 
 import inspect
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ import typer
 
 from opledger.cli.app import app
 
-PAGE = Path(__file__).parent.parent / "docs" / "commands.md"
+PAGE = Path(__file__).parent.parent / "docs" / "reference" / "commands.md"
 
 
 def commands(command=None, path="opledger") -> Iterator[tuple[str, object]]:

@@ -1,4 +1,4 @@
-"""Beyond the corpus: exports of our own, on the real releases. See docs/paddle-behaviour.md."""
+"""Beyond the corpus: exports of our own, on the real releases. See docs/results.md."""
 
 from collections import defaultdict
 from dataclasses import replace

@@ -22,7 +22,7 @@ _URL_HINT = (
     "Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE. Within a part, write @ as %40,"
     " / as %2F, ? as %3F, & as %26 and % as %25."
 )
-_ROLES_HINT = "docs/postgresql.md lists what a reader and a writer must be granted."
+_ROLES_HINT = "docs/guide/postgresql.md lists what a reader and a writer must be granted."
 _NO_LEDGER = "holds no ledger", "`opledger init` makes one."
 _CAUSES = {
     "25006": ("is read-only", "Nothing was written. Connect to the primary server."),
