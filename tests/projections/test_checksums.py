@@ -155,6 +155,37 @@ def test_an_open_ledger_notices_damage_and_writes_again_after_a_replay(ledger):
     ledger.verify()
 
 
+@pytest.mark.parametrize(
+    "sql", ["DELETE FROM checkpoints WHERE seq = 2", "UPDATE checkpoints SET parent = 'x'"]
+)
+def test_damage_in_the_middle_of_a_query_is_noticed(ledger, sql):
+    ledger.register("op").add_checkpoint("One.").add_checkpoint("Two.")
+    state = ledger.at("local")
+    assert len(state.history("op")) == 2
+    run_sql("ops.db", sql)
+    with pytest.raises(StorageError, match="table checkpoints"):
+        state.history("op")
+
+
+@pytest.mark.parametrize("name", ["retractions", "sqlite_autoindex_retractions_1", "checkpoints"])
+def test_a_page_that_only_some_look_ups_read_is_checked_too(name):
+    """A table that differs from its index, and an inner page that misleads a search."""
+    with Ledger.open("built.db", create=True) as ledger, ledger.batch():
+        for number in range(600):
+            ledger.register(f"op{number}").add_checkpoint("First.")
+        ledger.retract(2, "Wrong.")
+    with closing(sqlite3.connect("built.db")) as db:
+        db.execute("VACUUM INTO 'ops.db'")
+    with closing(sqlite3.connect("ops.db")) as db:
+        (page,) = db.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", [name]).fetchone()
+    with open("ops.db", "r+b") as file:
+        file.seek(page * 4096 - 1)  # the end of the first cell: a row's number
+        file.write(b"\x04" if name != "checkpoints" else b"\0")
+    with Ledger.open("ops.db") as ledger, pytest.raises(Damaged):
+        journal_of(ledger).index.retractions(1201)
+        ledger.version_map()
+
+
 def test_projections_built_from_an_altered_event_answer_nothing(ledger):
     ledger.register("op").add_checkpoint("One.").add_checkpoint("Two.")
     move = """UPDATE events SET body = replace(body, ':"{}"', ':"{}"') WHERE seq = 3"""

@@ -9,6 +9,7 @@ import pytest
 from opledger import Ledger, OpledgerWarning, StorageError, VerificationFailed
 from opledger.ledger import journal_of
 from tests.store.servers import PASSWORD
+from tests.store.test_sqlite import run_sql
 
 psycopg = pytest.importorskip("psycopg")
 
@@ -137,6 +138,19 @@ def test_a_damaged_copy_is_named_with_the_way_out(ledger, url):
     shutil.rmtree(copy.parent)
     with Ledger.open(url) as fetched:
         assert fetched.verify().size == 3
+
+
+def test_a_damaged_table_in_the_copy_sends_nothing_wrong_to_the_server(ledger, url, new_machine):
+    copy = journal_of(ledger).store.path
+    run_sql(copy, "DELETE FROM heads")
+    with pytest.raises(StorageError, match="opledger replay"):
+        ledger.release("local@1.0")
+    run_sql(copy, "DELETE FROM commits")
+    new_machine("second")
+    with Ledger.open(url) as other:
+        other.register("new")  # catching up with this rebuilds the tables
+    assert ledger.at("local").operators() == ["first", "new", "second", "third"]
+    assert ledger.verify().size == 4
 
 
 def test_it_works_with_no_cache_folder(ledger, url, monkeypatch):

@@ -32,7 +32,7 @@ _EVENTS_PER_CHECK = 16
 
 
 class DamagedProjection(Damaged):
-    """A derived table is wrong, and a replay mends it."""
+    """A derived table is wrong, and a replay repairs it."""
 
 
 def add(connection: Connection, new_rows: Mapping[str, Sequence[Row]]) -> None:
@@ -63,7 +63,7 @@ def _crc(row: Row) -> int:
 class Checker:
     """Checks each group once, and again after anyone else has changed the file.
 
-    Every method raises DamagedProjection. With `trusted`, nothing is checked.
+    A failed check raises DamagedProjection. With `trusted`, nothing is checked.
     """
 
     def __init__(self, store: SqliteStore, *, trusted: bool) -> None:
@@ -75,6 +75,13 @@ class Checker:
         """The selections of groups, and the whole tables, that have passed."""
         self._checks: Counter[str] = Counter()
         self._size = 0
+
+    def is_up_to_date(self) -> bool:
+        """Whether no one else has changed the file since the checks that have passed."""
+        if self._trusted:
+            return True
+        self._store.notice_outside_changes()
+        return self._outside_changes == self._store.outside_changes
 
     def require_current(self) -> None:
         """Check that the tables reach the end of the log, and were built from unaltered events."""
@@ -132,17 +139,28 @@ class Checker:
     def _matches(self, table: str, where: str, values: Sequence[Any]) -> bool:
         if column := _BY_BLOCK.get(table):
             span = f"BETWEEN ?1 * {_BLOCK} AND ?2 * {_BLOCK} + {_BLOCK - 1}"
-            rows = f"{column} {span} ORDER BY {column}"
+            # The join seeks each row as a look-up does, through inner pages that a scan skips.
+            queries = [
+                f"SELECT sought.* FROM {table} scanned CROSS JOIN {table} sought USING ({column})"
+                f" WHERE scanned.{column} {span}"
+                f" ORDER BY scanned.{column}"
+            ]
             totals = f"family = 'block' AND a BETWEEN ?1 AND ?2 AND b = '{table}'"
         else:
             columns = _BY_NAME[table]
-            # Look-ups read retractions through the index on `target`, so the check does too.
-            order = ", ".join(columns) or ("target" if table == "retractions" else "seq")
-            rows = f"{where.format(*columns)} ORDER BY {order}"
+            rows = f"SELECT * FROM {table} WHERE {where.format(*columns)}"
+            queries = [f"{rows} ORDER BY {', '.join(columns) or 'seq'}"]
+            if table == "retractions":  # its index holds a second copy of each row
+                queries.append(f"{rows} ORDER BY target")
             totals = f"family = '{table}' AND {where.format('a', 'b', 'c')}"
-        found = self._db.stream(f"SELECT * FROM {table} WHERE {rows}", values)
-        stored = self._db.stream(f"SELECT * FROM checksums WHERE {totals} ORDER BY a, b, c", values)
-        return all(ours == theirs for ours, theirs in zip_longest(_totals(table, found), stored))
+        stream, stored = self._db.stream, f"SELECT * FROM checksums WHERE {totals} ORDER BY a, b, c"
+        return all(
+            ours == theirs
+            for sql in queries
+            for ours, theirs in zip_longest(
+                _totals(table, stream(sql, values)), stream(stored, values)
+            )
+        )
 
     def damaged(self, table: str) -> DamagedProjection:
         return DamagedProjection(

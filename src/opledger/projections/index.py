@@ -4,7 +4,9 @@ Each look-up checks the rows that it rests on, and raises DamagedProjection if t
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Collection
+from functools import wraps
+from typing import Concatenate, ParamSpec, TypeVar
 
 from opledger.domain.snapshots import Evidence
 from opledger.projections.checksums import Checker
@@ -23,13 +25,37 @@ _DISTINCT = (
 Step = tuple[int, int, int]
 """A checkpoint's event, its version, and how many changes follow it."""
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _checked(look_up: Callable[Concatenate["Index", P], T]) -> Callable[Concatenate["Index", P], T]:
+    """Repeat a look-up in a snapshot if the file has changed since its rows were checked."""
+
+    @wraps(look_up)
+    def run(index: "Index", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            found = look_up(index, *args, **kwargs)
+            if index._checker.is_up_to_date():
+                return found
+        except (TypeError, AttributeError):  # as from a value of the wrong type
+            if index._checker.is_up_to_date():
+                raise
+        with index._store.snapshot():
+            index._store.notice_outside_changes()
+            return look_up(index, *args, **kwargs)
+
+    return run
+
 
 class Index:
     def __init__(self, store: SqliteStore, *, trusted: bool = False) -> None:
         """`trusted` is for a file that was checked as a whole."""
+        self._store = store
         self._db = store.connection
         self._checker = Checker(store, trusted=trusted)
 
+    @_checked
     def latest_time(self) -> str:
         """The latest time of any commit, or "" if there is none."""
         rows = self._db.rows("SELECT last, time FROM commits ORDER BY last DESC LIMIT 1")
@@ -37,12 +63,14 @@ class Index:
         self._checker.require_events("commits", last, last)
         return str(time)
 
+    @_checked
     def commit_by_seq(self, seq: int) -> int:
         """The end of the last whole commit by that event."""
         last = self._db.value("SELECT max(last) FROM commits WHERE last <= ?", (seq,)) or 0
         self._checker.require_events("commits", last, seq)
         return last
 
+    @_checked
     def commit_by_time(self, time: str) -> int:
         """The last event before the first commit that is dated later."""
         following = "SELECT last, time <= ? FROM commits WHERE last >= ? ORDER BY last LIMIT 1"
@@ -58,6 +86,7 @@ class Index:
         self._checker.require_events("commits", low, later)
         return low
 
+    @_checked
     def registries(self) -> list[str]:
         """Those that hold, or once held, an operator or a release."""
         self._checker.require_equal("heads", _DISTINCT)
@@ -65,6 +94,7 @@ class Index:
         written = _DISTINCT.format("registry", table="heads")
         return [name for (name,) in self._db.rows(f"{written} UNION SELECT registry FROM releases")]
 
+    @_checked
     def releases(self, registry: str, upto: int, after: int = 0) -> list[tuple[int, str, Evidence]]:
         self._checker.require_names("releases")
         self._checker.require_names("retractions")
@@ -74,11 +104,13 @@ class Index:
             (registry, after, upto, upto),
         )
 
+    @_checked
     def retracted_between(self, after: int, upto: int) -> bool:
         self._checker.require_names("retractions")
         sql = "SELECT 1 FROM retractions WHERE seq > ? AND seq <= ? LIMIT 1"
         return bool(self._db.rows(sql, (after, upto)))
 
+    @_checked
     def retractions(self, upto: int) -> dict[int, int]:
         """The event that retracted each retracted event. A checkpoint's changes go with it."""
         self._checker.require_names("retractions")
@@ -90,22 +122,22 @@ class Index:
         self._require_checkpoints([target for _, target, _ in rows])
         return {target + n: seq for seq, target, changes in rows for n in range(changes + 1)}
 
+    @_checked
     def checkpoint_of(self, change: int) -> int:
         """The checkpoint that a change event belongs to."""
         found = self._db.value("SELECT max(seq) FROM checkpoints WHERE seq < ?", (change,)) or 0
         self._checker.require_events("checkpoints", found, change)
         return found
 
+    @_checked
     def release_marks(self) -> list[int]:
         """0, and every event at which the standing releases may have changed."""
         self._checker.require_names("releases")
         self._checker.require_names("retractions")
-        sql = (
-            "SELECT 0 UNION SELECT seq FROM releases"
-            " UNION SELECT seq FROM retractions WHERE target > 0 ORDER BY 1"
-        )
+        sql = "SELECT 0 UNION SELECT seq FROM releases UNION SELECT seq FROM retractions ORDER BY 1"
         return [seq for (seq,) in self._db.rows(sql)]
 
+    @_checked
     def head(
         self, registry: str, kind: str, name: str, after: int, upto: int
     ) -> list[tuple[int | None]]:
@@ -117,6 +149,7 @@ class Index:
             (registry, kind, name, after, upto),
         )
 
+    @_checked
     def heads(self, registry: str, kind: str, after: int, upto: int) -> dict[str, int | None]:
         if upto <= after:
             return {}
@@ -128,6 +161,7 @@ class Index:
         )
         return {name: target for name, target, _ in rows}
 
+    @_checked
     def written_between(self, registry: str, after: int, upto: int) -> bool:
         sql = "SELECT kind, name FROM heads WHERE registry = ? AND seq > ? AND seq <= ? LIMIT 1"
         if rows := self._db.rows(sql, (registry, after, upto)):
@@ -136,6 +170,7 @@ class Index:
             self._checker.require_names("heads", "{0} = ?", (registry,))
         return bool(rows)
 
+    @_checked
     def dialects(self, registry: str, after: int, upto: int) -> list[str]:
         """Those with a signature written in that span, in the order of their first."""
         if upto <= after:
@@ -148,18 +183,21 @@ class Index:
         )
         return [kind.removeprefix(SIGNATURE) for (kind,) in rows if kind.startswith(SIGNATURE)]
 
+    @_checked
     def step(self, seq: int) -> Step | None:
         """None for the event that begins a history."""
         self._require_checkpoints([seq])
         rows = self._db.rows("SELECT seq, version, changes FROM checkpoints WHERE seq = ?", (seq,))
         return rows[0] if rows else None
 
-    def versions(self, tips: Iterable[int]) -> dict[int, int]:
+    @_checked
+    def versions(self, tips: Collection[int]) -> dict[int, int]:
         self._require_checkpoints(tips := list(tips))
         sql = "SELECT seq, version FROM checkpoints WHERE seq IN (SELECT value FROM json_each(?))"
         return dict(self._db.rows(sql, (json.dumps(tips),)))
 
-    def steps(self, tips: Iterable[int]) -> list[Step]:
+    @_checked
+    def steps(self, tips: Collection[int]) -> list[Step]:
         """Every checkpoint of the histories that end in `tips`, oldest first."""
         return [row[:3] for row in self._chains(list(tips))]
 
@@ -180,7 +218,8 @@ class Index:
         for seq in seqs:
             self._checker.require_events("checkpoints", seq, seq)
 
-    def descendants(self, seqs: Iterable[int], tips: Iterable[int]) -> set[int]:
+    @_checked
+    def descendants(self, seqs: Collection[int], tips: Collection[int]) -> set[int]:
         """Those checkpoints, and what follows them in the histories that end in `tips`."""
         found = set(seqs)
         for seq, _, _, parent in self._chains(list(tips)):
@@ -188,6 +227,7 @@ class Index:
                 found.add(seq)
         return found
 
+    @_checked
     def records(self, type: str, registry: str | None, name: str | None, upto: int) -> list[int]:
         filters = {"type": type, "registry": registry, "name": name}
         wanted = {column: value for column, value in filters.items() if value is not None}
@@ -201,6 +241,7 @@ class Index:
         )
         return [seq for (seq,) in rows]
 
+    @_checked
     def last_record(self, type: str, registry: str, name: str) -> int | None:
         """Whether or not it was retracted."""
         self._checker.require_names("records", _ONE_NAME, (type, registry, name))
@@ -210,6 +251,7 @@ class Index:
         )
         return found
 
+    @_checked
     def retraction_of(self, seq: int) -> int | None:
         self._checker.require_names("retractions")
         found: int | None = self._db.value("SELECT seq FROM retractions WHERE target = ?", (seq,))

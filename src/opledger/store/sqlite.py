@@ -50,7 +50,7 @@ class SqliteStore:
         self.path = path
         self.writable = writable
         self.outside_changes = 0
-        """Goes up when a transaction or `size` finds that anyone else may have changed the file."""
+        """Goes up on finding that anyone else may have changed the file."""
         self._lock: WriteLock | None = None
         self._data_version: tuple[int, int] | None = None
         self._seen: tree.Edge | None = None
@@ -197,9 +197,10 @@ class SqliteStore:
         connection.watch_wal()
         if file_changed:
             self._data_version = None
-        self._notice_outside_changes()
+        self.notice_outside_changes()
 
-    def _notice_outside_changes(self) -> None:
+    def notice_outside_changes(self) -> None:
+        """Bring `outside_changes` up to date. Every transaction begins with this."""
         version = self.connection.value("PRAGMA data_version"), self.connection.openings
         if version != self._data_version:
             self._data_version, self._trusted = version, None
@@ -253,7 +254,6 @@ class SqliteStore:
 
     def size(self) -> int:
         self._refresh()
-        self._notice_outside_changes()
         rows = self.connection.rows(
             "SELECT size, (SELECT coalesce(max(seq), 0) FROM events) FROM tree_head"
         )
