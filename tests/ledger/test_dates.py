@@ -5,9 +5,11 @@ import json
 
 import pytest
 
-from opledger import EventFilter, Ledger, audit
+from opledger import EventFilter, Ledger, OpledgerWarning, audit
 from tests.audit.samples import bodies_of, spell
 from tests.projections.test_checksums import set_day
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*clock is behind")
 
 DAYS = (1, 10, 20, 5, 15, 25)
 
@@ -38,8 +40,19 @@ def test_that_holds_for_another_writer_with_a_slow_clock(ledger):
     ledger.register("first")
     with Ledger.open("ops.db") as other:
         set_day(other, 5)
-        other.register("second")
+        with pytest.warns(OpledgerWarning, match="clock is behind.*dated 2026-03-20"):
+            other.register("second")
     assert {event.time[:10] for event in ledger.events()} == {"2026-03-20"}
+
+
+def test_a_batch_that_runs_past_midnight_belongs_to_the_day_of_its_commit(ledger):
+    set_day(ledger, 1)
+    operator = ledger.register("op")
+    with ledger.batch():
+        operator.add_checkpoint("2")
+        assert ledger.version_map() == {"op": 1}
+        set_day(ledger, 2)
+    assert (days_by(ledger, "2026-03-01"), days_by(ledger, "2026-03-02")) == ([], [2])
 
 
 @pytest.mark.parametrize("stored_times", ["rising", "as the clock gave them"])

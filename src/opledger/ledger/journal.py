@@ -2,9 +2,10 @@
 
 import getpass
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -12,7 +13,7 @@ from pydantic import ValidationError
 from opledger.domain import codec
 from opledger.domain.base import explain
 from opledger.domain.envelope import Event, Record
-from opledger.domain.errors import InvalidInput, StorageError
+from opledger.domain.errors import InvalidInput, OpledgerWarning, StorageError
 from opledger.domain.refs import format_time
 from opledger.ledger.verification import verify
 from opledger.projections import tables
@@ -28,6 +29,9 @@ E = TypeVar("E", bound=Event)
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
 
+_CLOCK_SKEW = timedelta(minutes=5)
+"""How far the clocks of two writers may differ without a warning."""
+
 
 def default_actor() -> str:
     try:
@@ -37,7 +41,7 @@ def default_actor() -> str:
 
 
 class _Nested:
-    """A block within a transaction. Every write enters one, and a generator costs far more."""
+    """A nested transaction. It is a class because every write enters one, and it must be fast."""
 
     def __init__(self, journal: "Journal") -> None:
         self._journal = journal
@@ -147,7 +151,6 @@ class Journal:
                 size = self.store.size()
                 if size != self._base:
                     self.epoch += 1
-                # Times never go back, so a later commit cannot join the answer for a past date.
                 self._latest_time = self.index.latest_time()
                 self._time = max(format_time(self.clock()), self._latest_time)
                 self._base, self._open = size, True
@@ -186,7 +189,6 @@ class Journal:
         assert not self._staged, "append_bodies() cannot follow stage()"
         self._base = self._append(bodies, self._base)
         self._latest_time = self.index.latest_time()
-        self._time = max(self._time, self._latest_time)
         self.epoch += 1
 
     def _append(self, bodies: Iterable[bytes], after: int) -> int:
@@ -200,12 +202,28 @@ class Journal:
     def _write_staged(self) -> None:
         if self._previewed:
             self._drop_preview()
+        if self._staged:
+            self._time = self._commit_time()
         self._base = self._append(self._serialise(self._staged), self._base)
+
+    def _commit_time(self) -> str:
+        """Now, but never before an earlier commit, so that a past date's answer cannot change."""
+        now = self.clock()
+        if (time := format_time(now)) >= self._latest_time:
+            return time
+        if format_time(now + _CLOCK_SKEW) < self._latest_time:
+            message = (
+                f"this machine's clock is behind the last commit of {self.name}, so new events"
+                f" are dated {self._latest_time[:19]}Z, as that commit is"
+            )
+            warnings.warn(OpledgerWarning(message), stacklevel=1)
+        return self._latest_time
 
     def _serialise(self, events: list[Event]) -> Iterator[bytes]:
         end = self._base + len(self._staged)
         for event in events:
-            event.__dict__["commit"] = end  # the one field that staging could not know
+            fields = event.__dict__  # staging could not know where or when the commit ends
+            fields["commit"], fields["time"] = end, self._time
             yield codec.encode(event)
 
     def _preview(self) -> None:
