@@ -69,7 +69,7 @@ def _open_existing(location: StrPath) -> Journal | None:
     except StorageError:
         if os.path.isdir(location) or (os.path.exists(location) and os.path.getsize(location)):
             raise
-        return None  # creating it will meet any other cause again
+        return None  # if the cause was another, creating it raises that again
 
 
 def _continue(journal: Journal, export: ExportReader) -> int:
@@ -96,7 +96,7 @@ def _continue(journal: Journal, export: ExportReader) -> int:
 
 
 def _create(location: StrPath, export: ExportReader) -> str:
-    """Nothing is made at the location until the whole export has passed."""
+    """Create the ledger once the whole export has passed, and return its name."""
     is_new_file = not (is_url(location) or os.path.exists(location))
     if is_new_file:
         require_free(location)

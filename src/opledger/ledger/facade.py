@@ -68,8 +68,8 @@ class Operator:
 class Ledger(Queries):
     """A log of operator history, seen together with the catalogue.
 
-    Each write is durable when it returns. A Ledger belongs to the thread that opened it; any
-    number of threads and processes can each open their own on one file.
+    Each write is durable when it returns. A Ledger belongs to the thread and the process that
+    opened it; any number of threads and processes can each open their own on one file.
     """
 
     def __init__(self, resolver: Resolver) -> None:

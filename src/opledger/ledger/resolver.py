@@ -71,7 +71,7 @@ class Resolver:
         return sorted({name for log in self.journals() for name in log.index.registries()})
 
     def releases(self, registry: str) -> list[Release]:
-        """Of both logs. A user's release replaces the catalogue's of that name."""
+        """The releases of both logs. A user's release replaces the catalogue's of that name."""
         by_name: dict[str, Release] = {}
         for journal in self.journals(registry):
             for release in releases_in(journal, registry, journal.size()):

@@ -60,7 +60,7 @@ class SharedJournal(Journal):
         return super().size()
 
     def verify(self, progress: Progress | None = None) -> TreeHead:
-        """Also reads every event from the server, which catching up never does twice."""
+        """Verify the copy, then compare every event with the server's."""
         self.size()
         try:
             head = super().verify(progress)
@@ -76,7 +76,7 @@ class SharedJournal(Journal):
     def _catch_up(self) -> None:
         try:
             self._download_new_events()
-        except Damaged:  # every command catches up first, so `replay` could not mend the copy
+        except Damaged:  # every command catches up first, so `replay` could not repair the copy
             self._downloads.replay()
             self._download_new_events()
 

@@ -29,7 +29,7 @@ def parse_event(body: bytes) -> tuple[Event, bool]:
     return event, fields["v"] != event.v  # an older version has a spelling of its own
 
 
-class _Target(NamedTuple):
+class _KnownEvent(NamedTuple):
     """What is remembered of an event that a later one may point at."""
 
     registry: str
@@ -49,9 +49,9 @@ class Structure:
         self._day = ""
         self._checkpoint: events.CheckpointAdded | None = None
         self._former_name: str | None = None
-        """Set while the checkpoint in hand continues another name's history, until its RenameOp."""
+        """Set while the current checkpoint continues another name's history, until its RenameOp."""
         self._known = DiskMap()
-        self._eras: dict[str, int] = {}
+        self._last_resets: dict[str, int] = {}
         """By registry, the last event to add or retract a release, which resets its state."""
 
     def close(self) -> None:
@@ -117,7 +117,7 @@ class Structure:
             self._former_name = None
         return True
 
-    def _check_meaning(self, event: Event) -> _Target | None:
+    def _check_meaning(self, event: Event) -> _KnownEvent | None:
         registry = event.registry
         match event:
             case events.CheckpointAdded():
@@ -131,12 +131,12 @@ class Structure:
                 return self._state(event, _PASS, event.capability.name)
             case events.ReleaseRecorded():
                 self._check_release(event)
-                return _Target(registry, _RELEASE, event.name)
+                return _KnownEvent(registry, _RELEASE, event.name)
             case events.CoverageRecorded(coverage=coverage):
                 if event.name != coverage.op:
                     raise InvalidInput(f"the coverage of {coverage.op} is filed as {event.name}")
                 kind = _coverage(coverage.dialect)
-                return _Target(registry, kind, event.name, retractable=False)
+                return _KnownEvent(registry, kind, event.name, retractable=False)
             case events.TargetRecorded():
                 self._check_target(event)
             case events.Retracted():
@@ -146,7 +146,7 @@ class Structure:
             case StrategyRecorded():
                 self._require(event, event.content, StrategyContentStored.__name__, event.sha256)
         if isinstance(event, Record):
-            return _Target(registry, event.type, event.name, retractable=event.retractable)
+            return _KnownEvent(registry, event.type, event.name, retractable=event.retractable)
         return None
 
     def _state(
@@ -156,10 +156,10 @@ class Structure:
         name: str,
         version: int = 0,
         parent: int | None = None,
-    ) -> _Target:
-        target = _Target(event.registry, kind, name, version, parent, not event.imported)
+    ) -> _KnownEvent:
+        target = _KnownEvent(event.registry, kind, name, version, parent, not event.imported)
         if not event.imported:
-            if kind == _HISTORY and (tip := self._known.get(self._slot(target))) not in (
+            if kind == _HISTORY and (tip := self._known.get(self._last_write_key(target))) not in (
                 None,
                 parent,
             ):
@@ -167,19 +167,19 @@ class Structure:
                     f"event {event.seq} does not continue the history of {name}, which has"
                     f" reached event {tip}"
                 )
-            self._known.put(self._slot(target), event.seq)
+            self._known.put(self._last_write_key(target), event.seq)
         return target
 
-    def _slot(self, target: _Target) -> str:
+    def _last_write_key(self, target: _KnownEvent) -> str:
         """The key of the last write to a name, since its registry's releases last changed."""
         registry = target.registry
-        return f"{self._eras.get(registry, 0)}\n{registry}\n{target.kind}\n{target.name}"
+        return f"{self._last_resets.get(registry, 0)}\n{registry}\n{target.kind}\n{target.name}"
 
-    def _find(self, seq: int) -> _Target | None:
+    def _find(self, seq: int) -> _KnownEvent | None:
         found = self._known.get(seq)
-        return _Target(*found) if found else None
+        return _KnownEvent(*found) if found else None
 
-    def _require(self, event: Event, seq: int, kind: str, name: str) -> _Target:
+    def _require(self, event: Event, seq: int, kind: str, name: str) -> _KnownEvent:
         found = self._find(seq)
         if not found or found[:3] != (event.registry, kind, name):
             raise InvalidInput(
@@ -195,7 +195,7 @@ class Structure:
         if name != event.op:
             self._former_name = name
             if not event.imported:
-                self._vacate(event, parent)
+                self._free_old_name(event, parent)
         if event.version != parent.version + 1:
             raise InvalidInput(
                 f"version {event.version} of {event.op} cannot follow version {parent.version}"
@@ -206,14 +206,14 @@ class Structure:
             )
         self._checkpoint = event
 
-    def _vacate(self, event: events.CheckpointAdded, parent: _Target) -> None:
+    def _free_old_name(self, event: events.CheckpointAdded, parent: _KnownEvent) -> None:
         """Free the old name of an operator that `event` renames."""
-        if (tip := self._known.get(self._slot(parent))) not in (None, event.parent):
+        if (tip := self._known.get(self._last_write_key(parent))) not in (None, event.parent):
             raise InvalidInput(
                 f"event {event.seq} does not continue the history of {parent.name}, which has"
                 f" reached event {tip}"
             )
-        self._known.put(self._slot(parent), None)
+        self._known.put(self._last_write_key(parent), None)
 
     def _check_release(self, event: events.ReleaseRecorded) -> None:
         ref = f"{event.registry}@{event.name}"
@@ -225,7 +225,7 @@ class Structure:
             for name, seq in pointers.items():
                 self._require(event, seq, kind, name)
         self._known.put(ref, event.seq)
-        self._eras[event.registry] = event.seq
+        self._last_resets[event.registry] = event.seq
 
     def _check_target(self, event: events.TargetRecorded) -> None:
         self._require(event, event.seq - 1, _RELEASE, event.name)
@@ -254,17 +254,18 @@ class Structure:
                 f" {f'event {target.parent}' if target.parent else 'nothing'}, but event"
                 f" {event.seq} says otherwise"
             )
-        if (last := self._known.get(self._slot(target))) not in (None, event.target):
+        if (last := self._known.get(self._last_write_key(target))) not in (None, event.target):
             raise InvalidInput(
                 f"event {event.seq} retracts event {event.target}, but event {last} is the last"
                 f" word on {target.name}"
             )
-        self._known.put(self._slot(target), None)
+        self._known.put(self._last_write_key(target), None)
         if event.restores and (restored := self._find(event.restores)):
-            self._known.put(self._slot(restored), event.restores)  # a rename's is another name
+            # Under its own name, which differs if a rename was retracted.
+            self._known.put(self._last_write_key(restored), event.restores)
         if target.kind == _RELEASE:
             self._known.put(f"{target.registry}@{target.name}", None)
-            self._eras[event.registry] = event.seq
+            self._last_resets[event.registry] = event.seq
 
 
 def _coverage(dialect: str) -> str:

@@ -137,7 +137,7 @@ class Writer:
     def _tip(self, registry: str, op: str) -> _Tip | None:
         journal = self._journal
         if self._epoch != journal.epoch or len(self._tips) > _MAX_REMEMBERED:
-            # Staged events that nothing remembers must be in the projections.
+            # Once the tips are forgotten, staged events must be found in the projections.
             self._tips.clear()
             journal.size()
             self._epoch = journal.epoch
