@@ -36,9 +36,11 @@ lint: setup  ## ruff, mypy --strict and import-linter
 conformance: setup  ## Compare with the real frameworks, which it installs (slow); ONLY=PATH for a part
 	$(if $(ONLY),,$(BIN)/python -m tools.envs)
 	$(BIN)/pytest -s --durations=15 $(or $(ONLY),conformance)
+	$(BIN)/python -m tools.results
 
-bench: setup  ## Time opledger against its peers
-	$(BIN)/python -m benchmarks
+bench: setup  ## Time opledger against its peers, for docs/results.md
+	$(BIN)/python -m benchmarks --record
+	$(BIN)/python -m tools.results
 
 catalog: setup  ## Rebuild the catalogue; PADDLE_SRC=DIR also reads the 2.x tags of a clone
 	$(BIN)/python -m tools.catalog $(PARTS)

@@ -1,17 +1,15 @@
 """Time opledger against its peers, and print the results as a Markdown table."""
 
 import argparse
-import os
-import platform
-import re
 import sqlite3
-from contextlib import suppress
 from importlib import import_module, metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.figures import TABLES
 from benchmarks.measure import Row, Settings
 from benchmarks.startup import PADDLE
+from tools.results import machine
 
 PARTS = ("store", "startup", "scale")
 ROOT = Path(__file__).resolve().parent.parent
@@ -29,14 +27,18 @@ def main() -> None:
         lines.append(text)
         print(text, flush=True)
 
-    show(f"{_conditions(options)}\n\n{_HEADER}")
+    show(f"{machine()}.\n{_conditions(options)}\n\n{_HEADER}")
     for part in options.parts or PARTS:
         with TemporaryDirectory(prefix="benchmark-", dir=options.folder.resolve()) as folder:
             settings = Settings(
                 Path(folder), options.events, options.rounds, options.cpu, options.model or corpus
             )
+            rows = []
             for row in import_module(f"benchmarks.{part}").measure(settings):
                 show(_line(row))
+                rows.append((row.measure, row.ours, row.compared, row.ratio))
+        if options.record:
+            TABLES[part].write(rows, _conditions(options))
     if options.output:
         options.output.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
@@ -50,6 +52,7 @@ def _options() -> argparse.Namespace:
     add("--cpu", action="store_true", help="CPU time, for a busy machine; leaves out disk waits")
     add("--model", type=Path, action="append", help="a saved model to check; repeatable")
     add("--folder", type=Path, default=ROOT / "build", help="on the disk to be measured")
+    add("--record", action="store_true", help="keep the figures for docs/results.md")
     add("-o", "--output", type=Path, help="also write the table to this file")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
@@ -60,13 +63,8 @@ def _options() -> argparse.Namespace:
 
 
 def _conditions(options: argparse.Namespace) -> str:
-    processor = platform.processor() or platform.machine()
-    with suppress(OSError, IndexError):
-        processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
     return (
-        f"{os.cpu_count()} cores of {processor}, {memory:.0f} GiB, {platform.system()}.\n"
-        f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version},"
+        f"SQLite {sqlite3.sqlite_version},"
         f" eventsourcing {metadata.version('eventsourcing')}, Paddle {PADDLE}.\n"
         f"{'CPU' if options.cpu else 'Wall-clock'} time, {options.events:,} events,"
         f" median of {options.rounds}."

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from conformance.consumers import figures
 from conformance.paddle.test_ocr import rapidocr  # noqa: F401
 from opledger import MigrationRefused, check, migrate
 from tools import envs
@@ -64,10 +65,8 @@ def test_the_catalogue_holds_what_is_measured(consumer, catalog):
     seen = survey.observe(consumer)
     held = catalog.at(consumer).snapshot()
     signatures, tried = held.signatures["program"], len(held.coverage["program"])
-    print(
-        f"\n{consumer}: {sum(not one.problem for one in seen)} of {len(seen)} cases work;", end=""
-    )
-    print(f" {len(signatures)} operators listed, {tried} seen to work")
+    working = sum(not one.problem for one in seen)
+    figures.PROFILES.update((consumer, len(signatures), tried, len(seen), working))
 
 
 @each_consumer
@@ -99,7 +98,7 @@ def assert_sound(consumer, folders, catalog):
         zip(folders, same_results(consumer, folders), strict=True)
     ):
         verdict = check(folder, consumer, ledger=catalog).verdict
-        tally[f"{verdict} and {'works' if works else 'does not work'}"] += 1
+        tally.update([verdict, f"{verdict} and {'works' if works else 'does not work'}"])
         if verdict == "fails" and works:
             doomed.append(folder)
         try:
@@ -112,15 +111,21 @@ def assert_sound(consumer, folders, catalog):
     results = zip(passed, same_results(consumer, passed), strict=True)
     assert not [folder.name for folder, works in results if not works]
     assert not doomed
-    return passed
+    return passed, tally
 
 
 @each_consumer
 def test_verdicts_hold_on_the_corpus_which_the_profiles_never_saw(consumer, shared, catalog):
     folders = sorted(path.parent for path in shared.glob("paddle/models/*/*/model.pdmodel"))
-    assert len(assert_sound(consumer, folders, catalog)) > 10
+    passed, tally = assert_sound(consumer, folders, catalog)
+    unknown = f"{tally['unknown']}, {tally['unknown and works']}"
+    figures.VERDICTS.update(
+        (consumer, len(folders), tally["ok"], tally["fails"], unknown, len(passed))
+    )
+    assert len(passed) > 10
 
 
 @each_consumer
 def test_verdicts_hold_on_real_ocr_models(consumer, rapidocr, catalog):  # noqa: F811
-    assert_sound(consumer, rapidocr, catalog)
+    _, tally = assert_sound(consumer, rapidocr, catalog)
+    figures.OCR.update((consumer, len(rapidocr), tally["ok"]))

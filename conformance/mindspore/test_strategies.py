@@ -24,6 +24,7 @@ from tests.frameworks.mindspore.support import (
     same_shards,
 )
 from tools import envs
+from tools.results import Table
 
 CORPUS = Path(__file__).parents[3] / "shared" / "mindspore"
 needs_corpus = pytest.mark.skipif(not CORPUS.exists(), reason="../shared is not here")
@@ -49,6 +50,24 @@ RUNS = {
         mlp(2, 4).operators,
     ),
 }
+AGREEMENT = Table(
+    name="strategies",
+    title="MindSpore strategies",
+    command="make conformance ONLY=conformance/mindspore",
+    inputs="seen",
+    columns=("comparison", "cases", "agree"),
+    method="""
+    The peers are `build_searched_strategy` and `transform_checkpoints` of MindSpore 2.10.0 on CPU,
+    where it cannot compile a strategy, so its C++ loader and writer are not covered. The layout
+    that differs has `dev_matrix [2, 2, 2]` and `tensor_map [0, 1]`, with the optimizer sharded over
+    the leftmost axis. There `transform_checkpoints` ignores the order of `tensor_map`, and
+    disagrees with the slices that MindSpore loads into a network. Plans follow the latter.
+
+    The tests also require the same weights on every rank for pairs of small runs and for two public
+    pipeline runs, and for 6 to 8 devices, which MindSpore can do only by way of one device. A
+    plan's source ranks are a subset of `rank_list_for_transform`'s, which gathers whole groups.
+    """,
+)
 
 
 class MindSporeError(Exception):
@@ -151,7 +170,7 @@ def test_both_read_the_corpus_alike_and_again_once_we_have_converted_it(mindspor
         for suffix in (".ckpt", ".json"):
             assert_read_alike(mindspore, written := saved(replace(load(path)), suffix))
             assert not diff(load(path), load(written))
-    print(f"\n{len(paths)} strategy files read alike, and again as we write them in both forms")
+    AGREEMENT.update(("files, and our rewrites of each, read alike", len(paths), len(paths)))
 
 
 @pytest.mark.parametrize("name", RUNS)
@@ -231,7 +250,8 @@ def test_every_layout_of_a_matrix_on_eight_devices(mindspore, saved):
         for layout in every
         if not compare_weights(mindspore, single, saved(Strategy({"w": layout})))
     ]
-    print(f"\n{len(every) - len(differing)} of {len(every)} layouts agree; not {differing}")
+    agreeing = len(every) - len(differing)
+    AGREEMENT.update(("layouts of a matrix on 8 devices, resharded alike", len(every), agreeing))
     assert differing == list(filter(transform_mistakes, every))
     # There, MindSpore contradicts itself: a running network loads the slices that we plan.
     array = np.arange(16).reshape(4, 4)

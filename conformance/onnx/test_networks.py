@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 import opledger
-from conformance.onnx import scoring
+from conformance.onnx import figures, scoring
 
 
 def transformer():
@@ -57,6 +57,7 @@ def test_a_network_goes_up_to_21_and_back(name, catalog):
     original = onnx.load(path)
     route = [21, scoring.default_opset(original)]
     expected = [scoring.run(str(path), feeds) for feeds in all_feeds]
+    row = [name, route[-1]]
     for target in route:
         path = opledger.migrate(path, f"onnx@{target}", f"{target}.onnx", ledger=catalog).output
         onnx.checker.check_model(path, full_check=True)
@@ -66,6 +67,7 @@ def test_a_network_goes_up_to_21_and_back(name, catalog):
             got = scoring.run(str(path), feeds)
             scoring.assert_same(got, wanted, 1e-4, 1e-5)
             largest = max(largest, np.abs(got[0] - wanted[0]).max())
-        print(f"\n{name} at opset {target}: the largest difference is {largest:.2g}", end="")
+        row.append(f"{largest:.2g}")
     peers = peers_outcome(original.SerializeToString(), route, all_feeds[0], expected[0])
     print(f"\nonnx.version_converter {peers}")
+    figures.NETWORKS.update([*row, peers.partition(":")[0]])

@@ -2,7 +2,8 @@
 
 import pytest
 
-from conformance.onnx import scoring, variations
+from conformance.onnx import figures, scoring, variations
+from tools.results import share
 
 LEAST_SHARE = {17: 0.62, 13: 0.50, 11: 0.45}
 
@@ -25,6 +26,10 @@ def test_we_convert_more_than_the_peer_and_nothing_wrongly(ours, target):
     results, peers = scoring.score(ours, target), scoring.score(scoring.peer, target)
     print(f"\n{scoring.summary('opledger', target, results)}")
     print(scoring.summary("onnx.version_converter", target, peers))
+    row = [target, len(results)]
+    for scored in (results, peers):
+        row += [share(correct(scored.values()), len(scored)), len(faults(scored.items()))]
+    figures.NODE_CASES.update(row)
     assert not faults(results.items())
     assert correct(results.values()) >= correct(peers.values())
     assert correct(results.values()) >= LEAST_SHARE.get(target, 0) * len(results)
@@ -32,6 +37,7 @@ def test_we_convert_more_than_the_peer_and_nothing_wrongly(ours, target):
 
 def test_other_targets_dynamic_sizes_subgraphs_and_functions(ours):
     results = list(variations.trips(ours))
-    print(f"\n{correct(result for _, result in results)} of {len(results)} variations are correct")
+    right = correct(result for _, result in results)
+    figures.VARIATIONS.write([(len(results), right, len(faults(results)))])
     assert not faults(results)
-    assert correct(result for _, result in results) > len(results) / 2
+    assert right > len(results) / 2

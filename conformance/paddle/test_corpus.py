@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from conformance.paddle import figures
 from conformance.paddle.judge import SHARED, judge, needs_corpus
 from opledger import MigrationRefused, check_all, migrate
 from tools.envs import PADDLE_RELEASES
@@ -76,17 +77,23 @@ def migrations(pairs, catalog, tmp_path_factory):
     return outcomes
 
 
+def record_verdicts(label, reports):
+    verdicts = Counter(report.verdict for report in reports)
+    counts = ", ".join(f"{verdicts[v]:,} `{v}`" for v in ("ok", "fails", "differs", "unknown"))
+    figures.CHECK.update((label, verdicts.total(), counts))
+
+
 def test_no_broken_pair_is_called_ok(reports):
     broken = {pair: report for pair, report in reports.items() if pair.outcome != "same"}
-    for old in (False, True):
-        verdicts = Counter(r.verdict for p, r in broken.items() if (p.target == "1.8.5") == old)
-        print(f"\nbroken pairs, target {'1.8.5' if old else '2.6.2 or later'}: {dict(verdicts)}")
+    for old, label in ((False, "broken, on 2.6.2 or later"), (True, "broken, on 1.8.5")):
+        record_verdicts(label, (r for p, r in broken.items() if (p.target == "1.8.5") == old))
     assert [str(pair) for pair, report in broken.items() if report.verdict == "ok"] == []
 
 
 def test_good_pairs_are_called_ok(reports):
     good = {p: r for p, r in reports.items() if p.outcome == "same" and p.target != "1.8.5"}
     others = {pair: report for pair, report in good.items() if report.verdict != "ok"}
+    record_verdicts("good, on 2.6.2 or later", good.values())
     print(f"\n{len(good) - len(others)} of {len(good)} good pairs are ok; the others:")
     for pair, report in others.items():
         print(f"  {pair}: {report.verdict}, {report.findings[0]}")
@@ -102,6 +109,8 @@ def test_no_migration_gives_a_wrong_answer(migrations):
 def test_broken_pairs_are_repaired(pairs, migrations):
     broken = [pair for pair in pairs if pair.outcome != "same" and pair.target != "1.8.5"]
     left = [pair for pair in broken if migrations[pair.model, pair.target] != "same"]
+    refused = sum(migrations[pair.model, pair.target].startswith("refused") for pair in left)
+    figures.MIGRATE.write([(len(broken), len(broken) - len(left), refused, len(left) - refused)])
     print(f"\n{len(broken) - len(left)} of {len(broken)} broken pairs are repaired; the others:")
     for pair in left:
         print(f"  {pair}: {migrations[pair.model, pair.target]}")

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from conformance.paddle import figures
 from conformance.paddle.judge import SHARED, judge, needs_corpus
 from opledger import MigrationRefused, VerificationFailed, check, migrate
 from tools import envs
@@ -114,10 +115,13 @@ def reexported(rapidocr, tmp_path_factory):
 
 @pytest.mark.parametrize("release", envs.PADDLE_RELEASES)
 def test_verdicts_are_what_the_release_does(release, rapidocr, ppocr):
+    right = []
     for folder, outcome in judge(release, [*rapidocr, *ppocr]).items():
         verdict = check(folder, f"paddle@{release}").verdict
         print(f"\n{folder.name} on {release}: {verdict}; really {outcome[:60]}", end="")
-        assert verdict == ("ok" if outcome == "same" else "fails")
+        right.append(verdict == ("ok" if outcome == "same" else "fails"))
+    figures.OCR.update((release, len(right), sum(right)))
+    assert all(right)
 
 
 def test_a_reexported_model_fails_on_3_0_before_and_matches_after(reexported, tmp_path):

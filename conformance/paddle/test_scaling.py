@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from conformance.paddle import figures
 from tests.frameworks.paddle.builders import chain, save
 
 
@@ -31,8 +32,8 @@ def test_check_costs_in_proportion(format, suffix, tmp_path):
     for length in (1, 1, 10_000, 100_000):  # the first run warms the caches
         model = save(chain(format, length), tmp_path / str(length) / f"model.{suffix}")
         costs.append(cost("check", model, "--target", "paddle@3.0.0", status=1))
-        print(
-            f"\n{format}, {length:,} operators: {costs[-1][0]:.2f} s, {costs[-1][1]:.0f} MB", end=""
-        )
+        if length > 1:
+            seconds, megabytes = costs[-1]
+            figures.SCALING.update((format, length, f"{seconds:.1f} s", f"{megabytes:.0f} MB"), 2)
     for start, small, large in zip(*costs[1:], strict=True):
         assert large - start < 15 * (small - start)

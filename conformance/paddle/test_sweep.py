@@ -6,6 +6,7 @@ from functools import cache
 
 import pytest
 
+from conformance.paddle import figures
 from conformance.paddle.sweep import survey
 from opledger import Ledger, check_all
 from tools.sweep import lab
@@ -53,6 +54,8 @@ def witnesses_in_branches():
 @pytest.mark.parametrize("source", survey.ANCHORS)
 def test_no_broken_pair_is_ok_and_no_migration_is_wrong(source):
     pairs = swept(source)
+    for target in survey.ANCHORS[source]:
+        figures.SWEEP.update((source, target, *survey.counts(pairs, target)), key=2)
     assert len({pair.case for pair in pairs}) > 450
     assert survey.faults(pairs) == []
 

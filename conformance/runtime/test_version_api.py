@@ -8,6 +8,20 @@ import pytest
 from conformance.runtime import ask
 from opledger.compat import paddle as compat
 from tools import envs
+from tools.results import Table
+
+AGREEMENT = Table(
+    name="paddle-8-version-api",
+    title="Paddle's version API",
+    command="make conformance ONLY=conformance/runtime/test_version_api.py",
+    inputs="seen",
+    columns=("release", "answers of `filter_updates`, all equal to Paddle's"),
+    method="""
+    Each release is asked for its version map, every history, and `filter_updates` for each
+    operator, kind and key. Kinds, names and defaults must be equal from the catalogue, and notes
+    and remarks too after `opledger import paddle`.
+    """,
+)
 
 
 @pytest.fixture(scope="module", params=["2.6.2", "3.0.0", "3.3.1"])
@@ -38,7 +52,7 @@ def without_text(value):
 def test_the_catalogue_gives_every_kind_name_and_default(release, real, catalog):
     assert len(real["filtered"]) > 300
     assert without_text(ours(release, catalog)) == without_text(real)
-    print(f"\n{release}: {real['questions']:,} filter_updates answers are equal")
+    AGREEMENT.update((release, real["questions"]))
 
 
 def test_an_import_gives_the_remarks_too_and_a_second_appends_nothing(release, real, cli):

@@ -14,17 +14,7 @@ def main(sources: list[str]) -> int:
             pairs = survey.judge(survey.sweep(source), catalog)
             faults += survey.faults(pairs)
             for target in survey.ANCHORS[source]:
-                good = [pair for pair in pairs if pair.target == target and not pair.broken]
-                broken = [pair for pair in pairs if pair.target == target and pair.broken]
-                row = (
-                    source,
-                    target,
-                    len(good),
-                    sum(pair.report.verdict == "ok" for pair in good),
-                    len(broken),
-                    sum(pair.repaired for pair in broken),
-                    sum(pair.refused for pair in broken),
-                )
+                row = (source, target, *survey.counts(pairs, target))
                 print("|", " | ".join(map(str, row)), "|", flush=True)
     print(*faults, sep="\n")
     return int(bool(faults))

@@ -127,6 +127,19 @@ def _migrate(pair: Pair, output: Path, ledger: opledger.Ledger) -> Path | None:
     return output
 
 
+def counts(pairs: list[Pair], target: str) -> tuple[int, ...]:
+    """On one target: good pairs, those called ok, broken pairs, those repaired, those refused."""
+    good = [pair for pair in pairs if pair.target == target and not pair.broken]
+    broken = [pair for pair in pairs if pair.target == target and pair.broken]
+    return (
+        len(good),
+        sum(pair.report.verdict == "ok" for pair in good),
+        len(broken),
+        sum(pair.repaired for pair in broken),
+        sum(pair.refused for pair in broken),
+    )
+
+
 def faults(pairs: list[Pair]) -> list[str]:
     """Every broken pair that is called ok, and every migration that gives a wrong answer.
 

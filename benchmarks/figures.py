@@ -1,0 +1,56 @@
+"""The tables of docs/results.md that the benchmarks fill in, by part."""
+
+from tools.results import Table
+
+COLUMNS = ("measure", "opledger", "compared with", "ratio")
+
+TABLES = {
+    "startup": Table(
+        name="speed-1-commands",
+        title="Speed: commands",
+        command=".venv/bin/python -m benchmarks startup --record",
+        inputs="timing",
+        columns=COLUMNS,
+        method="""
+        Whole processes alternate with Paddle's. opledger is installed from a wheel into a new
+        environment, with bytecode compiled. "The first time" also indexes the catalogue.
+        """,
+    ),
+    "store": Table(
+        name="speed-2-store",
+        title="Speed: the store",
+        command=".venv/bin/python -m benchmarks store --record",
+        inputs="timing",
+        columns=COLUMNS,
+        method="""
+        The peer is `eventsourcing` on SQLite, with declarative aggregates and its default JSON
+        transcoder. It validates no types, hashes nothing, records no actor and has no search index.
+        **It is fastest with its aggregates held** in a dict of the caller's, where it neither sees
+        other writers nor survives a failed command. Its other rows use `repository.get` with an
+        unlimited cache, which does both, as opledger does. sqlite3 is the floor: `json.dumps` into
+        one table. opledger runs through its public API, but for the hashing row, which times the
+        first half of `verify`. On a virtual machine a ratio moves by up to a fifth between runs.
+
+        1,000 operators get checkpoints in turn, each with four changes. Notes and remarks are 140
+        characters of seeded words with a Zipf distribution, and a batch is 1,000 events. All stores
+        use WAL and `synchronous=FULL`, and take turns in a rotating order.
+
+        - A commit is the mean of 500, so WAL checkpoints and index merges count.
+        - Our `replay` rewrites every table and commits. The peer rebuilds its aggregates in memory,
+        and sqlite3 only parses.
+        - `last_checkpoint` asks about random operators. The peer reads a fresh snapshot.
+        - Bytes on disk are counted with the WAL folded in, before the peer takes snapshots.
+        """,
+    ),
+    "scale": Table(
+        name="speed-3-scale",
+        title="Speed: ten times the events",
+        command=".venv/bin/python -m benchmarks scale --record",
+        inputs="timing",
+        columns=COLUMNS,
+        method="""
+        One run on the large log is compared with the median of three on the small one. Each job has
+        a process of its own, and is timed without its start-up.
+        """,
+    ),
+}
