@@ -48,5 +48,6 @@ catalog: setup  ## Rebuild the catalogue; PADDLE_SRC=DIR also reads the 2.x tags
 generated: setup  ## Rewrite schemas/, the generated pages of docs/ and the list of public names
 	$(BIN)/python -m tools.schemas
 	$(BIN)/python -m tools.reference
+	$(BIN)/python -m tools.python_reference
 	$(BIN)/python -m tools.surface
 	$(BIN)/python -m tools.results

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tools import reference, results
+from tools import python_reference, reference, results
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -63,7 +63,9 @@ def test_the_readme_lists_every_page():
     assert not [name for name in names if f"({name})" not in readme]
 
 
-@pytest.mark.parametrize("tool", [reference, results], ids=lambda tool: tool.PAGE.name)
+@pytest.mark.parametrize(
+    "tool", [reference, python_reference, results], ids=lambda tool: tool.PAGE.name
+)
 def test_a_generated_page_is_fresh(tool):
     assert tool.PAGE.read_text("utf-8") == tool.generate(), "run `make generated`"
 
@@ -72,3 +74,7 @@ def test_every_command_has_an_example_and_every_parameter_a_meaning():
     for path, command in reference.commands():
         assert "Example: opledger" in command.help, path
         assert not [parameter.name for parameter in command.params if not parameter.help], path
+
+
+def test_every_public_name_has_a_docstring():
+    assert python_reference.undocumented() == []

@@ -20,6 +20,8 @@ class NoCapabilities(NotFound):
 
 @dataclass(frozen=True)
 class PassReport:
+    """The status of each pass."""
+
     ref: str
     passes: tuple[PassStatus, ...]
     notes: tuple[str, ...] = ()

@@ -19,6 +19,7 @@ class Drawing:
         self.findings = tuple(grouped(findings))
 
     def mermaid(self) -> str:
+        """The graph as a Mermaid flowchart."""
         lines = ["flowchart TD"]
         for name, label, severity, is_output in self._boxes():
             text = "<br>".join(_escaped(line, "#{};") for line in label)
@@ -30,6 +31,7 @@ class Drawing:
         return "\n".join(lines) + "\n"
 
     def dot(self) -> str:
+        """The graph in Graphviz's language."""
         lines = ["digraph model {", "  node [shape=box];"]
         for name, label, severity, is_output in self._boxes():
             text = "\\n".join(_escaped(line, "&#{};") for line in label)

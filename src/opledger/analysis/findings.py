@@ -35,6 +35,7 @@ class Finding:
 
     @property
     def blocks(self) -> bool:
+        """Whether it counts towards the verdict, as all but warnings do."""
         return self.severity != "warning"
 
     def as_json(self) -> dict[str, Any]:
@@ -79,6 +80,7 @@ class Report:
 
     @property
     def verdict(self) -> Verdict:
+        """The worst finding's severity, warnings aside. `unknown` if the model was unreadable."""
         return "unknown" if self.error else verdict_of(self.findings)
 
     def as_json(self) -> dict[str, Any]:

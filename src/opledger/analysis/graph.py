@@ -28,6 +28,7 @@ class OperatorGraph:
 
     @classmethod
     def of(cls, program: Program) -> "OperatorGraph":
+        """Connect each node of the program to the latest writers of what it reads."""
         graph = cls()
         writers: ChainMap[str, tuple[Node, ...]] = ChainMap()
         graph._add_block(program.root, writers)
@@ -37,6 +38,7 @@ class OperatorGraph:
         return graph
 
     def add(self, node: Node) -> None:
+        """Add a node, whose id must be new."""
         if node.id in self._by_id:
             raise InvalidInput(f"the graph already has a node {node.id}")
         self._by_id[node.id] = node
@@ -44,11 +46,13 @@ class OperatorGraph:
         self._reach = None
 
     def connect(self, before: Node, after: Node) -> None:
+        """Record that `after` depends on `before`."""
         self._require(before, after)
         self._pending[before][after] = self._preceding[after][before] = None
         self._reach = None
 
     def mark_output(self, label: str, node: Node) -> None:
+        """Record that the node produces the model's output `label`."""
         self._require(node)
         self._outputs[label] = node
         self._reach = None
@@ -63,9 +67,11 @@ class OperatorGraph:
         return len(self._pending)
 
     def operators(self) -> list[Node]:
+        """Every node, in the order in which they were added."""
         return list(self._pending)
 
     def node(self, id: str) -> Node:
+        """The node with that id. Raises NotFound if there is none."""
         if id not in self._by_id:
             raise NotFound(f"the graph has no node {id}")
         return self._by_id[id]
@@ -85,6 +91,7 @@ class OperatorGraph:
         return list(self._pending[node])
 
     def written_once(self, tensor: str) -> bool:
+        """Whether the tensor is written exactly once."""
         return self._writes[tensor] == 1
 
     def topological_order(self) -> list[Node]:

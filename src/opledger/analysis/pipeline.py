@@ -60,16 +60,19 @@ class Context:
         self._values: dict[str, Any] = {}
 
     def set(self, key: Key[T], value: T) -> None:
+        """Store a value. Each key can be set only once."""
         if key.name in self._values:
             raise InvalidInput(f"the context already has `{key.name}`")
         self._values[key.name] = _typed(key, value)
 
     def get(self, key: Key[T]) -> T:
+        """The key's value. Raises NotFound if it is not set."""
         if key.name not in self._values:
             raise NotFound(f"the context has no `{key.name}`")
         return _typed(key, self._values[key.name])
 
     def has(self, key: Key[Any] | str) -> bool:
+        """Whether the key is set."""
         return _name(key) in self._values
 
     def release(self, key: Key[T]) -> T:

@@ -51,9 +51,11 @@ class Node:
     edited: bool = field(default=False, repr=False)
 
     def reads(self) -> list[str]:
+        """The names of its input tensors."""
         return [name for names in self.inputs.values() for name in names]
 
     def writes(self) -> list[str]:
+        """The names of its output tensors, and of those that it overwrites in place."""
         return [*(name for names in self.outputs.values() for name in names), *self.overwrites]
 
 

@@ -66,24 +66,29 @@ class OpUpdateInfo:
         return f"<{type(self).__name__} {self._change}>"
 
     def remark(self) -> str:
+        """The change's own text. The catalogue has one only for a bug fix."""
         return self._change.remark
 
 
 class OpBugfixInfo(OpUpdateInfo):
-    pass
+    """A bug fix that changed the results."""
 
 
 class _NamedInfo(OpUpdateInfo):
     def name(self) -> str:
+        """The attribute, input or output that changed."""
         return self._change.name or ""
 
 
 class OpInputOutputInfo(_NamedInfo):
-    pass
+    """A change to an input or an output."""
 
 
 class OpAttrInfo(_NamedInfo):
+    """A change to an attribute."""
+
     def default_value(self) -> Any:
+        """The default, as Paddle's binding gives it. Raises TypeError if there is none."""
         default = self._change.default
         if default is None or default.value is None:
             raise NoDefault(f"{self._change.kind} {self.name()} has no default value")

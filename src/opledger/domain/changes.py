@@ -156,14 +156,17 @@ class OpVersionDesc:
     def new_attr(
         self, name: str, remark: str = "", default: object = _NO_DEFAULT
     ) -> "OpVersionDesc":
+        """Add an attribute. `default` is the value that keeps the old behaviour."""
         return self._add("NewAttr", name, remark, default)
 
     def modify_attr(
         self, name: str, remark: str = "", default: object = _NO_DEFAULT
     ) -> "OpVersionDesc":
+        """Change an attribute. `default` is its new default."""
         return self._add("ModifyAttr", name, remark, default)
 
     def delete_attr(self, name: str, remark: str = "") -> "OpVersionDesc":
+        """Remove an attribute."""
         return self._add("DeleteAttr", name, remark)
 
     def rename_attr(self, old: str, new: str, remark: str = "") -> "OpVersionDesc":
@@ -177,24 +180,31 @@ class OpVersionDesc:
         return self
 
     def new_input(self, name: str, remark: str = "") -> "OpVersionDesc":
+        """Add an input."""
         return self._add("NewInput", name, remark)
 
     def modify_input(self, name: str, remark: str = "") -> "OpVersionDesc":
+        """Change what an input means."""
         return self._add("ModifyInput", name, remark)
 
     def delete_input(self, name: str, remark: str = "") -> "OpVersionDesc":
+        """Remove an input."""
         return self._add("DeleteInput", name, remark)
 
     def new_output(self, name: str, remark: str = "") -> "OpVersionDesc":
+        """Add an output."""
         return self._add("NewOutput", name, remark)
 
     def modify_output(self, name: str, remark: str = "") -> "OpVersionDesc":
+        """Change what an output means."""
         return self._add("ModifyOutput", name, remark)
 
     def delete_output(self, name: str, remark: str = "") -> "OpVersionDesc":
+        """Remove an output."""
         return self._add("DeleteOutput", name, remark)
 
     def bugfix_with_behavior_changed(self, remark: str) -> "OpVersionDesc":
+        """Declare that the results change, under the same signature."""
         return self._add(BUGFIX, None, remark)
 
     def _add(

@@ -24,10 +24,12 @@ class SignatureChange:
 
     @property
     def action(self) -> Action:
+        """`added`, `removed` or `modified`."""
         return "added" if self.before is None else "removed" if self.after is None else "modified"
 
     @property
     def extra(self) -> bool:
+        """Whether the attribute is only a hint to engines, on either side."""
         return _is_extra(self.before) or _is_extra(self.after)
 
     def as_json(self) -> dict[str, Any]:
@@ -62,6 +64,8 @@ def _is_extra(item: Attribute | Port | None) -> bool:
 
 @dataclass(frozen=True)
 class OperatorDiff:
+    """How one operator's history and signatures differ between two states."""
+
     op: str
     old_version: int
     new_version: int
@@ -75,6 +79,7 @@ class OperatorDiff:
 
     @property
     def undeclared(self) -> tuple[SignatureChange, ...]:
+        """The changes to its signatures that no added checkpoint names."""
         return tuple(change for change in self.changes if not change.declared)
 
     def as_json(self) -> dict[str, Any]:
@@ -93,6 +98,8 @@ class OperatorDiff:
 
 @dataclass(frozen=True)
 class Diff:
+    """What differs between two states of a registry."""
+
     operators: tuple[OperatorDiff, ...]
     uncompared_dialects: tuple[str, ...]
     """Dialects that only one side has signatures for."""

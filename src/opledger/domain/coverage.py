@@ -93,6 +93,7 @@ class Coverage(Sourced):
     trials: tuple[Trials, ...]
 
     def of_version(self, version: int | None) -> Trials | None:
+        """The trials that hold for this version of the operator, or None if none do."""
         fitting = (each for each in self.trials if not each.versions or version in each.versions)
         return next(fitting, None)
 

@@ -59,6 +59,7 @@ class PassCapability(Sourced):
         return build(cls, f"pass {abridged(name)}", name=name, combinations=parsed)
 
     def evaluate(self, versions: Mapping[str, int]) -> "PassStatus":
+        """Whether the pass fits these operator versions. An absent operator is at version 0."""
         unmet = tuple(
             tuple(Unmet(each, versions.get(each.op, 0)) for each in one if not each.holds(versions))
             for one in self.combinations
@@ -79,6 +80,8 @@ class Unmet:
 
 @dataclass(frozen=True)
 class PassStatus:
+    """Whether one pass is compatible with a set of operator versions."""
+
     name: str
     compatible: bool
     unmet: tuple[tuple[Unmet, ...], ...] = ()
@@ -86,6 +89,7 @@ class PassStatus:
 
     @property
     def reason(self) -> str:
+        """Why it is incompatible. Empty if it is compatible."""
         if self.compatible:
             return ""
         if not self.unmet:

@@ -189,4 +189,5 @@ class Rule(Sourced):
         return list(dict.fromkeys([*self.ops.items(), *further]))
 
     def steps(self, direction: Direction) -> tuple[Step, ...]:
+        """The steps for `up` or for `down`."""
         return self.up if direction == "up" else self.down

@@ -26,6 +26,8 @@ class Port(Model):
 
 
 class Attribute(Model):
+    """One attribute of a signature."""
+
     name: Name
     type: Name = Field(description="A value type where one fits, else the framework's own name.")
     default: Value | None = None
@@ -34,6 +36,7 @@ class Attribute(Model):
 
     @property
     def required(self) -> bool:
+        """Whether every node must set it."""
         return self.default is None and not self.optional
 
     def __str__(self) -> str:
@@ -43,6 +46,8 @@ class Attribute(Model):
 
 
 class Signature(Sourced):
+    """The inputs, outputs and attributes that an operator has, in one dialect."""
+
     op: Name
     dialect: Name = DEFAULT_DIALECT
     inputs: tuple[Port, ...] = ()
@@ -64,6 +69,7 @@ class Signature(Sourced):
         return self
 
     def attr(self, name: str) -> Attribute | None:
+        """The attribute of that name, or None."""
         return next((attr for attr in self.attrs if attr.name == name), None)
 
 

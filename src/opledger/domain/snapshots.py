@@ -15,6 +15,8 @@ Evidence = Literal["runtime", "source", "declared"]
 
 @dataclass(frozen=True)
 class Snapshot:
+    """The whole content of one release, as `Ledger.import_release` takes it."""
+
     histories: Mapping[str, Sequence[Checkpoint]] = field(default_factory=dict)
     """By operator. An empty history is an operator that is registered, at version 0."""
     signatures: Mapping[str, Mapping[str, Signature]] = field(default_factory=dict)
@@ -28,9 +30,11 @@ class Snapshot:
     """By dialect, then operator: what was run on this release, and how it came out."""
 
     def version_map(self) -> dict[str, int]:
+        """The version of each operator that has a checkpoint."""
         return {op: len(history) for op, history in sorted(self.histories.items()) if history}
 
     def operators(self) -> set[str]:
+        """Every operator with a history, a signature or coverage."""
         return set(self.histories).union(*self.signatures.values(), *self.coverage.values())
 
 
@@ -46,4 +50,5 @@ class Release:
 
     @property
     def ref(self) -> str:
+        """As in `paddle@3.0.0`."""
         return f"{self.registry}@{self.name}"

@@ -1,4 +1,4 @@
-"""The public names of opledger.sources, opledger.gate and opledger.passes."""
+"""Reading source trees and operator files, the gate, and pass capabilities."""
 
 from opledger.gate.run import gate
 from opledger.gate.waivers import Waiver

@@ -37,6 +37,8 @@ BREAKS: dict[Direction, str] = {
 
 @dataclass(frozen=True)
 class GateFinding:
+    """One change that trips a rule of the gate."""
+
     rule: str
     op: str
     name: str | None
@@ -62,10 +64,12 @@ class GateFinding:
 
     @property
     def severity(self) -> Severity:
+        """That of its rule: `error` or `warning`."""
         return RULES[self.rule]
 
     @property
     def breaks(self) -> str:
+        """Its direction in words: which models break on which runtime."""
         return BREAKS[self.direction]
 
     def as_json(self) -> dict[str, Any]:

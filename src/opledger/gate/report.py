@@ -15,6 +15,8 @@ _FAIL_ON = ("any", "warning", "error", "backward", "forward", "never", STALE_WAI
 
 @dataclass(frozen=True)
 class GateReport:
+    """What the gate found, waived, and could not check."""
+
     bases: tuple[str, ...]
     head: str
     findings: tuple[GateFinding, ...]

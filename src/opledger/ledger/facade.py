@@ -98,6 +98,7 @@ class Ledger(Queries):
         return cls.open(require_lasting(location), actor=actor) if location else cls.catalog()
 
     def close(self) -> None:
+        """Close its connections. Leaving a `with` block does this."""
         self._resolver.close()
 
     def __enter__(self) -> "Ledger":
@@ -122,6 +123,7 @@ class Ledger(Queries):
 
     @property
     def is_catalog(self) -> bool:
+        """Whether this is the read-only catalogue, and no ledger of the user's."""
         return self._journal.is_catalog
 
     def batch(self) -> AbstractContextManager[None]:
@@ -197,6 +199,7 @@ class Ledger(Queries):
         return self._journal.store.head()
 
     def catalog_head(self) -> TreeHead:
+        """The size and root of the catalogue's log."""
         return self._resolver.catalog.store.head()
 
     def replay(self, *, check: bool = False, progress: Progress | None = None) -> int:

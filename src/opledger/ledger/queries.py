@@ -45,6 +45,7 @@ class Queries:
         return self._resolver.default() if ref is None else self._resolver.resolve(ref)
 
     def registries(self) -> list[str]:
+        """The names of the registries, the catalogue's among them."""
         return self._resolver.registries()
 
     def releases(self, registry: str | None = None) -> list[Release]:

@@ -171,6 +171,7 @@ class RegistryState:
         return list(self._pointers.dialects)
 
     def operators(self, dialect: str | None = None) -> list[str]:
+        """The operators' names. With `dialect`, only those that have a signature in it."""
         if dialect is not None:
             return list(self._pointers.all(SIGNATURE + dialect))
         held = (*map(self.operators, self.dialects()), *self._pointers.coverage.values())
@@ -183,10 +184,12 @@ class RegistryState:
         return {op: versions[tip] for op, tip in tips.items() if tip in versions}
 
     def version(self, op: str) -> int:
+        """The operator's number of checkpoints."""
         step = self._last_step(op)
         return step[1] if step else 0
 
     def history(self, op: str) -> list[Checkpoint]:
+        """The operator's checkpoints, oldest first."""
         tip = self._pointers.one(HISTORY, op)
         steps = self._journal.index.steps([tip]) if tip else []
         return [read_checkpoint(self._journal, step) for step in steps]
@@ -208,6 +211,7 @@ class RegistryState:
         return names[version]
 
     def last_checkpoint(self, op: str) -> Checkpoint | None:
+        """The operator's newest checkpoint, or None."""
         step = self._last_step(op)
         return read_checkpoint(self._journal, step) if step else None
 
@@ -226,6 +230,7 @@ class RegistryState:
         return None
 
     def passes(self) -> dict[str, PassCapability]:
+        """The pass capabilities, by name."""
         held = self._pointers.all(PASS)
         return {name: read_pass(self._journal, seq) for name, seq in held.items()}
 

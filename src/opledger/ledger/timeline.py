@@ -49,6 +49,7 @@ class Timeline:
 
     @property
     def undeclared(self) -> tuple[Observed, ...]:
+        """The observed changes that no checkpoint names."""
         return tuple(seen for seen in self.observed if not seen.change.declared)
 
     def as_json(self) -> list[dict[str, Any]]:

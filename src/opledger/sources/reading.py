@@ -41,6 +41,8 @@ _OUR_KEYS = (
 
 @dataclass(frozen=True)
 class Source:
+    """What was read from a source tree or an operator file."""
+
     snapshot: Snapshot
     rules: tuple[Rule, ...] = ()
     registry: str | None = None
@@ -50,6 +52,7 @@ class Source:
 
     @property
     def is_empty(self) -> bool:
+        """Whether it has no operator and no pass."""
         return not (self.snapshot.operators() or self.snapshot.passes)
 
 

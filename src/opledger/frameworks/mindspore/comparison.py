@@ -28,6 +28,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Difference:
+    """One item that was added, removed or changed between two files."""
+
     kind: Kind
     name: str
     change: Literal["added", "removed", "changed"]
@@ -46,6 +48,7 @@ class StrategyDiff:
 
 
 def diff(old: Content, new: Content) -> StrategyDiff:
+    """Compare two files by meaning, whatever their form or the order of their items."""
     before, after = descriptions.describe(old), descriptions.describe(new)
     summary = f"still {after}" if before == after else f"{before} to {after}"
     return StrategyDiff(summary, tuple(_differences(old, new)))

@@ -41,10 +41,13 @@ class Revision:
 
     @property
     def ref(self) -> str:
+        """As in `gpt@1`."""
         return f"{self.name}@{self.number}"
 
 
 class Recorded(NamedTuple):
+    """The latest revision, and whether recording the file appended it."""
+
     revision: Revision
     appended: bool
 
@@ -115,9 +118,11 @@ class StrategyHistory:
         return [_revision(event) for event in self._events(name)]
 
     def revision(self, ref: str) -> Revision:
+        """The revision that `NAME`, `NAME@N` or `NAME@DATE` names."""
         return _revision(self._event(ref))
 
     def load(self, ref: str) -> Content:
+        """The strategy or the groups of that revision."""
         return self._content(self._event(ref))
 
     def export(

@@ -57,6 +57,7 @@ class Layout:
 
     @property
     def devices(self) -> int:
+        """The number of devices in its stage."""
         return prod(self.dev_matrix)
 
     @cached_property

@@ -100,6 +100,7 @@ class Strategy(_Loadable):
 
     @cached_property
     def merged(self) -> bool:
+        """Whether it joins pipeline stages: every parameter's name starts with its stage."""
         return bool(self.layouts) and all(map(STAGE_PREFIX.fullmatch, self.layouts))
 
     @cached_property
