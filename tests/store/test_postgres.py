@@ -13,7 +13,7 @@ from tests.store.test_sqlite import run_sql
 
 psycopg = pytest.importorskip("psycopg")
 
-MANUAL = Path(__file__).parents[2] / "docs" / "postgresql.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "guide" / "postgresql.md"
 UNGUARDED = "SET session_replication_role = replica; "
 
 
