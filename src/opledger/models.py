@@ -4,16 +4,17 @@
 where the file does not. `ledger` is a Ledger or its location, by default `Ledger.default()`.
 """
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from opledger._version import __version__
 from opledger.analysis import checking
+from opledger.analysis.comparing import Tolerance
 from opledger.analysis.drawing import Drawing
 from opledger.analysis.findings import Report
 from opledger.analysis.framework import Framework
@@ -40,6 +41,11 @@ _MODELS_A_WORKER = 32
 _BYTES_A_WORKER = 4 * 2**20
 
 
+class _Job(NamedTuple):
+    paths: ModelPaths
+    label: str
+
+
 def check(
     model: StrPath,
     target: str,
@@ -50,7 +56,7 @@ def check(
 ) -> Report:
     """Whether one model computes the same on `target`. `passes` run after the built-in checks."""
     with _context(model, target, source, ledger) as context:
-        return _labelled(checking.check_model(context, passes), model)
+        return checking.check_model(context, passes, _label(context.paths, model))
 
 
 def check_all(
@@ -69,21 +75,23 @@ def check_all(
     """
     with _timelines(ledger) as timelines:
         resolved = timelines.resolve(target)
-        found: list[tuple[StrPath, ModelPaths | Report]] = []
+        found: list[_Job | Report] = []
         for model in [models] if isinstance(models, str | os.PathLike) else models:
             try:
-                found += [(model, paths) for paths in find_models(model, FRAMEWORKS)]
+                found += [
+                    _Job(paths, _label(paths, model)) for paths in find_models(model, FRAMEWORKS)
+                ]
             except InvalidInput as error:
-                found.append((model, Report(os.fspath(model), resolved.ref, error=str(error))))
-        work = [item for _, item in found if isinstance(item, ModelPaths)]
+                found.append(Report(os.fspath(model), resolved.ref, error=str(error)))
+        work = [item for item in found if isinstance(item, _Job)]
         workers = min(jobs, len(work), _worthwhile_workers(work))
         if workers > 1 and not isinstance(ledger, Ledger):
             results = _in_processes(work, target, source, ledger, workers)
         else:
-            results = (_check_one(paths, timelines, resolved, source) for paths in work)
+            results = (_check_one(job, timelines, resolved, source) for job in work)
         reports = []
-        for model, item in found:
-            reports.append(item if isinstance(item, Report) else _labelled(next(results), model))
+        for item in found:
+            reports.append(item if isinstance(item, Report) else next(results))
             if progress:
                 progress(len(reports), len(found))
         return reports
@@ -125,12 +133,17 @@ def migrate(
     verify_with: tuple[StrPath, StrPath] | None = None,
     inputs: StrPath | None = None,
     passes: Sequence[Pass] = (),
+    allow_unknown: bool = False,
+    rtol: float | None = None,
+    atol: float | None = None,
 ) -> "Migration":
     """Write a model that computes the same on `target`, or raise MigrationRefused.
 
     `verify` runs it before and after in this environment, and `verify_with` in those two
     interpreters, on seeded inputs or those of a .npy or .npz file. If the two runs differ it
-    raises VerificationFailed. `passes` run on the transformed program, before it is rechecked.
+    raises VerificationFailed; `rtol` and `atol` say by how much they may. `passes` run on the
+    transformed program, before it is rechecked. `allow_unknown` goes on where nobody knows
+    whether a node computes the same, and lists those in the result's `unknowns`.
     """
     from opledger.analysis.migrating import migrate_model
 
@@ -139,12 +152,15 @@ def migrate(
     verification = None
     if verify or verify_with:
         pythons = (os.fspath(verify_with[0]), os.fspath(verify_with[1])) if verify_with else None
-        verification = Verification(pythons, Path(inputs) if inputs else None)
-    elif inputs:
-        raise InvalidInput("--inputs is for --verify-with or --verify")
+        verification = Verification(
+            pythons, Path(inputs) if inputs else None, _tolerance(rtol, atol)
+        )
+    elif inputs or rtol is not None or atol is not None:
+        option = "--inputs" if inputs else "--atol" if rtol is None else "--rtol"
+        raise InvalidInput(f"{option} is for --verify-with or --verify")
     if inputs and not os.path.isfile(inputs):
         raise InvalidInput(f"{inputs} does not exist")
-    with _context(model, target, source, ledger, allow_lossy) as context:
+    with _context(model, target, source, ledger, allow_lossy, allow_unknown) as context:
         return migrate_model(
             context,
             Path(output) if output else None,
@@ -154,6 +170,14 @@ def migrate(
             compare=partial(_compare, verification) if verification else None,
             passes=passes,
         )
+
+
+def _tolerance(rtol: float | None, atol: float | None) -> Tolerance:
+    given = {"relative": rtol, "absolute": atol}
+    chosen = {name: value for name, value in given.items() if value is not None}
+    if not all(0 <= value < math.inf for value in chosen.values()):
+        raise InvalidInput("--rtol and --atol must be finite, and not negative")
+    return Tolerance(**chosen)
 
 
 def _compare(request: Verification, context: Context, result: Path) -> "Comparison":
@@ -181,39 +205,37 @@ def _timelines(ledger: LedgerLike) -> Iterator[Timelines]:
 
 @contextmanager
 def _context(
-    model: StrPath, target: str | None, source: str | None, ledger: LedgerLike, lossy: bool = False
+    model: StrPath, target: str | None, source: str | None, ledger: LedgerLike, *allowed: bool
 ) -> Iterator[Context]:
     with _timelines(ledger) as timelines:
         resolved = None if target is None else timelines.resolve(target)
         paths = find_model(model, FRAMEWORKS)
         with checking.open_context(
-            paths, FRAMEWORKS, timelines, resolved, source, lossy
+            paths, FRAMEWORKS, timelines, resolved, source, *allowed
         ) as context:
             yield context
 
 
-def _labelled(report: Report, given: StrPath) -> Report:
+def _label(paths: ModelPaths, given: StrPath) -> str:
     """Spell the model's path as the user did, trailing slash and all."""
-    return replace(report, model=os.fspath(given)) if Path(report.model) == Path(given) else report
+    return os.fspath(given) if paths.given == Path(given) else str(paths.given)
 
 
-def _check_one(
-    paths: ModelPaths, timelines: Timelines, target: Target, source: str | None
-) -> Report:
+def _check_one(job: _Job, timelines: Timelines, target: Target, source: str | None) -> Report:
     try:
-        with checking.open_context(paths, FRAMEWORKS, timelines, target, source) as context:
-            return checking.check_model(context)
+        with checking.open_context(job.paths, FRAMEWORKS, timelines, target, source) as context:
+            return checking.check_model(context, label=job.label)
     except (InvalidInput, MissingDependency) as error:
-        return Report(str(paths.given), target.ref, error=str(error))
+        return Report(job.label, target.ref, error=str(error))
 
 
-def _worthwhile_workers(work: Sequence[ModelPaths]) -> int:
-    size = sum(os.path.getsize(paths.program) for paths in work if os.path.isfile(paths.program))
+def _worthwhile_workers(work: Sequence[_Job]) -> int:
+    size = sum(map(os.path.getsize, filter(os.path.isfile, (job.paths.program for job in work))))
     return max(len(work) // _MODELS_A_WORKER, size // _BYTES_A_WORKER)
 
 
 def _in_processes(
-    work: Sequence[ModelPaths], target: str, source: str | None, ledger: StrPath | None, count: int
+    work: Sequence[_Job], target: str, source: str | None, ledger: StrPath | None, count: int
 ) -> Iterator[Report]:
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
     from multiprocessing import get_context
@@ -235,9 +257,7 @@ def _worker_target(target: str, ledger: str | None) -> tuple[Timelines, Target]:
     return timelines, timelines.resolve(target)
 
 
-def _check_in_worker(
-    target: str, source: str | None, ledger: StrPath | None, paths: ModelPaths
-) -> Report:
+def _check_in_worker(target: str, source: str | None, ledger: StrPath | None, job: _Job) -> Report:
     return _check_one(
-        paths, *_worker_target(target, None if ledger is None else os.fspath(ledger)), source
+        job, *_worker_target(target, None if ledger is None else os.fspath(ledger)), source
     )

@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from opledger import Ledger, Signature, Snapshot
+from opledger.analysis.converter import Converter
 from opledger.analysis.graph import OperatorGraph
 from opledger.analysis.target import RegistryTimeline, Target
 from opledger.frameworks.paddle.conversion import convert
@@ -72,7 +73,9 @@ def observe(consumer: str) -> list[Observation]:
         paddle = RegistryTimeline(target.timeline.ledger, "paddle")
         for (case, expected), original in zip(exported(), originals, strict=True):
             origin = origin_of(original, paddle, paddle.release(case.release))
-            made = convert(original, OperatorGraph.of(original), origin, target, "migrate")
+            made = convert(
+                original, OperatorGraph.of(original), origin, Converter(target), "migrate"
+            )
             if any(finding.blocks for finding in made.findings):
                 continue  # the rules say all that there is to say about it
             path = Path(scratch, f"{len(kept)}.pdmodel")

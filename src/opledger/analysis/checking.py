@@ -1,14 +1,23 @@
 """Will this model compute the same on that target?"""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from opledger.analysis.findings import Finding, Report, Verdict, grouped, verdict_of
+from opledger.analysis.advice import migrate_command
+from opledger.analysis.findings import (
+    DefaultSettings,
+    Finding,
+    Report,
+    Verdict,
+    grouped,
+    verdict_of,
+)
 from opledger.analysis.framework import Conversion, Framework, Job
 from opledger.analysis.graph import OperatorGraph
 from opledger.analysis.locating import framework_of
+from opledger.analysis.patches import convert_for_patch
 from opledger.analysis.pipeline import Context, Key, ModelPaths, Pass, run_passes
 from opledger.analysis.program import Program
 from opledger.analysis.target import Target, Timelines
@@ -16,6 +25,13 @@ from opledger.domain.errors import InvalidInput, nearest_names
 from opledger.domain.refs import parse_ref
 
 FRAMEWORK: Key[Framework] = Key("framework", Framework)  # type: ignore[type-abstract]
+INHERITED_UNKNOWNS = Finding(
+    "unknown",
+    "migrated-with-unknowns",
+    "it was migrated with --allow-unknown",
+    basis="file",
+    hint="Its receipt lists what could not be told.",
+)
 
 
 def _read(context: Context) -> None:
@@ -37,9 +53,24 @@ def convert(context: Context, job: Job) -> Conversion:
         message = f"this is a {framework.registry} model, which {target} does not read"
         return Conversion(context.program, [Finding("fails", "format", message, basis="file")])
     if target.measured_on:
-        return framework.convert(context, job)
-    found = framework.convert(context, "verdict").findings if target.state else []
-    return Conversion(context.program, [_unmeasured(target), *map(_unproven, found)])
+        conversion = framework.convert(context, job)
+    elif stand_ins := target.timeline.stand_ins(target.name):
+        conversion = convert_for_patch(
+            target,
+            stand_ins,
+            job,
+            lambda other, job: framework.convert(retargeted(context, other), job),
+        )
+    elif target.state and job == "migrate" and context.allow_unknown:
+        conversion = framework.convert(context, job)
+        conversion.unknowns.append(_unmeasured(target))
+    else:
+        found = framework.convert(context, "verdict").findings if target.state else []
+        conversion = Conversion(context.program, [_unmeasured(target), *map(_unproven, found)])
+    if context.program.has_unknowns:
+        accepted = job == "migrate" and context.allow_unknown
+        (conversion.unknowns if accepted else conversion.findings).append(INHERITED_UNKNOWNS)
+    return conversion
 
 
 def _check(context: Context) -> None:
@@ -99,10 +130,12 @@ def open_context(
     target: Target | None,
     source: str | None,
     allow_lossy: bool = False,
+    allow_unknown: bool = False,
 ) -> Context:
     registry = target.timeline.registry if target else None
     framework = framework_of(paths.program, frameworks, registry)
-    context = Context(source=_named_source(framework, timelines, source), allow_lossy=allow_lossy)
+    named = _named_source(framework, timelines, source)
+    context = Context(source=named, allow_lossy=allow_lossy, allow_unknown=allow_unknown)
     context.paths, context.timelines = paths, timelines
     context.set(FRAMEWORK, framework)
     if target:
@@ -130,6 +163,7 @@ def retargeted(context: Context, target: Target, program: Program | None = None)
     The copy borrows its values, and must not be closed.
     """
     fresh = Context(source=None if program else context.source, allow_lossy=context.allow_lossy)
+    fresh.allow_unknown = context.allow_unknown
     fresh.paths, fresh.timelines, fresh.target = context.paths, context.timelines, target
     fresh.set(FRAMEWORK, context.get(FRAMEWORK))
     fresh.program = program or context.program
@@ -137,15 +171,67 @@ def retargeted(context: Context, target: Target, program: Program | None = None)
     return fresh
 
 
-def check_model(context: Context, passes: Sequence[Pass] = ()) -> Report:
+def with_default_settings(
+    context: Context, known: Sequence[Finding], model: str, program: Program | None = None
+) -> DefaultSettings | None:
+    """How the model, or `program`, fares with the target's default settings, if that is worse."""
+    framework, target = context.get(FRAMEWORK), context.target
+    if not framework.default_settings or target.timeline.registry != framework.registry:
+        return None
+    if framework.default_settings not in context.timelines.registries:
+        return None
+    timeline = context.timelines[framework.default_settings]
+    if target.name not in timeline.names and not timeline.stand_ins(target.name):
+        return None
+    trial = retargeted(context, timeline.release(target.name), program)
+    causes = {(each.op, each.kind, each.rule, each.name) for each in known if each.blocks}
+
+    def further(findings: Iterable[Finding]) -> list[Finding]:
+        blocking = (each for each in findings if each.blocks)
+        return [
+            each for each in blocking if (each.op, each.kind, each.rule, each.name) not in causes
+        ]
+
+    if not further(convert(trial, "verdict").findings):
+        return None
+    findings = convert(trial, "check").findings
+    command = migrate_command(model, trial.target.ref, findings, _source_ref(context))
+    engine = trial.target.measured_on
+    return DefaultSettings(trial.target.ref, engine, tuple(grouped(further(findings))), command)
+
+
+def _source_ref(context: Context) -> str | None:
+    return context.source.ref if context.source else None
+
+
+def _command(context: Context, model: str) -> str | None:
+    """A migration that leaves something unknown is tried before it is offered."""
+    arguments = model, context.target.ref, context.findings, _source_ref(context)
+    if command := migrate_command(*arguments):
+        return command
+    if command := migrate_command(*arguments, allow_unknown=True):
+        trial = retargeted(context, context.target)
+        trial.allow_lossy = trial.allow_unknown = True
+        if not any(finding.blocks for finding in convert(trial, "migrate").findings):
+            return command
+    return None
+
+
+def check_model(context: Context, passes: Sequence[Pass] = (), label: str | None = None) -> Report:
+    """`label` is the model's path as the user spelled it."""
     run_passes([READ, CONNECT, CHECK, WEIGHTS, *passes, TRACE], context)
+    framework, model = context.get(FRAMEWORK), label or str(context.paths.given)
+    stand_ins = context.target.timeline.stand_ins(context.target.name)
     return Report(
-        model=str(context.paths.given),
+        model=model,
         target=context.target.ref,
         findings=tuple(context.findings),
         format=context.program.format,
-        saved_by=tuple(context.get(FRAMEWORK).saved_by(context)),
-        engine=context.target.measured_on,
+        saved_by=tuple(framework.saved_by(context)),
+        engine=next(iter(stand_ins), context.target).measured_on,
+        command=_command(context, model),
+        default_settings=with_default_settings(context, context.findings, model),
+        may_be_newer=framework.may_be_newer(context),
     )
 
 
@@ -170,7 +256,7 @@ class Inspection:
 def inspect_model(context: Context) -> Inspection:
     run_passes([READ, CONNECT, WEIGHTS], context)
     framework, timelines = context.get(FRAMEWORK), context.timelines
-    registries = dict.fromkeys([framework.registry, *timelines.ledger.registries()])
+    registries = dict.fromkeys([framework.registry, *timelines.registries])
     verdicts = {}
     for registry in registries:
         for target in timelines[registry].releases():

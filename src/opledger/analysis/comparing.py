@@ -7,8 +7,12 @@ from typing import NamedTuple
 
 from opledger.domain.receipts import Comparison
 
-RELATIVE_TOLERANCE = 1e-4
-ABSOLUTE_TOLERANCE = 1e-5
+
+class Tolerance(NamedTuple):
+    """A number agrees if it is within `absolute` plus `relative` times the original's size."""
+
+    relative: float = 1e-4
+    absolute: float = 1e-5
 
 
 class Output(NamedTuple):
@@ -23,9 +27,11 @@ class Run:
     engine: str
     outputs: Sequence[Output] = ()
     error: str | None = None
+    varies: bool | None = None
+    """Whether other inputs gave other outputs. None if that was not tried."""
 
 
-def compare_runs(before: Run, after: Run, inputs: str) -> Comparison:
+def compare_runs(before: Run, after: Run, inputs: str, tolerance: Tolerance) -> Comparison:
     """Integers must be equal, and NaN or infinity must stand in the same places."""
     problem = _mismatch(before, after)
     same, largest = problem is None, 0.0
@@ -36,7 +42,7 @@ def compare_runs(before: Run, after: Run, inputs: str) -> Comparison:
                 if not math.isfinite(difference):
                     problem = "NaN or infinity stands where the other has another value"
                 largest = max(largest, difference)
-                allowed = ABSOLUTE_TOLERANCE + RELATIVE_TOLERANCE * abs(wanted)
+                allowed = tolerance.absolute + tolerance.relative * abs(wanted)
                 same = same and isinstance(wanted, float) and difference <= allowed
     return Comparison(
         before=before.engine,
@@ -45,7 +51,19 @@ def compare_runs(before: Run, after: Run, inputs: str) -> Comparison:
         same=same and problem is None,
         largest_difference=None if problem else largest,
         problem=problem,
+        caveat=None if problem else _caveat(before),
+        rtol=tolerance.relative,
+        atol=tolerance.absolute,
     )
+
+
+def _caveat(original: Run) -> str | None:
+    empty = [str(index) for index, output in enumerate(original.outputs) if not len(output.values)]
+    if len(empty) == len(original.outputs):
+        return "the outputs were empty"
+    if empty:
+        return f"output {' and '.join(empty)} was empty"
+    return "the outputs did not depend on the input" if original.varies is False else None
 
 
 def _mismatch(before: Run, after: Run) -> str | None:

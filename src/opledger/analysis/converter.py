@@ -44,10 +44,13 @@ class Outcome:
 
     op: str
     id: str
+    allow_unknown: bool = False
     findings: list[Finding] = field(default_factory=list)
     """All that was met, each with a `fix` if an edit removed it."""
     blockers: list[Finding] = field(default_factory=list)
     """What stays, and lossy edits that were not allowed. The node is then of no further use."""
+    unknowns: list[Finding] = field(default_factory=list)
+    """What would have blocked, but for `allow_unknown`."""
     rewrites: list[Rewrite] = field(default_factory=list)
     is_cosmetic: bool = True
     """Whether the node would have meant the same without the edits."""
@@ -62,12 +65,14 @@ class Outcome:
     def report(self, finding: Finding, blocks: bool = True) -> None:
         finding = replace(finding, op=finding.op or self.op, nodes=(self.id,))
         self.findings.append(finding)
-        if blocks and finding.blocks:
+        if self.allow_unknown and finding.is_open_question and not self.failure:
+            self.unknowns.append(finding)
+        elif blocks and finding.blocks:
             self.blockers.append(finding)
 
     def report_failure(self, finding: Finding, error: CannotRewrite) -> None:
-        self.report(replace(finding, why=f"It cannot be rewritten: {error.message}.", fix=None))
         self.failure = error
+        self.report(replace(finding, why=f"It cannot be rewritten: {error.message}.", fix=None))
 
     def require_success(self) -> None:
         """For a node that a rewrite added: raise AddedNodeBlocked if anything blocks it."""
@@ -81,9 +86,12 @@ class Outcome:
 class Converter:
     """Takes nodes to one target."""
 
-    def __init__(self, target: Target, *, allow_lossy: bool = False) -> None:
+    def __init__(
+        self, target: Target, *, allow_lossy: bool = False, allow_unknown: bool = False
+    ) -> None:
         self.target = target
         self.allow_lossy = allow_lossy
+        self.allow_unknown = allow_unknown
         self._plans: dict[Route, list[Stage]] = {}
         self._depth = 0
 
@@ -123,11 +131,10 @@ class Converter:
         `answers` are those of its assessment, made before its neighbours were edited.
         `followed` are the steps that made the node, which do not apply to it again.
         """
-        outcome = Outcome(edit.node.op, edit.node.id, followed=list(followed))
+        outcome = Outcome(edit.node.op, edit.node.id, self.allow_unknown, followed=list(followed))
         if self._depth > MAX_REWRITE_DEPTH:
-            outcome.report(
-                Finding("unknown", "changed-behaviour", "its rules rewrite it without end")
-            )
+            outcome.failure = CannotRewrite("its rules rewrite it without end")
+            outcome.report(Finding("unknown", "changed-behaviour", outcome.failure.message))
             return outcome
         self._depth += 1
         try:
@@ -302,7 +309,8 @@ def _explained_by(rules: Iterable[SelectedRule], answers: Mapping[str, Answer]) 
 def _absorb(outcome: Outcome, added: Outcome) -> None:
     """An added node's edits and blockers are those of the node that it was added for."""
     outcome.rewrites += added.rewrites
-    for blocker in added.blockers:
+    outcome.failure = outcome.failure or added.failure
+    for blocker in (*added.blockers, *added.unknowns):
         outcome.report(replace(blocker, why="A rewrite would put this operator into the model."))
 
 

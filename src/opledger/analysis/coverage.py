@@ -29,6 +29,7 @@ def coverage_finding(
         return Finding("unknown", "unmeasured-operator", message, node.op, nodes=(node.id,))
     required = settings.required
     names = (required.keys() | trials.worked.keys()).difference(trials.ignored, settled)
+    names -= settings.neutral.difference(trials.worked)
     untried = [
         (name, required.get(name, NO_SETTING).exact)
         for name in sorted(names)

@@ -38,6 +38,11 @@ class Finding:
         """Whether it counts towards the verdict, as all but warnings do."""
         return self.severity != "warning"
 
+    @property
+    def is_open_question(self) -> bool:
+        """Whether nobody knows, and no edit settles it. `--allow-unknown` accepts these."""
+        return self.severity == "unknown" and self.fix is None
+
     def as_json(self) -> dict[str, Any]:
         return {**asdict(self), "nodes": list(self.nodes), "outputs": list(self.outputs)}
 
@@ -65,6 +70,27 @@ def verdict_of(findings: Iterable[Finding]) -> Verdict:
 
 
 @dataclass(frozen=True)
+class DefaultSettings:
+    """How a model fares with the target's default settings, which is worse than on the target."""
+
+    target: str
+    """The target that stands for those settings."""
+    engine: str | None
+    findings: tuple[Finding, ...]
+    """Those that only the default settings give."""
+    command: str | None = None
+    """The migration that repairs them, if there is one."""
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.findings)
+
+    def as_json(self) -> dict[str, Any]:
+        findings = [finding.as_json() for finding in self.findings]
+        return {**vars(self), "verdict": self.verdict, "findings": findings}
+
+
+@dataclass(frozen=True)
 class Report:
     """The answer for one model and one target. `error` is set if the model was unreadable."""
 
@@ -77,6 +103,11 @@ class Report:
     engine: str | None = None
     """What `ok` was measured on."""
     error: str | None = None
+    command: str | None = None
+    """The migration that repairs what is known to be wrong, if there is one."""
+    default_settings: DefaultSettings | None = None
+    may_be_newer: bool = False
+    """Whether a release newer than any in the ledger could have saved the same file."""
 
     @property
     def verdict(self) -> Verdict:
@@ -93,6 +124,9 @@ class Report:
             "saved_by": list(self.saved_by),
             "engine": self.engine,
             "error": self.error,
+            "command": self.command,
+            "default_settings": self.default_settings and self.default_settings.as_json(),
+            "may_be_newer": self.may_be_newer,
         }
 
 

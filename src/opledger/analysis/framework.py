@@ -24,6 +24,8 @@ class Conversion:
     findings: list[Finding] = field(default_factory=list)
     """For `migrate`, the blockers and warnings. Otherwise, what is wrong with the original."""
     rewrites: list[Rewrite] = field(default_factory=list)
+    unknowns: list[Finding] = field(default_factory=list)
+    """What `allow_unknown` let pass."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class Framework(ABC):
     registry: str
     suffixes: tuple[str, ...]
     """What turns a path prefix into a program's name."""
+    default_settings: str | None = None
+    """The registry of its releases as they come, if its own are measured with other settings."""
 
     @abstractmethod
     def recognises(self, head: bytes) -> bool:
@@ -61,6 +65,10 @@ class Framework(ABC):
     @abstractmethod
     def saved_by(self, context: Context) -> Sequence[str]:
         """The names of the releases that may have saved `context.program`."""
+
+    def may_be_newer(self, context: Context) -> bool:
+        """Whether `saved_by` is a guess that a release newer than the ledger's would also fit."""
+        return False
 
     @abstractmethod
     def convert(self, context: Context, job: Job) -> Conversion:

@@ -7,8 +7,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from opledger.analysis.checking import CONNECT, FRAMEWORK, READ, WEIGHTS, convert, retargeted
-from opledger.analysis.findings import Finding, grouped
+from opledger.analysis.advice import condensed
+from opledger.analysis.checking import (
+    CONNECT,
+    FRAMEWORK,
+    INHERITED_UNKNOWNS,
+    READ,
+    WEIGHTS,
+    convert,
+    retargeted,
+    with_default_settings,
+)
+from opledger.analysis.findings import DefaultSettings, Finding, grouped
 from opledger.analysis.locating import is_program
 from opledger.analysis.pipeline import Context, Pass, run_passes
 from opledger.analysis.staging import Destination, digest, printable
@@ -39,6 +49,9 @@ class Migration:
     output: Path | None = None
     receipt: Receipt | None = None
     receipt_path: Path | None = None
+    unknowns: tuple[Finding, ...] = ()
+    """What `allow_unknown` let pass. The result is not known to compute the same."""
+    default_settings: DefaultSettings | None = None
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -49,6 +62,8 @@ class Migration:
             "output": self.output and str(self.output),
             "receipt": self.receipt and self.receipt.model_dump(mode="json"),
             "receipt_path": self.receipt_path and str(self.receipt_path),
+            "unknowns": [unknown.as_json() for unknown in self.unknowns],
+            "default_settings": self.default_settings and self.default_settings.as_json(),
         }
 
 
@@ -57,6 +72,7 @@ def _convert(context: Context) -> None:
     context.transformed = conversion.result
     context.findings += conversion.findings
     context.rewrites += conversion.rewrites
+    context.unknowns += conversion.unknowns
 
 
 def _recheck(context: Context) -> None:
@@ -64,8 +80,17 @@ def _recheck(context: Context) -> None:
         changed = context.transformed is not context.program
         result = retargeted(context, context.target, context.transformed if changed else None)
         found = convert(result, "verdict").findings
-        known = {replace(finding, nodes=()) for finding in context.findings}
-        context.findings += [new for new in found if replace(new, nodes=()) not in known]
+        known = {replace(finding, nodes=()) for finding in (*context.findings, *context.unknowns)}
+        for new in found:
+            if replace(new, nodes=()) not in known and new is not INHERITED_UNKNOWNS:
+                # A result that its own framework rejects is a fault of the migration.
+                accepted = new.is_open_question and new.kind not in (
+                    "invalid-model",
+                    "unknown-target",
+                )
+                (
+                    context.unknowns if accepted and context.allow_unknown else context.findings
+                ).append(new)
 
 
 CONVERT = Pass("convert", _convert, (Context.graph, Context.target), (Context.transformed,))
@@ -87,9 +112,15 @@ def migrate_model(
     if blockers := [finding for finding in findings if finding.blocks]:
         raise _refusal(context, blockers)
     rewrites = _merged(context.rewrites)
-    plan = (str(context.paths.given), context.target.ref, rewrites, tuple(findings))
+    model, unknowns = str(context.paths.given), tuple(grouped(context.unknowns))
+    plan = Migration(
+        model, context.target.ref, rewrites, tuple(findings), output, unknowns=unknowns
+    )
+    result = None if context.transformed is context.program else context.transformed
+    known = [*unknowns, INHERITED_UNKNOWNS]
+    plan = replace(plan, default_settings=with_default_settings(context, known, model, result))
     if output is None:
-        return Migration(*plan)
+        return plan
 
     framework, ledger = context.get(FRAMEWORK), context.timelines.ledger
     destination = Destination(output, framework.output_files(context, output))
@@ -98,7 +129,7 @@ def migrate_model(
     keep = [Path.cwd(), Path(ledger.name)]
     destination.require_free(inputs, keep, force, lambda path: is_program(path, [framework]))
     if dry_run:
-        return Migration(*plan, output)
+        return plan
     with destination.staged() as stage:
         written = destination.fill(stage)
         staged_program = stage / destination.files.name
@@ -107,7 +138,7 @@ def migrate_model(
         digest(f"{receipt.model_dump_json(indent=2)}\n".encode(), stage / destination.receipt)
         with destination.published(stage, force):
             _record(ledger, context.target, receipt)
-    return Migration(*plan, output, receipt, destination.folder / destination.receipt)
+    return replace(plan, receipt=receipt, receipt_path=destination.folder / destination.receipt)
 
 
 def _merged(rewrites: Iterable[Rewrite]) -> tuple[Rewrite, ...]:
@@ -123,20 +154,44 @@ def _merged(rewrites: Iterable[Rewrite]) -> tuple[Rewrite, ...]:
 def _refusal(context: Context, blockers: Sequence[Finding]) -> MigrationRefused:
     # No other release would mend the weights.
     nearest = None if any(each.kind == "weights" for each in blockers) else _nearest(context)
-    hints = [*dict.fromkeys(finding.hint for finding in blockers if finding.hint)]
+    hints = [*dict.fromkeys(finding.hint for finding in condensed(blockers) if finding.hint)]
     if any(finding.fix == "lossy" for finding in blockers):
         hints.append("--allow-lossy accepts a rewrite that may change the result.")
+    if not context.allow_unknown and _only_unknowns_block(context, blockers):
+        hints.append("--allow-unknown makes the repairs that are known, and lists what is not.")
     hints.append(
         f"The nearest release that would work is {nearest}."
         if nearest
         else "No release in the ledger is known to work."
     )
-    return MigrationRefused(
+    refusal = MigrationRefused(
         f"{context.paths.given} cannot be migrated to {context.target.ref}; nothing was written",
         "\n".join(hints),
-        blockers=[f"{finding}{f' ({finding.why})' if finding.why else ''}" for finding in blockers],
+        blockers=map(_with_reason, blockers),
         nearest=nearest,
     )
+    refusal._shown = tuple(map(_with_reason, condensed(blockers)))
+    return refusal
+
+
+def _with_reason(finding: Finding) -> str:
+    return f"{finding} ({finding.why})" if finding.why else str(finding)
+
+
+def _only_unknowns_block(context: Context, blockers: Sequence[Finding]) -> bool:
+    if not all(each.is_open_question or each.fix == "lossy" for each in blockers):
+        return False
+    trial = retargeted(context, context.target)
+    trial.allow_lossy = trial.allow_unknown = True
+    return any(each.is_open_question for each in blockers) and _succeeds(trial)
+
+
+def _succeeds(trial: Context) -> bool:
+    try:
+        run_passes([CONVERT, RECHECK], trial)
+    except InvalidInput:  # such as an opset that the installed onnx lacks
+        return False
+    return not any(finding.blocks for finding in trial.findings)
 
 
 def _nearest(context: Context) -> str | None:
@@ -148,14 +203,10 @@ def _nearest(context: Context) -> str | None:
         timeline.measured, key=lambda release: abs(timeline.names.index(release.name) - place)
     )
     for candidate in (*by_distance, *([] if own is timeline else reversed(own.measured))):
-        if candidate.ref != target.ref:
-            trial = retargeted(context, candidate)
-            try:
-                run_passes([CONVERT, RECHECK], trial)
-            except InvalidInput:  # such as an opset that the installed onnx lacks
-                continue
-            if not any(finding.blocks for finding in trial.findings):
-                return candidate.ref
+        trial = retargeted(context, candidate)
+        trial.allow_unknown = False
+        if candidate.ref != target.ref and _succeeds(trial):
+            return candidate.ref
     return None
 
 
@@ -192,6 +243,7 @@ def _receipt(
         catalog=LogHead(size=catalog.size, root=catalog.root.hex()),
         ledger=None if own is None else LogHead(size=own.size, root=own.root.hex()),
         verification=comparison,
+        unknowns=tuple(map(_with_reason, grouped(context.unknowns))),
     )
 
 

@@ -51,10 +51,19 @@ class Context:
     graph = Key("graph", OperatorGraph)
     transformed: Key[Program] = Key("transformed", Program)  # type: ignore[type-abstract]
 
-    def __init__(self, *, source: Target | None = None, allow_lossy: bool = False) -> None:
+    def __init__(
+        self,
+        *,
+        source: Target | None = None,
+        allow_lossy: bool = False,
+        allow_unknown: bool = False,
+    ) -> None:
         self.source = source
         """The saving release, if the user named it."""
         self.allow_lossy = allow_lossy
+        self.allow_unknown = allow_unknown
+        self.unknowns: list[Finding] = []
+        """What a migration could not settle, and went on without."""
         self.findings: list[Finding] = []
         self.rewrites: list[Rewrite] = []
         self._values: dict[str, Any] = {}

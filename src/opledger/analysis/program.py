@@ -94,6 +94,8 @@ class Program(ABC):
     format: str
     """The format in words, such as `PIR version 4`."""
     root: Block
+    has_unknowns = False
+    """Whether it was migrated with `--allow-unknown`, which its stamp would otherwise hide."""
 
     @abstractmethod
     def outputs(self) -> Mapping[str, str]:

@@ -7,7 +7,7 @@ from typing import Any
 from opledger.domain.changes import Checkpoint
 from opledger.domain.coverage import Coverage, Trials, coverage_in_traits
 from opledger.domain.errors import NotFound, nearest_names
-from opledger.domain.refs import parse_ref, version_number
+from opledger.domain.refs import newest_patch, parse_ref, same_minor, version_number
 from opledger.domain.rules import Rule
 from opledger.domain.signatures import Signature
 from opledger.domain.targets import Reader, TargetProfile, own_reader
@@ -110,11 +110,10 @@ class RegistryTimeline:
         return self._releases[name]
 
     def resolve(self, ref: str) -> Target:
-        """As `release`, for any ref. 3.0 is 3.0.0, and a bare registry is its newest release."""
+        """As `release`, for any ref. A bare registry is its newest release."""
         name = parse_ref(ref).release
         if name is not None:
-            equal = (known for known in self.names if self.compare(known, name) == 0)
-            return self.release(name if name in self.names else next(equal, name))
+            return self.release(name if name in self.names else self._completed(name))
         state = self.ledger.at(ref)
         if state.release is None and ref != self.registry:
             return Target(self, ref.partition("@")[2], state)
@@ -123,6 +122,24 @@ class RegistryTimeline:
         if name in self.names:
             release.measured_on = self.release(name).measured_on
         return release
+
+    def _completed(self, name: str) -> str:
+        """1.15 is a runtime's newest measured patch. Paddle's 3.1 is 3.1.0, as it is to pip."""
+        equal = next((known for known in self.names if self.compare(known, name) == 0), None)
+        if equal and not self.release(equal).profile.reads:
+            return equal
+        patches = [known for known in self.names if same_minor(known, name)]
+        measured = [known for known in patches if self.release(known).measured_on]
+        return newest_patch(name, measured or patches) or equal or name
+
+    def stand_ins(self, name: str) -> list[Target]:
+        """For a patch that nobody measured, the measured ones of its minor, the nearest first."""
+        patches = [self.release(known) for known in self.names if same_minor(known, name)]
+        measured = [release for release in patches if release.measured_on]
+        if any(release.name == name for release in measured):
+            return []
+        earlier = [each for each in measured if (self.compare(each.name, name) or 0) <= 0]
+        return [*reversed(earlier), *measured[len(earlier) :]]
 
     def releases(self) -> list[Target]:
         return [self.release(name) for name in self.names]
@@ -166,13 +183,17 @@ class Timelines:
         self.ledger = ledger
         self._timelines: dict[str, RegistryTimeline] = {}
 
+    @cached_property
+    def registries(self) -> list[str]:
+        return self.ledger.registries()
+
     def __getitem__(self, registry: str) -> RegistryTimeline:
         if registry not in self._timelines:
             self._timelines[registry] = RegistryTimeline(self.ledger, registry)
         return self._timelines[registry]
 
     def resolve(self, ref: str) -> Target:
-        registry, known = parse_ref(ref).registry, self.ledger.registries()
+        registry, known = parse_ref(ref).registry, self.registries
         if registry not in known:
             example = "Write REGISTRY@RELEASE, as in paddle@3.0.0; `opledger releases` lists them."
             raise NotFound(

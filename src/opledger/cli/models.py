@@ -1,11 +1,9 @@
 """check, inspect, graph and migrate."""
 
 import os
-import shlex
 from collections.abc import Sequence
 from contextlib import ExitStack
 from enum import Enum
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -29,7 +27,7 @@ from opledger.cli.usage import CommandSet
 from opledger.domain.errors import MigrationRefused
 
 if TYPE_CHECKING:
-    from opledger.analysis.findings import Finding, Report
+    from opledger.analysis.findings import DefaultSettings, Finding, Report
 
 app = CommandSet()
 
@@ -106,7 +104,7 @@ def check(
         if result.error:
             report(styled("error:", "red"), result.error)
         elif format is Format.text:
-            _print_report(result, source)
+            _print_report(result)
     if format is Format.json:
         print_json([result.as_json() for result in reports])
     elif len(reports) > 1:
@@ -116,28 +114,45 @@ def check(
     raise typer.Exit(exit_status(reports))
 
 
-def _print_report(result: "Report", source: str | None) -> None:
+def _print_report(result: "Report") -> None:
     verdict = styled(result.verdict, _STYLES[result.verdict])
-    saved = f", saved by {' or '.join(result.saved_by)}" if result.saved_by else ""
+    savers = [*result.saved_by, *(["a newer release"] if result.may_be_newer else [])]
+    saved = f", saved by {' or '.join(savers)}" if savers else ""
     where = f" on {result.target} ({result.format}{saved})"
     echo_prose(result.model, ": ", verdict, where, hang=len(_INDENT))
+    _print_default_settings(result.default_settings)
     if result.verdict == "ok":
         echo(_INDENT, f"No known difference on {result.engine}.")
-    for finding in result.findings:
-        _print_finding(finding, result.target)
-    fixes = {finding.fix for finding in result.findings if finding.blocks}
-    if fixes and None not in fixes:
-        model = Path(os.path.abspath(result.model))
-        output = (
-            f"{model.stem if model.is_file() else model.name}-{result.target.partition('@')[2]}"
-        )
-        output += model.suffix if model.suffix == ".onnx" else "/"
-        words = ["opledger", "migrate", result.model, "--target", result.target, "-o", output]
-        words += ["--from", source] if source else []
-        if "lossy" in fixes:
-            echo("Fixable with some loss: ", shlex.join([*words, "--allow-lossy"]))
+    _print_findings(result.findings, result.target)
+    if result.command:
+        blocking = [finding for finding in result.findings if finding.blocks]
+        if any(finding.is_open_question for finding in blocking):
+            echo("Fixable in part: ", result.command)
+        elif any(finding.fix == "lossy" for finding in blocking):
+            echo("Fixable with some loss: ", result.command)
         else:
-            echo("Fixable without loss: ", shlex.join(words))
+            echo("Fixable without loss: ", result.command)
+
+
+def _print_default_settings(worse: "DefaultSettings | None") -> None:
+    if worse is None:
+        return
+    first, *others = worse.findings
+    more = f", and {count(len(others), 'more finding')}" if others else ""
+    outcome = "nobody knows" if worse.verdict == "unknown" else f"it {worse.verdict}"
+    lead = styled(f"With default settings {outcome}", _STYLES[worse.verdict])
+    echo_prose(_INDENT, lead, f" ({worse.target}): {first}{more}.", hang=len(_INDENT))
+    if worse.command:
+        echo(_INDENT, "Repair it for those: ", worse.command)
+    else:
+        echo(_INDENT, f"Turn oneDNN off with config.disable_mkldnn(), or check for {worse.target}.")
+
+
+def _print_findings(findings: Sequence["Finding"], target: str) -> None:
+    from opledger.analysis.advice import condensed
+
+    for finding in condensed(findings):
+        _print_finding(finding, target)
 
 
 def _print_finding(finding: "Finding", target: str) -> None:
@@ -227,6 +242,10 @@ def migrate(
     allow_lossy: Annotated[
         bool, typer.Option("--allow-lossy", help="Accept rewrites that may change the result.")
     ] = False,
+    allow_unknown: Annotated[
+        bool,
+        typer.Option("--allow-unknown", help="Make the known repairs, and list what is not known."),
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print the plan.")] = False,
     verify_with: Annotated[
         tuple[str, str] | None,
@@ -243,6 +262,18 @@ def migrate(
         str | None,
         typer.Option(
             "--inputs", metavar="FILE", help="Verify on the inputs in this .npy or .npz file."
+        ),
+    ] = None,
+    rtol: Annotated[
+        float | None,
+        typer.Option(
+            "--rtol", metavar="X", help="Verify to this relative tolerance. Default: 1e-4."
+        ),
+    ] = None,
+    atol: Annotated[
+        float | None,
+        typer.Option(
+            "--atol", metavar="X", help="Verify to this absolute tolerance. Default: 1e-5."
         ),
     ] = None,
     ledger: LedgerOption = None,
@@ -267,6 +298,9 @@ def migrate(
             verify=verify,
             verify_with=verify_with,
             inputs=inputs,
+            allow_unknown=allow_unknown,
+            rtol=rtol,
+            atol=atol,
         )
     except MigrationRefused as refusal:
         if format is Format.json:
@@ -278,15 +312,19 @@ def migrate(
     for rewrite in result.rewrites:
         echo(rewrite)
     if not result.rewrites:
-        echo(f"{model} needs no change for {result.target}.")
-    for finding in result.warnings:
-        _print_finding(finding, result.target)
+        echo(f"{model} needs no {'known ' * bool(result.unknowns)}change for {result.target}.")
+    _print_findings([*result.unknowns, *result.warnings], result.target)
+    if result.unknowns:
+        echo("The result is not known to compute the same.")
+    _print_default_settings(result.default_settings)
     if result.receipt is None:
         echo("Dry run: nothing was written, and the model was not run.")
         return
     echo(f"Wrote {output} for {result.target}. Receipt: {result.receipt_path}")
     if result.receipt.verification:
         echo(f"Ran {result.receipt.verification}.")
+        if result.receipt.verification.caveat:
+            echo("That shows little. Give real inputs with --inputs FILE.")
     else:
         option = "--verify" if result.target.startswith("onnx@") else "--verify-with"
         echo(f"The model was not run; {option} compares it before and after.")

@@ -40,6 +40,8 @@ class NodeSettings(NamedTuple):
     """Each of these must have been tried."""
     details: Settings = MappingProxyType({})
     """These only serve to tell a node that failed from those that worked."""
+    neutral: frozenset[str] = frozenset()
+    """Required settings at a value that means nothing. A target that never met one ignores it."""
 
     def with_details(self) -> Settings:
         return {**self.required, **self.details}

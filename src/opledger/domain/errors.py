@@ -76,9 +76,10 @@ class MigrationRefused(OpledgerError):
         super().__init__(message, hint)
         self.blockers = tuple(blockers)
         self.nearest = nearest
+        self._shown = self.blockers
 
     def __str__(self) -> str:
-        lines = [self.message, *(f"- {blocker}" for blocker in self.blockers), self.hint]
+        lines = [self.message, *(f"- {blocker}" for blocker in self._shown), self.hint]
         return "\n".join(line for line in lines if line)
 
 

@@ -44,9 +44,13 @@ class Comparison(Model):
         default=None, allow_inf_nan=False, description="None if there is no finite one."
     )
     problem: Text | None = Field(default=None, description="A crash, or unequal shapes.")
+    caveat: Text | None = Field(default=None, description="Why equal outputs show little.")
+    rtol: float = Field(default=1e-4, ge=0, allow_inf_nan=False, description="Relative tolerance.")
+    atol: float = Field(default=1e-5, ge=0, allow_inf_nan=False, description="Absolute tolerance.")
 
     def __str__(self) -> str:
         outcome = self.problem or f"the largest difference is {self.largest_difference or 0:.3g}"
+        outcome += f", but {self.caveat}" if self.caveat else ""
         return f"{self.before} against {self.after} on {self.inputs} inputs: {outcome}"
 
 
@@ -60,6 +64,7 @@ class Receipt(Model):
     catalog: LogHead
     ledger: LogHead | None = Field(default=None, description="The user's, before this event.")
     verification: Comparison | None = Field(default=None, description="None if it was not run.")
+    unknowns: tuple[Text, ...] = Field(default=(), description="What --allow-unknown let pass.")
 
 
 class MigrationRecorded(Record):

@@ -1,7 +1,7 @@
 """Points in history: `paddle`, `paddle@3.0.0`, `paddle@#120` and `paddle@2026-03-01`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from functools import lru_cache
@@ -83,6 +83,19 @@ def version_number(name: str) -> Version | None:
         return Version(name)
     except InvalidVersion:
         return None
+
+
+def same_minor(first: str, second: str) -> bool:
+    """Whether both are final releases of one minor version, such as 2.6.1 and 2.6."""
+    versions = [version_number(first), version_number(second)]
+    final = [each for each in versions if each and not each.is_prerelease and len(each.release) > 1]
+    return len(final) == 2 and final[0].release[:2] == final[1].release[:2]
+
+
+def newest_patch(minor: str, names: Iterable[str]) -> str | None:
+    """The newest of `names` that a name such as 1.15 stands for."""
+    patches = [name for name in names if minor.count(".") == 1 and same_minor(minor, name)]
+    return max(patches, key=Version, default=None)
 
 
 def version_order(release: Release) -> tuple[Version | None, str]:

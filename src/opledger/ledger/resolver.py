@@ -4,7 +4,7 @@ from bisect import bisect_right
 from warnings import warn
 
 from opledger.domain.errors import NotFound, OpledgerWarning, nearest_names
-from opledger.domain.refs import LOCAL, Ref, in_release_order, parse_ref
+from opledger.domain.refs import LOCAL, Ref, in_release_order, newest_patch, parse_ref
 from opledger.domain.snapshots import Release
 from opledger.ledger.catalog import open_catalog
 from opledger.ledger.journal import Journal
@@ -157,9 +157,10 @@ class Resolver:
 
     def _release(self, ref: Ref) -> Release:
         releases = self.releases(ref.registry)
-        for release in releases:
-            if release.name == ref.release:
-                return release
+        by_name = {release.name: release for release in releases}
+        name = ref.release or ""
+        if found := by_name.get(name) or by_name.get(newest_patch(name, by_name) or ""):
+            return found
         self._require_registry(ref.registry)
         hint = nearest_names(ref.release or "", (release.name for release in releases))
         raise NotFound(

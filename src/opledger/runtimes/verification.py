@@ -1,7 +1,9 @@
 """A request to run a model before and after its migration."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from opledger.analysis.comparing import Tolerance
 
 
 @dataclass(frozen=True)
@@ -10,6 +12,7 @@ class Verification:
     """The interpreters for the original and the result. None means this interpreter."""
     inputs: Path | None = None
     """A .npy or .npz file. None means seeded random inputs."""
+    tolerance: Tolerance = field(default_factory=Tolerance)
 
     @property
     def inputs_name(self) -> str:

@@ -101,6 +101,15 @@ rules:
     <<: *down-to-1
     when: [{test: grid_resizes}]
 
+  - name: embedding-of-int64
+    ops: {program: lookup_table_v2}
+    version: 1
+    after: 1.8.5
+    since: 2.6.2
+    direction: up
+    effect: same
+    summary: int64 indices, the only ones that Paddle 1.8 takes, look up the same rows
+
   - name: embedding-of-int32
     ops: {program: lookup_table_v2}
     summary: Paddle 1.8 only looks up int64 indices

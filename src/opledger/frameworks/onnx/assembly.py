@@ -19,7 +19,7 @@ from opledger.frameworks.onnx.formats.protos import walk as nodes_within
 from opledger.frameworks.onnx.formats.reader import importers, opsets
 from opledger.frameworks.onnx.inference import control_flow
 from opledger.frameworks.onnx.inference.scope import Scope
-from opledger.frameworks.onnx.program import OnnxProgram
+from opledger.frameworks.onnx.program import UNKNOWNS_KEY, OnnxProgram
 from opledger.frameworks.onnx.walk import ModelWalk
 
 
@@ -52,6 +52,9 @@ def assemble(walk: ModelWalk) -> tuple[OnnxProgram, list[Rewrite]]:
     if source.ir_version != ir_version:
         rewrites.append(Rewrite(action=f"declare IR version {ir_version}, not {source.ir_version}"))
         result.ir_version = ir_version
+
+    if walk.unknowns and not program.has_unknowns:
+        result.metadata_props.add(key=UNKNOWNS_KEY, value="true")
 
     needed, feature = max(validity.ir_needed(result), validity.ir_needed_by_inputs(source))
     if needed > readable and not walk.blockers:

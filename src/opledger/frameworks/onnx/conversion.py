@@ -51,7 +51,12 @@ def own_opset(program: OnnxProgram, history: History) -> Opset:
 
 
 def convert(
-    program: OnnxProgram, history: History, target: Target, job: Job, allow_lossy: bool = False
+    program: OnnxProgram,
+    history: History,
+    target: Target,
+    job: Job,
+    allow_lossy: bool = False,
+    allow_unknown: bool = False,
 ) -> Conversion:
     limits = Opset.of(target)
     if job != "migrate":
@@ -61,10 +66,10 @@ def convert(
         return Conversion(program, findings)
     if not limits.is_runtime:
         _require_installed(limits.number)
-    walk = ModelWalk(program, history, target, not limits.is_runtime, allow_lossy)
+    walk = ModelWalk(program, history, target, not limits.is_runtime, allow_lossy, allow_unknown)
     result, rewrites = assemble(walk)
     warnings = [finding for finding in walk.findings if not finding.blocks]
-    return Conversion(result, [*walk.blockers, *warnings], rewrites)
+    return Conversion(result, [*walk.blockers, *warnings], rewrites, walk.unknowns)
 
 
 def _findings(program: OnnxProgram, history: History, target: Target) -> Iterator[Finding]:

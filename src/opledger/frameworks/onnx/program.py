@@ -20,6 +20,7 @@ from opledger.frameworks.onnx.formats.protos import (
 from opledger.frameworks.onnx.formats.reader import OnnxModel, opsets
 from opledger.frameworks.onnx.functions import LocalFunctions, Names, expand
 
+UNKNOWNS_KEY = "opledger_allow_unknown"
 _NUMPY_NAMES = {"float": "float32", "double": "float64"}
 
 
@@ -28,6 +29,7 @@ class OnnxProgram(Program):
 
     def __init__(self, model: OnnxModel) -> None:
         self.model = model
+        self.has_unknowns = any(each.key == UNKNOWNS_KEY for each in model.proto.metadata_props)
         self.opsets = opsets(model.proto)
         self.functions = LocalFunctions(model.proto, str(model.path))
         self.dry_runs: dict[str | None, Any] = {}

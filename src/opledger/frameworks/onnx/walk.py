@@ -48,8 +48,10 @@ class ModelWalk:
     upgrade: bool = False
     """Whether to raise an older default opset to the target's. Other domains are only lowered."""
     allow_lossy: bool = False
+    allow_unknown: bool = False
     findings: list[Finding] = field(default_factory=list)
     blockers: list[Finding] = field(default_factory=list)
+    unknowns: list[Finding] = field(default_factory=list)
     rewrites: list[Rewrite] = field(default_factory=list)
     is_cosmetic: bool = True
     """Whether every node would have meant the same without its edits."""
@@ -59,7 +61,9 @@ class ModelWalk:
     def __post_init__(self) -> None:
         source = self.program.model.proto
         self.limits = Opset.of(self.target)
-        self.converter = Converter(self.target, allow_lossy=self.allow_lossy)
+        self.converter = Converter(
+            self.target, allow_lossy=self.allow_lossy, allow_unknown=self.allow_unknown
+        )
         self.routes = OnnxRoutes(self.history, self.target, self.limits)
         self.names = Names(source)
         self.used = {name for node in all_nodes(source) for name in node.input}
@@ -82,6 +86,7 @@ class ModelWalk:
     def record(self, outcome: Outcome) -> None:
         self.findings += outcome.findings
         self.blockers += outcome.blockers
+        self.unknowns += outcome.unknowns
         self.rewrites += outcome.rewrites
         self.is_cosmetic &= outcome.is_cosmetic
 
@@ -158,6 +163,7 @@ class Stream:
                 result.report(finding)
             if result and id is None:
                 result.require_success()
+                self.walk.unknowns += [replace(each, nodes=()) for each in result.unknowns]
                 self.walk.rewrites += [rewrite for rewrite in result.rewrites if rewrite.lossy]
             elif result:
                 self.walk.record(result)

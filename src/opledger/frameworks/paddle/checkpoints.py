@@ -17,7 +17,7 @@ def changes_between(
     names = names_of(op, dialect)
     for source in origin.candidates:
         down = (target.timeline.compare(source.name, target.name) or 0) > 0
-        between = _undone if down else _added
+        between = undone if down else _added
         steps = [step for name in names for step in between(name, stamp, source, target)]
         yield from declared_changes(op, steps, "down" if down else "up")
         if stamp and source.measured_on and _is_beyond_every_release(op, stamp, source):
@@ -34,7 +34,7 @@ def _added(op: str, stamp: int | None, source: Target, target: Target) -> list[C
     return _lacking(target.history(op), known.history(op) if known else [])
 
 
-def _undone(op: str, stamp: int | None, source: Target, target: Target) -> list[Checkpoint]:
+def undone(op: str, stamp: int | None, source: Target, target: Target) -> list[Checkpoint]:
     if source.state:
         return _lacking(source.history(op), target.history(op))
     above = source.timeline.neighbours(source.name)[1]

@@ -14,17 +14,12 @@ from opledger.frameworks.paddle.routes import Loader, PaddleRoutes
 
 
 def convert(
-    program: PaddleProgram,
-    graph: OperatorGraph,
-    origin: Origin,
-    target: Target,
-    job: Job,
-    allow_lossy: bool = False,
+    program: PaddleProgram, graph: OperatorGraph, origin: Origin, converter: Converter, job: Job
 ) -> Conversion:
+    target = converter.target
     loader = Loader.of(target, origin)
     if not _reads_format(loader, program):
         return Conversion(program, [_wrong_format(target)])
-    converter = Converter(target, allow_lossy=allow_lossy)
     routes = PaddleRoutes(program, graph, origin, loader)
     # Conditions look at neighbouring nodes, so all are asked before any node is edited.
     assessed = {
@@ -46,13 +41,21 @@ def convert(
         return Conversion(program, with_true_fixes(findings, blockers))
     # Once the result bears the target's stamp, checking it would no longer show these.
     warnings = [found for found in findings if not found.blocks]
-    if blockers := [*(found for found in about_model if found.blocks), *blockers]:
-        return Conversion(program, [*warnings, *blockers])
+    unknowns = [unknown for outcome in outcomes for unknown in outcome.unknowns]
+    for found in about_model:
+        if found.blocks:
+            (unknowns if converter.allow_unknown and found.is_open_question else blockers).append(
+                found
+            )
     rewrites = [rewrite for outcome in outcomes for rewrite in outcome.rewrites]
+    if blockers or (unknowns and not rewrites):
+        return Conversion(program, [*warnings, *blockers], unknowns=unknowns)
     if loader.is_paddle:
+        edited.has_unknowns |= bool(unknowns) or not target.measured_on
         rewrites.append(Rewrite(action=edited.stamp(loader.release)))
     # Read back, so that what is checked again is what will be written.
-    return Conversion(type(edited)(edited.serialise(), "the migrated program"), warnings, rewrites)
+    result = type(edited)(edited.serialise(), "the migrated program")
+    return Conversion(result, warnings, rewrites, unknowns)
 
 
 def _edit(

@@ -18,6 +18,7 @@ _ORIGIN = Key("paddle.origin", Origin)
 class Paddle(Framework):
     registry = "paddle"
     suffixes = (".pdmodel", ".json")
+    default_settings = "paddle-onednn"
 
     def recognises(self, head: bytes) -> bool:
         return reader.is_program_desc(head) or reader.is_pir(head)
@@ -40,17 +41,25 @@ class Paddle(Framework):
     def saved_by(self, context: Context) -> Sequence[str]:
         if context.source:
             warn_if_contradicted(_paddle(context.program), context.source)
-        return [point.name for point in self._origin(context).candidates]
+        return self._origin(context).names
+
+    def may_be_newer(self, context: Context) -> bool:
+        origin = self._origin(context)
+        return origin.is_inferred and origin.timeline.names[-1] in origin.names
 
     def describe(self, context: Context) -> Mapping[str, Any]:
         inputs = _paddle(context.program).inputs()
         return {"inputs": [f"{name}: {dtype}{list(shape or ())}" for name, dtype, shape in inputs]}
 
     def convert(self, context: Context, job: Job) -> Conversion:
+        from opledger.analysis.converter import Converter
         from opledger.frameworks.paddle.conversion import convert
 
         program, origin = _paddle(context.program), self._origin(context)
-        return convert(program, context.graph, origin, context.target, job, context.allow_lossy)
+        converter = Converter(
+            context.target, allow_lossy=context.allow_lossy, allow_unknown=context.allow_unknown
+        )
+        return convert(program, context.graph, origin, converter, job)
 
     def output_files(self, context: Context, output: Path) -> OutputFiles:
         from opledger.frameworks.paddle.files import files_for

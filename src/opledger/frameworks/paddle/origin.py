@@ -22,6 +22,12 @@ class Origin:
     """Those with signatures stand for themselves; their neighbours stand in for the others."""
     is_inferred: bool = False
     """The file names no release, so one that the ledger lacks may have saved it."""
+    patch: str | None = None
+    """The release that saved it, if nobody measured that and the candidates stand in for it."""
+
+    @property
+    def names(self) -> list[str]:
+        return [self.patch] if self.patch else [release.name for release in self.candidates]
 
     @property
     def is_bracketed(self) -> bool:
@@ -45,19 +51,30 @@ class Origin:
             messages = [f"no release in the ledger is known to save {program.format}"]
             if program.dialect != PIR:
                 messages = ["it does not say which release saved it, or its end is cut off"]
+        hint = FROM_HINT if self.is_inferred or not self.candidates else None
         for message in messages:
-            yield Finding("unknown", "unknown-source", message, basis="release", hint=FROM_HINT)
+            yield Finding("unknown", "unknown-source", message, basis="release", hint=hint)
+        if self.patch:
+            others = " or ".join(release.name for release in self.candidates)
+            message = (
+                f"nobody has measured {self.patch}, which saved it, so it is taken for {others}"
+            )
+            yield Finding("warning", "unmeasured-patch", message, basis="release")
 
 
 def origin_of(program: PaddleProgram, timeline: RegistryTimeline, named: Target | None) -> Origin:
     candidates = [named] if named else _candidates(program, timeline)
+    is_inferred = bool(candidates) and not named
+    is_inferred &= all(release.name != program.release for release in candidates)
+    patch = None
+    if len(candidates) == 1 and (stand_ins := timeline.stand_ins(candidates[0].name)):
+        patch, candidates = candidates[0].name, stand_ins
     described_by: list[Target] = []
     for release in candidates:
         own = program.dialect in release.dialects
         around = [release] if own else reversed(timeline.neighbours(release.name))
         described_by += [other for other in around if other and other not in described_by]
-    is_inferred = not named and all(release.name != program.release for release in candidates)
-    return Origin(timeline, candidates, described_by, is_inferred and bool(candidates))
+    return Origin(timeline, candidates, described_by, is_inferred, patch)
 
 
 def warn_if_contradicted(program: PaddleProgram, named: Target) -> None:

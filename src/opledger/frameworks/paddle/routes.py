@@ -20,7 +20,7 @@ from opledger.frameworks.paddle.edit import PaddleEdit
 from opledger.frameworks.paddle.formats.model import PaddleProgram, names_of
 from opledger.frameworks.paddle.origin import Origin
 from opledger.frameworks.paddle.rewrites import REWRITES, TESTS
-from opledger.frameworks.paddle.settings import settings_of
+from opledger.frameworks.paddle.settings import neutral_attributes, settings_of
 from opledger.frameworks.paddle.signatures.operator import SignatureCheck
 
 _CUSTOM = Finding(
@@ -114,7 +114,8 @@ class PaddleRoute(Route):
     routes: PaddleRoutes = field(kw_only=True)
 
     def settings(self, edit: NodeView) -> NodeSettings:
-        return settings_of(edit.node, self.routes.weights)
+        settings = settings_of(edit.node, self.routes.weights)
+        return settings._replace(neutral=neutral_attributes(edit))
 
     def added_nodes(self, edit: PaddleEdit) -> Iterator[tuple[Route, PaddleEdit]]:
         for node in edit.result():

@@ -5,6 +5,7 @@ import math
 from collections.abc import Container
 from typing import Any
 
+from opledger.analysis.node_view import NodeView, same_value
 from opledger.analysis.program import Attr, Node
 from opledger.domain.coverage import NodeSettings, Setting
 
@@ -19,6 +20,21 @@ def settings_of(node: Node, weights: Container[str]) -> NodeSettings:
     if node.op in ("feed", "fetch"):
         return NodeSettings({})
     return NodeSettings(_required(node, weights), _details(node))
+
+
+def neutral_attributes(view: NodeView) -> frozenset[str]:
+    """Those that the view's target no longer reads, and that have the saving release's default."""
+    node = view.node
+    current = view.target.signature(node.op, node.dialect)
+    read = {attr.name for attr in current.attrs if not attr.extra} if current else node.attrs
+    saved = (release.signature(node.op, node.dialect) for release in view.sources)
+    return frozenset(
+        attr.name
+        for signature in filter(None, saved)
+        for attr in signature.attrs
+        if attr.default and attr.name in node.attrs and attr.name not in read
+        if same_value(node.attrs[attr.name], attr.default.to_python())
+    )
 
 
 def _required(node: Node, weights: Container[str]) -> dict[str, Setting]:

@@ -37,7 +37,7 @@ def compare(context: Context, result: Path, request: Verification) -> Comparison
             if not before.error:
                 break
         after = run(pythons[1], result, inputs)
-    return compare_runs(before, after, request.inputs_name)
+    return compare_runs(before, after, request.inputs_name, request.tolerance)
 
 
 def run(python: str, model: Path, inputs: Path) -> Run:

@@ -14,6 +14,7 @@ from opledger.analysis.program import Tensor
 from opledger.domain.errors import InvalidInput, OpledgerWarning
 from opledger.domain.receipts import Comparison
 from opledger.frameworks.paddle.formats.model import PaddleProgram
+from opledger.frameworks.paddle.framework import Paddle
 from opledger.frameworks.paddle.weights import combined_file
 from opledger.runtimes.launcher import launch
 from opledger.runtimes.verification import Verification
@@ -32,17 +33,28 @@ def compare(context: Context, result: Path, request: Verification) -> Comparison
     assert isinstance(context.program, PaddleProgram)
     inputs = context.program.inputs()
     before = run(request.pythons[0], context.paths.program, inputs, request.inputs)
-    after = run(request.pythons[1], result, inputs, request.inputs)
-    if after.error is None and after.engine != str(context.target):
-        message = f"the result was run on {after.engine}, not on {context.target}"
-        if before.engine == str(context.target):
+    target = context.target
+    with_defaults = target.timeline.registry == Paddle.default_settings
+    after = run(request.pythons[1], result, inputs, request.inputs, with_defaults)
+    if after.error is None and after.engine != str(target):
+        message = f"the result was run on {after.engine}, not on {target}"
+        if before.engine.split()[-1] == target.name:
             message += "\nGive --verify-with the source's Python first, then the target's."
         warnings.warn(message, OpledgerWarning, stacklevel=2)
-    return compare_runs(before, after, request.inputs_name)
+    return compare_runs(before, after, request.inputs_name, request.tolerance)
 
 
-def run(python: str, program: Path, inputs: Sequence[Tensor], given: Path | None) -> Run:
-    """Feed the arrays in the file `given`, or else seeded ones shaped like `inputs`."""
+def run(
+    python: str,
+    program: Path,
+    inputs: Sequence[Tensor],
+    given: Path | None,
+    with_defaults: bool = False,
+) -> Run:
+    """Feed the arrays in the file `given`, or else seeded ones shaped like `inputs`.
+
+    oneDNN is off, unless `with_defaults` leaves the Predictor as it comes.
+    """
     program, weights = program.absolute(), combined_file(program.absolute())
     # Paddle 1.x can keep each weight in a file of its own, and then wants only the folder.
     model = [program, weights or ""] if weights or program.suffix else [program.parent]
@@ -50,6 +62,7 @@ def run(python: str, program: Path, inputs: Sequence[Tensor], given: Path | None
         "model": list(map(str, model)),
         "inputs": [(name, dtype or "float32", shape) for name, dtype, shape in inputs],
         "given": given and str(given.absolute()),
+        "with_defaults": with_defaults,
     }
     with tempfile.TemporaryDirectory(prefix="opledger-") as name:
         folder = Path(name)
@@ -59,11 +72,12 @@ def run(python: str, program: Path, inputs: Sequence[Tensor], given: Path | None
             result: dict[str, Any] = json.loads((folder / "result.json").read_bytes())
         except (OSError, ValueError):
             result = {}
-        engine = f"paddle {result['version']}" if "version" in result else python
+        registry = Paddle.default_settings if with_defaults else Paddle.registry
+        engine = f"{registry} {result['version']}" if "version" in result else python
         if "outputs" not in result:
             return Run(engine, error=result.get("error") or ended.failure)
         outputs = [
             Output(tuple(shape), array(code, (folder / str(index)).read_bytes()))
             for index, (shape, code) in enumerate(result["outputs"])
         ]
-        return Run(engine, outputs)
+        return Run(engine, outputs, varies=result.get("varies"))

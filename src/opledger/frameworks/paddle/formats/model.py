@@ -11,6 +11,8 @@ from opledger.analysis.target import Target
 from opledger.domain.values import round_float32
 
 PROGRAM, PIR = "program", "pir"
+UNKNOWNS_KEY = "opledger_allow_unknown"
+"""Stamped on a file that `has_unknowns`. Paddle ignores it."""
 FLOATS = ("float16", "bfloat16", "float32", "float64")
 _LONGEST_FILLED = 8
 

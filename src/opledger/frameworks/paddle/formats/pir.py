@@ -10,6 +10,7 @@ from opledger.domain.base import abridged
 from opledger.domain.errors import InvalidInput
 from opledger.frameworks.paddle.formats.model import (
     PIR,
+    UNKNOWNS_KEY,
     PaddleProgram,
     as_dtype,
     filled_with,
@@ -39,7 +40,7 @@ _DTYPES = {
 _DTYPE_TAGS = {dtype: tag for tag, dtype in _DTYPES.items()}
 _OVERWRITTEN_PORT = {"assign_out_": 1, "where_": 1}
 """Any other in-place operator changes its first input."""
-_NON_FINITE = {"NaN": math.nan, "INF": math.inf, "-INF": -math.inf}
+_NON_FINITE = {"NaN": math.nan, "NAN": math.nan, "INF": math.inf, "-INF": -math.inf}
 _IN_WORDS = {
     int: "an integer", float: "a number", str: "a string", bool: "true or false", list: "a list",
 }  # fmt: skip
@@ -58,11 +59,13 @@ class Pir(PaddleProgram):
         super().__init__(data, what)
         self._json = _parse(data, what)
         self._count = self._last_value = 0
+        self._mentions_nan = b'"NaN"' in data
         self._types: dict[str, Any] = {}
         try:
             header = self._json["base_code"]
             self.version: int = _expect(header["version"], int)
             self.release = _expect(header.get(RELEASE_KEY, ""), str) or None
+            self.has_unknowns = UNKNOWNS_KEY in header
             (region,) = self._json["program"]["regions"]
             (root,) = region["blocks"]
             self.root = self._block(root, None, 0)
@@ -162,9 +165,16 @@ class Pir(PaddleProgram):
         type = {"#": "0.t_vec", "D": [self._types[item.name] for item in items]}
         return block.tensors[self._declare(block, self._last_value + 1, type)]
 
+    def misspells_nan(self, node: Node) -> bool:
+        """Whether a saved attribute has the spelling that Paddle writes and cannot read."""
+        saved = node.raw["A"] if self._mentions_nan and node.raw and node.attrs else ()
+        return any(_misspells_nan(item["AT"]) for item in saved)
+
     def stamp(self, target: Target) -> str:
         version = target.own_reader.format_version
         self._json["base_code"].update({"version": version, RELEASE_KEY: target.name})
+        if self.has_unknowns:
+            self._json["base_code"][UNKNOWNS_KEY] = True
         return f"stamp as saved by {target}, in PIR version {version}"
 
     def serialise(self) -> bytes:
@@ -184,7 +194,9 @@ class Pir(PaddleProgram):
         saved = {item["N"]: item for item in op["A"]}
         op["A"] = [
             saved[name]
-            if name in saved and repr(_decode(saved[name]["AT"])) == repr(attr)
+            if name in saved
+            and repr(_decode(saved[name]["AT"])) == repr(attr)
+            and not _misspells_nan(saved[name]["AT"])
             else {**saved.get(name, {}), "AT": encode_attr(attr, f"{node.op}.{name}"), "N": name}
             for name, attr in node.attrs.items()
         ]
@@ -255,6 +267,10 @@ def encode_type(dtype: str | None, shape: tuple[int, ...] | None) -> dict[str, A
     return {"#": "0.t_dtensor", "D": [{"#": _DTYPE_TAGS[dtype]}, [*shape], "NCHW", [], 0]}
 
 
+def _misspells_nan(raw: dict[str, Any]) -> bool:
+    return any(map(_misspells_nan, raw["D"])) if raw["#"] == "0.a_array" else raw.get("VD") == "NaN"
+
+
 def _decode(raw: dict[str, Any]) -> Attr:
     tag = _expect(raw["#"], str)
     if tag == "0.a_array":
@@ -283,5 +299,5 @@ def encode_attr(attr: Attr, what: str) -> dict[str, Any]:
     if type not in _TAGS or value is None:
         raise InvalidInput(f"{what}: a PIR program cannot hold this {type}")
     if isinstance(value, float) and not math.isfinite(value):
-        return {"#": _TAGS[type], "VD": "NaN" if value != value else "INF" if value > 0 else "-INF"}
+        return {"#": _TAGS[type], "VD": "NAN" if value != value else "INF" if value > 0 else "-INF"}
     return {"#": _TAGS[type], "D": list(value) if isinstance(value, tuple) else value}

@@ -8,6 +8,7 @@ from opledger.domain.errors import InvalidInput
 from opledger.domain.refs import version_number
 from opledger.frameworks.paddle.formats.model import (
     PROGRAM,
+    UNKNOWNS_KEY,
     PaddleProgram,
     as_dtype,
     filled_with,
@@ -51,6 +52,7 @@ class ProgramDesc(PaddleProgram):
             f"{number // 10**6}.{number // 1000 % 1000}.{number % 1000}" if number > 0 else None
         )
         stamps = {str(item.op): item.version.number for item in self._proto.stamps.items}
+        self.has_unknowns = stamps.pop(UNKNOWNS_KEY, None) is not None
         self.stamps = stamps or None
         self._read_blocks: set[int] = set()
         self._fresh = 0
@@ -151,6 +153,7 @@ class ProgramDesc(PaddleProgram):
             for op in sorted({node.op for node in self.nodes()})
             if self.stamps and op in self.stamps and op not in target.state
         }
+        custom |= {UNKNOWNS_KEY: 1} if self.has_unknowns else {}
         self._proto.ClearField("stamps")
         for op, number in {**target.state.version_map(), **custom}.items():
             self._proto.stamps.items.add(op=op).version.number = number

@@ -73,11 +73,7 @@ class AttributeCheck:
         self.patches = (
             _patches([target], self.op, program.version) if isinstance(program, Pir) else {}
         )
-        self.unreadable = {
-            type
-            for type, first in _FIRST_READER.items()
-            if not self.is_pir and (target.timeline.compare(target.name, first) or 0) < 0
-        }
+        self.unreadable = set() if self.is_pir else unreadable_types(target)
         self.needed = [
             attr
             for attr in signature.attrs
@@ -91,6 +87,10 @@ class AttributeCheck:
             yield from literal_mismatches(
                 view.node, stamp, self.signature, self.target, self.unreadable
             )
+        if isinstance(self.program, Pir) and self.program.misspells_nan(view.node):
+            message = "it holds a NaN, which Paddle writes as NaN and reads only as NAN"
+            finding = Finding("fails", "attribute-format", message, says="key 'D' not found")
+            yield Repair.of(finding, "spell NaN as Paddle reads it", _write_again)
         for name, attr in attrs.items():
             declared = self.declared.get(name)
             if self.is_literal and name in VALUE_LISTS:
@@ -260,6 +260,17 @@ class AttributeCheck:
             if patch.action == "add_attr" and (name in self.declared or name in self.earlier):
                 neutral[name] = patch.value
         return neutral
+
+
+def _write_again(edit: PaddleEdit) -> None:
+    edit.node.edited = True
+
+
+def unreadable_types(release: Target) -> set[str]:
+    compare = release.timeline.compare
+    return {
+        type for type, first in _FIRST_READER.items() if (compare(release.name, first) or 0) < 0
+    }
 
 
 def _unwritable(kind: str, name: str) -> Finding:

@@ -12,10 +12,11 @@ from opledger.analysis.target import Target
 from opledger.domain.signatures import Port
 from opledger.domain.targets import Traits
 from opledger.frameworks.paddle.edit import PaddleEdit
-from opledger.frameworks.paddle.formats.model import PIR, PaddleProgram, plain
+from opledger.frameworks.paddle.formats.model import PIR, PROGRAM, PaddleProgram, plain
 from opledger.frameworks.paddle.origin import Origin
 from opledger.frameworks.paddle.signatures.attributes import AttributeCheck
 from opledger.frameworks.paddle.signatures.explanations import changed_in
+from opledger.frameworks.paddle.signatures.unmeasured import HistoryCheck
 
 _SIDES: tuple[Side, Side] = ("inputs", "outputs")
 
@@ -34,6 +35,10 @@ class SignatureCheck:
         self._traits = Traits.of(self.signature)
         self._dtypes = self._traits.cpu_dtypes
         self._earlier_dtypes = {d for known in self.earlier for d in Traits.of(known).cpu_dtypes}
+        self._history = None
+        if self.dialect == PROGRAM and PROGRAM not in target.dialects:
+            stamp = None if program.stamps is None else program.stamps.get(op, 0)
+            self._history = HistoryCheck(op, stamp, origin, target)
         self._whys: dict[str | None, str] = {}
 
     @cached_property
@@ -49,6 +54,8 @@ class SignatureCheck:
         return self.dialect in self.target.dialects and self.op != "builtin.parameter"
 
     def mismatches(self, view: NodeView) -> list[Mismatch]:
+        if self._history:
+            return list(self._history.findings(view))
         return [
             replace(each, finding=self._dated(each.finding))
             if isinstance(each, Repair)
