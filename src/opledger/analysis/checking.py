@@ -1,4 +1,4 @@
-"""Will this model compute the same on that target?"""
+"""The passes of `check` and `inspect`, and the set-up that `migrate` shares with them."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence

@@ -55,11 +55,13 @@ class Outcome:
     is_cosmetic: bool = True
     """Whether the node would have meant the same without the edits."""
     followed: list[tuple[Step, ...]] = field(default_factory=list)
+    """The steps of each rule that was run, so that nodes which they add do not run them again."""
     failure: CannotRewrite | None = None
     """Why an edit gave up. It may have left the node half edited, so nothing more is asked."""
 
     @property
     def is_stuck(self) -> bool:
+        """Whether it has a blocker that even --allow-lossy would not remove."""
         return any(blocker.fix is None for blocker in self.blockers)
 
     def report(self, finding: Finding, blocks: bool = True) -> None:
@@ -101,7 +103,7 @@ class Converter:
         return self._plans[route]
 
     def assess(self, route: Route, view: NodeView) -> Assessment:
-        """What would go wrong with the node as it is, on a route of one transition."""
+        """Find what is wrong with the node, without editing it. The route has one transition."""
         (stage,) = self.stages(route)
         answers = {selected.rule.name: view.meets(selected.rule) for selected in stage.rules}
         ruled = (rule_finding(s, answers[s.rule.name], stage.transition.kind) for s in stage.rules)

@@ -1,4 +1,4 @@
-"""What a framework supplies, so that the drivers can check and migrate its models."""
+"""What a framework supplies, so that its models can be checked and migrated."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,8 @@ from opledger.analysis.program import Program
 from opledger.domain.receipts import Rewrite
 
 Job = Literal["verdict", "check", "migrate"]
-"""`verdict` may leave out warnings, and promise fixes that it has not tried."""
+"""`migrate` returns the edited model. `check` tries the edits and discards them. `verdict` is a
+quicker `check`, which may leave out warnings and promise fixes that it has not tried."""
 
 
 @dataclass
@@ -74,7 +75,7 @@ class Framework(ABC):
     def convert(self, context: Context, job: Job) -> Conversion:
         """Take `context.program` to a target that has data. The program itself is not edited.
 
-        One finding a node will do: the driver groups them and traces them to the outputs.
+        One finding a node will do: the caller groups them and traces them to the outputs.
         """
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""Write a model that computes the same on the target, or write nothing."""
+"""The passes of `migrate`, and its output: a model that computes the same, or nothing."""
 
 import os
 from collections import Counter

@@ -14,6 +14,8 @@ _KNOWN_BY_RULES = "it is a custom operator, known only by its rules; load its li
 
 @dataclass(frozen=True)
 class Stage:
+    """One transition of a route, with the rules that apply to it."""
+
     transition: Transition
     rules: Sequence[SelectedRule]
     findings: Sequence[Finding]

@@ -30,7 +30,7 @@ class Repair:
     def of(
         cls, finding: Finding, action: str, apply: Callable[[Any], object], loss: str | None = None
     ) -> "Repair":
-        """`loss` says how the edit may change the result."""
+        """Any `loss` marks the repair as lossy. Its text is not shown."""
         return cls(replace(finding, fix="lossy" if loss else "lossless"), action, apply)
 
 
@@ -89,6 +89,8 @@ class Transition:
 
 @dataclass(eq=False)
 class Route:
+    """The transitions that take one operator from its source to the target."""
+
     names: Sequence[str]
     """The operator's name, and any other whose rules it shares."""
     dialect: str

@@ -1,4 +1,4 @@
-"""A migrated model appears whole or not at all, and never in place of its input."""
+"""Writes a migrated model's files whole or not at all, and never over its input."""
 
 import hashlib
 import io

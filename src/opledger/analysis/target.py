@@ -96,6 +96,8 @@ class Target:
 
 
 class RegistryTimeline:
+    """One registry's releases, in order, and its rules."""
+
     def __init__(self, ledger: Ledger, registry: str) -> None:
         self.ledger = ledger
         self.registry = registry

@@ -155,6 +155,8 @@ class OnnxEdit(NodeEdit):
 
 @dataclass(frozen=True)
 class Builder:
+    """Adds the nodes of a rewrite, written as one opset has them."""
+
     edit: OnnxEdit
     opset: int
 

@@ -1,4 +1,4 @@
-"""ONNX, as the shared drivers see it. The onnx package is imported only once a model is read."""
+"""ONNX's implementation of Framework. The onnx package is imported only once a model is read."""
 
 import re
 from collections.abc import Mapping, Sequence

@@ -26,7 +26,7 @@ class OperatorVersion:
 
 @dataclass(frozen=True)
 class Opset:
-    """What a target reads. `number` is its newest opset of the default domain."""
+    """The newest opsets and IR version that a target reads. `number` is the default domain's."""
 
     number: int
     ir_version: int
@@ -44,6 +44,8 @@ class Opset:
 
 
 class History:
+    """ONNX's opsets, and each operator's versions, as the ledger has them."""
+
     def __init__(self, timeline: RegistryTimeline) -> None:
         self.timeline = timeline
         releases = (release for release in timeline.releases() if release.own_reader.opsets)

@@ -39,7 +39,7 @@ class OnnxRoute(Route):
 
 @dataclass
 class OnnxRoutes:
-    """For one model and one target."""
+    """Makes the routes for one model and one target."""
 
     history: History
     target: Target
@@ -151,6 +151,8 @@ class _Unchanged(Transition):
 
 @dataclass
 class _Arrival(Transition):
+    """The last transition: checks that the node is valid in the goal opset, and has a kernel."""
+
     route: OnnxRoute
     end: OperatorVersion
     opset: int

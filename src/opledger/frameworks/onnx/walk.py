@@ -40,7 +40,10 @@ _NO_GRAPH = OperatorGraph()
 
 @dataclass
 class ModelWalk:
-    """Local functions are inlined, since their types and attributes are only known at each call."""
+    """A copy of the model with its nodes converted. Constructing it does the conversion.
+
+    Local functions are inlined, since their types and attributes are only known at each call.
+    """
 
     program: OnnxProgram
     history: History
@@ -104,7 +107,7 @@ class ModelWalk:
 
 @dataclass(frozen=True)
 class Stream:
-    """Converted nodes, on their way into one graph."""
+    """The Sink of one graph: converts each node that it receives, and collects the results."""
 
     walk: ModelWalk
     scope: Scope
@@ -122,6 +125,7 @@ class Stream:
 
     @property
     def target(self) -> int:
+        """The result's opset of the default domain."""
         return self.walk.goals.get(DEFAULT_DOMAIN, self.walk.limits.number)
 
     def fresh(self, hint: str) -> str:

@@ -32,6 +32,8 @@ _ANY_PLACE, _CPU = Attr("place", (0, 0, "")), Attr("place", (1, 0, ""))
 
 @dataclass
 class PaddleEdit(NodeEdit):
+    """A node's edit that can also add nodes around it, or replace it."""
+
     program: PaddleProgram
     before: list[Node] = field(default_factory=list)
     after: list[Node] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Paddle, as the check and migrate drivers see it."""
+"""Paddle's implementation of Framework."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

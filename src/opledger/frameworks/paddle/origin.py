@@ -16,6 +16,8 @@ FROM_HINT = "Name the saving release with --from paddle@RELEASE."
 
 @dataclass(frozen=True)
 class Origin:
+    """The releases that may have saved a model, and those whose signatures describe it."""
+
     timeline: RegistryTimeline
     candidates: Sequence[Target]
     described_by: Sequence[Target]

@@ -56,7 +56,7 @@ class Loader:
 
 
 class PaddleRoutes:
-    """For one program and one target."""
+    """Makes the routes and edits for one program and one target."""
 
     def __init__(
         self, program: PaddleProgram, graph: OperatorGraph, origin: Origin, loader: Loader
@@ -72,7 +72,7 @@ class PaddleRoutes:
         )
 
     def route(self, op: str, *, added: bool = False, is_new: bool = False) -> "PaddleRoute":
-        """A node that a rule renamed is `added`, but still has the source's attributes."""
+        """`added` is for a node that a rule renamed or made, and `is_new` for one that it made."""
         if (op, added, is_new) not in self._routes:
             self._routes[op, added, is_new] = self._route(op, added, is_new)
         return self._routes[op, added, is_new]

@@ -63,13 +63,13 @@ def static_shape(tensor: Tensor | None) -> tuple[int, ...] | None:
     return tensor.shape
 
 
-def is_before(point: Target, release: str) -> bool:
-    return (point.timeline.compare(point.name, release) or 0) < 0
+def is_before(target: Target, release: str) -> bool:
+    return (target.timeline.compare(target.name, release) or 0) < 0
 
 
 def saved_between(view: NodeView, first: str, end: str) -> bool:
     """Whether the saving release is `first` or later, and before `end`."""
-    answers = {is_before(point, end) and not is_before(point, first) for point in view.sources}
+    answers = {is_before(source, end) and not is_before(source, first) for source in view.sources}
     if len(answers) != 1:
         raise CannotRewrite("the rewrite depends on the saving release, which is not known")
     return answers.pop()
