@@ -48,7 +48,7 @@ def test_verify_prints_the_size_and_root(sample, cli):
         ("UPDATE commits SET time = '2001'", "table commits"),
         ("DELETE FROM retractions", "table retractions"),
         ("DELETE FROM records", "table records"),
-        ("INSERT INTO search (rowid, text) VALUES (1, 'planted')", "table search"),
+        ("INSERT INTO search_words VALUES (0, 'planted', x'0000')", "table search"),
     ],
 )
 def test_tampering_is_caught_and_named(sample, cli, script, fault):

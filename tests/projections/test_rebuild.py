@@ -20,8 +20,7 @@ def answers(ledger):
     "sql",
     [
         *(f"DROP TABLE {table}" for table in tables.TABLES),
-        "DROP TABLE search",
-        "DROP TABLE search_data",
+        "DROP TABLE search_words",
         "DROP TABLE tree_head",
         "DELETE FROM heads; UPDATE projection SET version = 0",
     ],
@@ -42,8 +41,7 @@ def test_what_is_missing_or_outdated_is_rebuilt_on_opening(filled, sql):
         ("UPDATE checkpoints SET version = 9", "checkpoints"),
         ("DELETE FROM heads", "heads"),
         ("INSERT INTO retractions VALUES (1, 1)", "retractions"),
-        ("INSERT INTO search (rowid, text) VALUES (1, 'sharper')", "search"),
-        ("UPDATE search_data SET block = x'ffff'", "search"),
+        ("INSERT INTO search_words VALUES (0, 'sharper', x'0000')", "search_words"),
     ],
 )
 def test_check_reports_without_writing_and_replay_mends(filled, sql, table):

@@ -103,6 +103,32 @@ def version_order(release: Release) -> tuple[Version | None, str]:
     return version_number(release.name), release.name
 
 
+def version_sort_key(name: str) -> str | None:
+    """Text that sorts as the version number does, for SQL. No key is the start of another."""
+    version = version_number(name)
+    if version is None:
+        return None
+
+    def number(value: int) -> str:
+        return f"{len(str(value)):03}{value}"
+
+    release = list(version.release)
+    while release and not release[-1]:
+        release.pop()
+    pre, post, dev = version.pre, version.post, version.dev
+    # PEP 440: 1.0.dev0 < 1.0a0 < 1.0 < 1.0.post0, and in a local part words sort before numbers.
+    no_pre = "-" if post is None and dev is not None else "z"
+    local = version.local.split(".") if version.local else []
+    parts = (
+        "".join(map(number, (version.epoch, *release))),
+        pre[0] + number(pre[1]) if pre else no_pre,
+        "-" if post is None else number(post),
+        "z" if dev is None else number(dev),
+        "".join(f"~{number(int(part))}" if part.isdigit() else f"{part}," for part in local),
+    )
+    return " ".join(parts) + " "
+
+
 def in_release_order(recorded: Sequence[Release]) -> list[Release]:
     """Sort by version number if every name is one. Otherwise keep the recorded order."""
     if all(version_number(release.name) is not None for release in recorded):

@@ -11,7 +11,7 @@ from pathlib import Path
 from opledger import catalog
 from opledger.domain.errors import StorageError
 from opledger.ledger.journal import Journal
-from opledger.projections import tables
+from opledger.projections import search, tables
 from opledger.store import format
 from opledger.store.files import sibling
 from opledger.store.sqlite import SqliteStore
@@ -99,4 +99,5 @@ def _load(store: SqliteStore, text: bytes) -> Journal:
     journal = Journal(store, actor="")
     with journal.transaction():
         journal.append_bodies(text.splitlines())
+    search.update(store, store.size())
     return journal

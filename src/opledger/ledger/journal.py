@@ -16,7 +16,7 @@ from opledger.domain.envelope import Event, Record
 from opledger.domain.errors import InvalidInput, OpledgerWarning, StorageError
 from opledger.domain.refs import format_time
 from opledger.ledger.verification import verify
-from opledger.projections import tables
+from opledger.projections import schema
 from opledger.projections.index import Index
 from opledger.projections.projector import Projector, unreadable
 from opledger.projections.rebuild import Progress, rebuild
@@ -101,9 +101,9 @@ class Journal:
         self.store.close()
 
     def _ensure_projections(self) -> None:
-        if not tables.are_current(self.store.connection):
+        if not schema.is_current(self.store.connection):
             with self.store.repairing():
-                if not tables.are_current(self.store.connection):
+                if not schema.is_current(self.store.connection):
                     rebuild(self.store)
 
     def replay(self, progress: Progress | None = None) -> None:

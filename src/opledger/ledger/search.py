@@ -54,9 +54,10 @@ def _documents(
 ) -> Iterator[tuple[str, int | None, str | None, list[str]]]:
     pointers = pointers_of(state)
     journal = pointers.journal
-    likely = candidates(journal.store.connection, query)
+    holders = candidates(journal.store, query, journal.size())
     for step in journal.index.steps(pointers.all(HISTORY).values()):
-        if likely is None or step[0] in likely:
+        events = range(step[0], step[0] + step[2] + 1)
+        if not any(seqs.isdisjoint(events) for seqs in holders):
             checkpoint = read_checkpoint(journal, step)
             changes = (
                 ": ".join(filter(None, (change.name, change.to, change.remark)))
@@ -66,7 +67,7 @@ def _documents(
             yield op, checkpoint.version, None, [checkpoint.note, *changes]
     for dialect in [only] if only else pointers.dialects:
         for op, seq in pointers.all(SIGNATURE + dialect).items():
-            if likely is None or seq in likely:
+            if all(seq in seqs for seqs in holders):
                 found = read_signature(journal, seq)
                 names = [port.name for port in (*found.inputs, *found.outputs)]
                 yield op, None, dialect, [*names, *(attr.name for attr in found.attrs)]

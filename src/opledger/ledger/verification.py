@@ -81,7 +81,8 @@ class _LogCheck:
 
 def _unsound_tables(store: SqliteStore) -> list[str]:
     """Queries go through indexes, which comparing the rows never reads."""
-    found = (store.connection.value(f"PRAGMA integrity_check({name})") for name in tables.TABLES)
+    names = (*tables.TABLES, *tables.OTHER_TABLES)
+    found = (store.connection.value(f"PRAGMA integrity_check({name})") for name in names)
     return [" ".join(fault.split())[:200] for fault in found if fault != "ok"]
 
 

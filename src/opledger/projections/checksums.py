@@ -163,10 +163,14 @@ class Checker:
         )
 
     def damaged(self, table: str) -> DamagedProjection:
-        return DamagedProjection(
-            f"{self._db.name} is damaged: its derived table {table} does not match its log",
-            "`opledger replay` rebuilds it. Then run `opledger verify`.",
-        )
+        return damaged_table(self._db, table)
+
+
+def damaged_table(connection: Connection, table: str) -> DamagedProjection:
+    return DamagedProjection(
+        f"{connection.name} is damaged: its derived table {table} does not match its log",
+        "`opledger replay` rebuilds it. Then run `opledger verify`.",
+    )
 
 
 def _totals(table: str, rows: Iterable[Row]) -> Iterator[Row]:

@@ -6,9 +6,9 @@ from typing import Any
 from opledger.domain.changes import CHANGE_KINDS
 from opledger.domain.codec import Fields, read_fields
 from opledger.domain.errors import InvalidInput
+from opledger.domain.refs import version_sort_key
 from opledger.domain.signatures import DEFAULT_DIALECT
 from opledger.projections import checksums
-from opledger.projections.search import indexable
 from opledger.projections.tables import HISTORY, PASS, RENAME, SIGNATURE
 from opledger.store.connection import Connection
 from opledger.store.errors import DAMAGE_HINT, Damaged
@@ -19,10 +19,9 @@ _INSERTS = {
     "commits": "INSERT INTO commits VALUES (?, ?)",
     "checkpoints": "INSERT INTO checkpoints VALUES (?, ?, ?, ?)",
     "heads": "INSERT INTO heads VALUES (?, ?, ?, ?, ?)",
-    "releases": "INSERT INTO releases VALUES (?, ?, ?, ?)",
+    "releases": "INSERT INTO releases VALUES (?, ?, ?, ?, ?)",
     "records": "INSERT INTO records VALUES (?, ?, ?, ?)",
     "retractions": "INSERT INTO retractions VALUES (?, ?)",
-    "search": "INSERT INTO search (rowid, text) VALUES (?, ?)",
 }
 
 
@@ -52,27 +51,22 @@ class Projector:
         self._rows: dict[str, list[tuple[Any, ...]]] = {table: [] for table in _INSERTS}
         self._checkpoint = 0
         self._imported = False
-        self._words: list[str] = []
         self._time = time
 
     def project(self, bodies: Iterable[bytes]) -> None:
         """A commit, and a checkpoint with its changes, may span several calls."""
-        seq, words = self._seq, self._words
+        seq = self._seq
         try:
             for body in bodies:
                 seq += 1
                 event = read_fields(body)
                 if event["seq"] != seq:
                     raise InvalidInput(f"event {event['seq']} stands in its place")
-                if event["type"] in _CHANGES:
-                    words += (event.get("name", ""), event.get("remark", ""))
-                    if "to" in event:
-                        self._project_rename(event)
-                else:
-                    self._end_checkpoint()
+                if event["type"] not in _CHANGES:
                     self._project(event)
+                elif event["type"] == RENAME:
+                    self._project_rename(event)
                 if event["commit"] == seq:
-                    self._end_checkpoint()
                     self._time = max(self._time, event["time"])
                     self._rows["commits"].append((seq, self._time))
         except (InvalidInput, KeyError, TypeError, AttributeError) as error:
@@ -95,14 +89,10 @@ class Projector:
                     (seq, event["parent"], event["version"], event["changes"])
                 )
                 self._checkpoint, self._imported = seq, event.get("imported", False)
-                self._words += (event["op"], event["note"])
-            case "SignatureRecorded":
-                signature = event["signature"]
-                slots = (signature.get(slot, ()) for slot in ("inputs", "outputs", "attrs"))
-                names = (item["name"] for slot in slots for item in slot)
-                rows["search"].append((seq, indexable([signature["op"], *names])))
             case "ReleaseRecorded":
-                rows["releases"].append((seq, registry, event["name"], event["evidence"]))
+                name = event["name"]
+                row = seq, registry, name, event["evidence"], version_sort_key(name)
+                rows["releases"].append(row)
             case "Retracted":
                 target = event["target"]
                 rows["retractions"].append((seq, target))
@@ -118,17 +108,10 @@ class Projector:
                 rows["records"].append((type, registry, event["name"], seq))
 
     def _project_rename(self, event: Fields) -> None:
-        self._words.append(event["to"])
-        if event["type"] == RENAME:
-            registry, old = event["registry"], event["name"]
-            self._rows["records"].append((RENAME, registry, old, self._checkpoint))
-            if not self._imported:
-                self._rows["heads"].append((registry, HISTORY, old, self._checkpoint, None))
-
-    def _end_checkpoint(self) -> None:
-        if self._words:
-            self._rows["search"].append((self._checkpoint, indexable(self._words)))
-            self._words.clear()
+        registry, old = event["registry"], event["name"]
+        self._rows["records"].append((RENAME, registry, old, self._checkpoint))
+        if not self._imported:
+            self._rows["heads"].append((registry, HISTORY, old, self._checkpoint, None))
 
 
 def unreadable(store: SqliteStore, seq: int, error: Exception) -> Damaged:

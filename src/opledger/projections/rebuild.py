@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import Any
 
 from opledger.domain.errors import OpledgerWarning, StorageError
-from opledger.projections import tables
+from opledger.projections import schema, search, tables
 from opledger.projections.projector import Projector
 from opledger.store import tree
 from opledger.store.connection import Connection
@@ -37,7 +37,7 @@ def _project_log(
     store: SqliteStore, target: Connection, progress: Progress | None, check: Check | None = None
 ) -> int | None:
     """Return the first event that does not match the Merkle tree, if any."""
-    tables.recreate(target)
+    schema.recreate(target)
     projector, first, altered = Projector(store, target), 1, None
     for chunk in store.chunks():
         if check:
@@ -59,19 +59,18 @@ def differences(
         fresh.rows("BEGIN")
         _project_log(store, fresh, progress, check)
         fresh.rows("COMMIT")
-        found = (
-            _first_difference(table, store.connection, fresh)
-            for table in (*tables.TABLES, "search")
-        )
+        expected = {table: _rows(table, fresh) for table in tables.TABLES}
+        expected["search_words"] = search.expected_rows(store)
+        found = (_first_difference(table, store.connection, expected[table]) for table in expected)
         wrong = [difference for difference in found if difference]
         if not wrong and (was := store.connection.value("SELECT altered FROM projection")):
             wrong.append(f"they were built while event {was} did not match the Merkle tree")
         return wrong
 
 
-def _first_difference(table: str, stored: Connection, fresh: Connection) -> str | None:
+def _first_difference(table: str, stored: Connection, expected: Iterator[Any]) -> str | None:
     try:
-        for have, want in zip_longest(_rows(table, stored), _rows(table, fresh)):
+        for have, want in zip_longest(_rows(table, stored), expected):
             if have != want:
                 return f"table {table} has {_row(have)} where the log gives {_row(want)}"
     except StorageError as error:
@@ -80,16 +79,8 @@ def _first_difference(table: str, stored: Connection, fresh: Connection) -> str 
 
 
 def _rows(table: str, connection: Connection) -> Iterator[Any]:
-    if table != "search":
-        # Without ORDER BY, since a scan that uses no index follows the primary key.
-        return connection.stream(f"SELECT * FROM {table} NOT INDEXED")
-    connection.rows(
-        "CREATE VIRTUAL TABLE IF NOT EXISTS temp.terms USING fts5vocab(main, search, instance)"
-    )
-    return connection.stream(
-        "SELECT term, count(*), sum(doc), sum(doc * doc % 2147483647)"
-        " FROM temp.terms GROUP BY term ORDER BY term"
-    )
+    # Without ORDER BY, since a scan that uses no index follows the primary key.
+    return connection.stream(f"SELECT * FROM {table} NOT INDEXED")
 
 
 def _row(row: Any) -> str:

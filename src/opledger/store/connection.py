@@ -70,6 +70,7 @@ def file_id(path: Path | str) -> FileId | None:
 @cache
 def require_supported_sqlite() -> None:
     version, oldest = sqlite3.sqlite_version, ".".join(map(str, OLDEST_SQLITE))
+    # FTS5 is for dropping the text index of a format 1 ledger.
     needs = f"opledger needs SQLite {oldest} or later, with FTS5 and JSON"
     hint = "Use a newer build of Python, such as python.org's, uv's or conda-forge's."
     if sqlite3.sqlite_version_info < OLDEST_SQLITE:
@@ -169,6 +170,15 @@ class Connection(forks.ForkAware):
         """Run a PRAGMA, now and whenever the connection opens again."""
         self.rows(pragma)
         self._settings.append(pragma)
+
+    @contextmanager
+    def without_waiting(self) -> Iterator[None]:
+        """In the block, a statement that meets a lock raises Locked at once."""
+        self.rows("PRAGMA busy_timeout = 0")
+        try:
+            yield
+        finally:
+            self.rows(f"PRAGMA busy_timeout = {int(self._timeout * 1000)}")
 
     def close(self) -> None:
         """Does nothing in a forked child."""

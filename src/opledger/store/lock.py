@@ -23,7 +23,7 @@ class WriteLock:
         self._timeout = timeout
         self._prepared = False
 
-    def acquire(self) -> None:
+    def acquire(self, *, wait: bool = True) -> None:
         # SQLite's own wait backs off to 100 ms, in which a busy writer takes the lock again.
         connection, deadline = self._connection, time.monotonic() + self._timeout
         while True:
@@ -34,7 +34,7 @@ class WriteLock:
                 connection.rows("BEGIN IMMEDIATE")
                 return
             except Locked:
-                if time.monotonic() >= deadline:
+                if not wait or time.monotonic() >= deadline:
                     raise
             except WrongOwner:
                 raise

@@ -164,15 +164,28 @@ class SqliteStore:
         finally:
             self.writable = writable
 
+    def takes_upkeep(self) -> bool:
+        """Whether a query may write to derived tables now. A backup, which has no WAL, may not."""
+        connection = self.connection
+        return (
+            self.writable
+            and not connection.in_transaction
+            and (self.path is None or connection.value("PRAGMA journal_mode") == "wal")
+        )
+
     @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self, *, wait: bool = True) -> Iterator[None]:
         """Hold the write lock, and commit durably unless the block raises."""
         connection = self.connection
         connection.require_owner()
         if not self.writable:
             raise StorageError(f"{connection.name} {self._refusal[0]}", self._refusal[1])
         try:
-            self._begin()
+            if wait:
+                self._begin(wait)
+            else:
+                with connection.without_waiting():
+                    self._begin(wait)
             yield
             if isinstance(connection, WritableConnection):
                 connection.require_in_place()
@@ -185,13 +198,13 @@ class SqliteStore:
             if self._lock:
                 self._lock.release()
 
-    def _begin(self) -> None:
+    def _begin(self, wait: bool) -> None:
         connection = self.connection
         if not isinstance(connection, WritableConnection):
             connection.rows("BEGIN IMMEDIATE")
             return
         connection.require_in_place()
-        self._acquire()
+        self._acquire(wait)
         file_changed = connection.drop_stale_pages()
         connection.rows("BEGIN IMMEDIATE")
         connection.watch_wal()
@@ -224,16 +237,16 @@ class SqliteStore:
         if isinstance(self.connection, ReadOnlyConnection):
             self.connection.refresh()
 
-    def _acquire(self) -> None:
+    def _acquire(self, wait: bool) -> None:
         # SQLite before 3.51.3 can corrupt a WAL file when one connection writes while another
         # checkpoints. Checkpoints run inside COMMIT, so this lock keeps the two apart.
         assert self.path
         if self._lock:
-            self._lock.acquire()
+            self._lock.acquire(wait=wait)
             return
         lock = WriteLock(self.path, self.connection.name, lock_timeout())
         try:
-            lock.acquire()
+            lock.acquire(wait=wait)
             self._use_wal()
         except BaseException:
             lock.close()
@@ -316,10 +329,11 @@ class SqliteStore:
             raise self.connection.damaged(f"event {altered} does not match its Merkle tree")
         return bodies
 
-    def chunks(self) -> Iterator[list[bytes]]:
-        """The whole log's stored bytes, a bounded amount at a time. Nothing is checked."""
+    def chunks(self, first: int = 1, last: int = END) -> Iterator[list[bytes]]:
+        """The stored bytes, a bounded amount at a time. Nothing is checked."""
         with self.connection.translated():
-            yield from chunked(map(itemgetter(1), self.connection.raw.execute(_READ, (1, END))))
+            rows = self.connection.raw.execute(_READ, (first, last))
+            yield from chunked(map(itemgetter(1), rows))
 
 
 def chunked(bodies: Iterator[bytes]) -> Iterator[list[bytes]]:
