@@ -22,6 +22,7 @@ from opledger.domain.changes import Change, Checkpoint, names_by_version
 from opledger.domain.signatures import Signature
 
 if TYPE_CHECKING:
+    from opledger.domain.coverage_changes import CoverageChange
     from opledger.domain.rules import Rule
     from opledger.ledger import Ledger
     from opledger.ledger.state import RegistryState
@@ -113,6 +114,18 @@ def _print_timeline(timeline: "Timeline", rules: "list[Rule]") -> None:
         echo(f"  {after} to {since} ({dialect})")
         for seen in group:
             echo("    ", seen.change)
+    if timeline.measured:
+        echo()
+        echo(styled("Measured, by running it:", "yellow"))
+    for (after, since), runs in groupby(timeline.measured, lambda run: (run.after, run.since)):
+        echo(f"  {after} to {since}")
+        for run in runs:
+            print_coverage_change(run.change, "    ")
+
+
+def print_coverage_change(change: "CoverageChange", indent: str) -> None:
+    sign = styled("+", "green") if change.direction == "gained" else styled("-", "red")
+    echo_prose(indent, sign, f" {change}", hang=len(indent) + 2)
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """Commands about whole releases."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from textwrap import wrap
 from typing import Annotated
 
@@ -16,7 +17,7 @@ from opledger.cli.options import (
     open_ledger,
 )
 from opledger.cli.output import count, echo, print_json, print_table, say, styled
-from opledger.cli.queries import print_checkpoint
+from opledger.cli.queries import print_checkpoint, print_coverage_change
 from opledger.cli.usage import CommandSet
 from opledger.domain.compare import Diff, OperatorDiff
 
@@ -95,7 +96,8 @@ def diff(
         print_json({"old": old, "new": new, **found.as_json()})
     else:
         _print_diff(found, old, new)
-    if exit_code and (found.operators or found.registered or found.unregistered):
+    listed = (found.operators, found.registered, found.unregistered, found.coverage, found.limits)
+    if exit_code and any(listed):
         raise typer.Exit(1)
     if exit_code and found.uncompared_dialects:
         raise typer.Exit(3)
@@ -113,8 +115,19 @@ def _print_diff(found: Diff, old: str, new: str) -> None:
         _print_names(f"Removed from {name}", gone)
     _print_names("Newly registered", found.registered)
     _print_names("No longer registered", found.unregistered)
+    for op, changes in groupby(found.coverage, lambda change: change.op):
+        echo(styled(op, "bold"))
+        for change in changes:
+            print_coverage_change(change, "  ")
+        echo()
+    for limit in found.limits:
+        echo(f"Newest {limit}")
     undeclared = sum(bool(op.undeclared) for op in changed)
-    echo(f"{old} to {new}: {count(len(changed), 'operator')} changed, {undeclared} undeclared")
+    summary = f"{count(len(changed), 'operator')} changed, {undeclared} undeclared"
+    if measured := len({change.op for change in found.coverage}):
+        ran = f"{count(measured, 'operator')} ran differently"
+        summary = f"{ran}; {summary}" if changed else ran
+    echo(f"{old} to {new}: {summary}")
     for name in found.uncompared_dialects:
         echo(f"Not compared: {name} signatures, which only one side has")
 

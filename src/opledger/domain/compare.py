@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from opledger.domain.changes import Action, Checkpoint, Slot, without_renames
+from opledger.domain.coverage_changes import CoverageChange
 from opledger.domain.signatures import Attribute, Port, Signature
 from opledger.domain.snapshots import Snapshot
 
@@ -106,6 +107,10 @@ class Diff:
     registered: tuple[str, ...]
     """Operators that only the new side has registered, and that have no signature to show it."""
     unregistered: tuple[str, ...]
+    coverage: tuple[CoverageChange, ...] = ()
+    """Between releases of a runtime or a converter, what one was seen to run and not the other."""
+    limits: tuple[str, ...] = ()
+    """Between such releases, the newest formats and opsets that differ."""
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -113,6 +118,8 @@ class Diff:
             "uncompared_dialects": list(self.uncompared_dialects),
             "registered": list(self.registered),
             "unregistered": list(self.unregistered),
+            "coverage": [change.as_json() for change in self.coverage],
+            "limits": list(self.limits),
         }
 
 

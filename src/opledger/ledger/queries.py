@@ -17,7 +17,7 @@ from opledger.domain.snapshots import Release
 from opledger.ledger.declarations import changes_since_signature
 from opledger.ledger.histories import OperatorState, across
 from opledger.ledger.resolver import Resolver
-from opledger.ledger.state import RegistryState
+from opledger.ledger.state import RegistryState, pointers_of
 
 if TYPE_CHECKING:
     from opledger.domain.compare import Diff
@@ -315,7 +315,8 @@ def _filtered(step: Checkpoint, kind: str | None, name: str | None) -> Checkpoin
 def _require_dialect(dialect: str | None, states: list[RegistryState]) -> None:
     if dialect is None:
         return
-    known = list(dict.fromkeys(name for state in states for name in state.dialects()))
+    held = ((*state.dialects(), *pointers_of(state).coverage) for state in states)
+    known = list(dict.fromkeys(name for names in held for name in names))
     if dialect not in known:
         raise NotFound(
             f"{states[-1].ref} has no signatures in a dialect named {dialect}",

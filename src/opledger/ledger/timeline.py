@@ -7,7 +7,9 @@ from typing import Any
 
 from opledger.domain.changes import Checkpoint
 from opledger.domain.compare import SignatureChange, compare_signatures
+from opledger.domain.coverage_changes import CoverageChange
 from opledger.domain.refs import parse_ref
+from opledger.ledger.differences import coverage_changes
 from opledger.ledger.histories import OperatorState
 from opledger.ledger.state import RegistryState
 
@@ -38,6 +40,19 @@ class Observed:
 
 
 @dataclass(frozen=True)
+class Measured:
+    """A change in what runs, between two neighbouring releases of a runtime."""
+
+    change: CoverageChange
+    after: str
+    since: str
+
+    def as_json(self) -> dict[str, Any]:
+        """The change's fields, with the two releases."""
+        return {**self.change.as_json(), "after": self.after, "since": self.since}
+
+
+@dataclass(frozen=True)
 class Timeline:
     """What happened to an operator up to `ref`. `op` is its name there."""
 
@@ -46,6 +61,7 @@ class Timeline:
     checkpoints: tuple[Declared, ...]
     dropped: tuple[Declared, ...]
     observed: tuple[Observed, ...]
+    measured: tuple[Measured, ...] = ()
 
     @property
     def undeclared(self) -> tuple[Observed, ...]:
@@ -65,7 +81,9 @@ class Timeline:
             rows[min(seen.version, last)]["undeclared"].append(seen.as_json())
         for gone in self.dropped:
             rows[min(gone.checkpoint.version, last)]["dropped"].append(gone.as_json())
-        return rows if rows[0]["undeclared"] or rows[0]["dropped"] else rows[1:]
+        if self.measured:
+            rows[0]["measured"] = [seen.as_json() for seen in self.measured]
+        return rows if rows[0]["undeclared"] or rows[0]["dropped"] or self.measured else rows[1:]
 
 
 def timeline(states: Sequence[OperatorState], dialect: str | None) -> Timeline:
@@ -77,6 +95,11 @@ def timeline(states: Sequence[OperatorState], dialect: str | None) -> Timeline:
         tuple(checkpoints),
         tuple(entry for entry, _ in dropped),
         tuple(seen for seen, _, _ in observed(states, dialect) if not seen.change.extra),
+        tuple(
+            Measured(change, old.state.ref, new.state.ref)
+            for old, new in pairwise(states)
+            for change in coverage_changes(old.state, new.state, new.name, dialect)
+        ),
     )
 
 

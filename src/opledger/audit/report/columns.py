@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from opledger.domain.changes import Checkpoint
 from opledger.domain.compare import SignatureChange, compare_signatures
+from opledger.domain.coverage_changes import CoverageChange
+from opledger.ledger.differences import coverage_changes, runtime_coverage
 from opledger.ledger.histories import EMPTY, CheckpointChain, HistoryReader
 from opledger.ledger.journal import Journal
 from opledger.ledger.state import RegistryState, pointers_of, read_signature
@@ -17,10 +19,13 @@ class Column:
     def __init__(self, label: str, state: RegistryState, renames: Mapping[str, str]) -> None:
         pointers = pointers_of(state)
         self.label = label
+        self.state = state
         self.seq = pointers.upto
         self.histories = pointers.all(HISTORY)
         self.signatures = {name: pointers.all(SIGNATURE + name) for name in pointers.dialects}
-        held = set(self.histories).union(*self.signatures.values())
+        held = set(self.histories).union(
+            *self.signatures.values(), *runtime_coverage(state).values()
+        )
         self.former_names = {
             new: old for old, new in renames.items() if old in held and new not in held
         }
@@ -46,6 +51,7 @@ class ColumnChanges:
     changes: list[tuple[int, SignatureChange]] = field(default_factory=list)
     added_to: list[tuple[int, str]] = field(default_factory=list)
     removed_from: list[str] = field(default_factory=list)
+    measured: list[CoverageChange] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return bool(self.first or self.added_to or self.mark)
@@ -60,6 +66,8 @@ class ColumnChanges:
             return "both" if undeclared else "declared"
         if self.changes:
             return "undeclared" if undeclared else "declared"
+        if self.measured:
+            return "measured"
         if self.removed_from:
             return "removed"
         return "added" if self.column and (self.first or self.is_back) else ""
@@ -70,6 +78,7 @@ class ColumnChanges:
         declared = (change for step in reversed(self.checkpoints) for change in step.changes)
         names = [change.to or change.name or "behaviour" for change in declared]
         names += [change.name for _, change in self.changes]
+        names += [change.description for change in self.measured]
         return ", ".join(dict.fromkeys(names)) or (
             "checkpoint dropped" if self.dropped else self.checkpoints[-1].note
         )
@@ -89,6 +98,7 @@ class ColumnChanges:
             changes=[(seq, change) for seq, change in self.changes if shown(seq)],
             added_to=[(seq, dialect) for seq, dialect in self.added_to if shown(seq)],
             removed_from=self.removed_from if self.removed_from and shown(self.seq) else [],
+            measured=self.measured if self.measured and shown(self.seq) else [],
         )
 
 
@@ -119,9 +129,11 @@ def changes_by_column(
                 step.removed_from.append(dialect)
             elif new and not old:
                 step.added_to.append((new, dialect))
+        if index:
+            step.measured = list(coverage_changes(columns[index - 1].state, column.state, name))
         step.is_back = is_known and bool(step.added_to) and not was_held
         was_held = column.holds(op)
         if not is_known and was_held:
-            step.first, is_known = step.added_to[0][0] if step.added_to else tip, True
+            step.first, is_known = step.added_to[0][0] if step.added_to else tip or column.seq, True
         if step:
             yield step

@@ -20,10 +20,11 @@ MARKS = {
     "undeclared": "undeclared",
     "both": "partly declared",
     "dropped": "checkpoint dropped",
+    "measured": "ran differently",
     "added": "added",
     "removed": "removed",
 }
-_CHANGES = ("declared", "undeclared", "both", "dropped")
+_CHANGES = ("declared", "undeclared", "both", "dropped", "measured")
 
 
 @dataclass(frozen=True)
