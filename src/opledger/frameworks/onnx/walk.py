@@ -25,7 +25,7 @@ from opledger.frameworks.onnx.formats.reader import importers
 from opledger.frameworks.onnx.formats.reader import opsets as declared_opsets
 from opledger.frameworks.onnx.functions import Names, definition, expand
 from opledger.frameworks.onnx.history import History, Opset
-from opledger.frameworks.onnx.inference import control_flow
+from opledger.frameworks.onnx.inference import contributed, control_flow
 from opledger.frameworks.onnx.inference.scope import Scope
 from opledger.frameworks.onnx.program import OnnxProgram, as_node, labelled_subgraphs
 from opledger.frameworks.onnx.rewrites import REWRITES, TESTS
@@ -190,6 +190,8 @@ class Stream:
             node = converted
         else:
             self.scope.infer(node, schema_of(dialect, node.op_type, opset) if opset else None)
+            if dialect == contributed.DIALECT:
+                contributed.learn_types(node, self.scope, self.walk.target)
         if opset is None:
             return Finding("fails", "invalid-node", f"the model declares no opset for {dialect}")
         if id is None and (folded := self._as_constant(node)):
