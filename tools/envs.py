@@ -42,6 +42,10 @@ class BareRecipe(Recipe):
     """Installed without dependencies, among which are compilers and OpenVINO's telemetry."""
 
 
+class PipRecipe(Recipe):
+    """Installed by pip, whose configuration may name a build without CUDA."""
+
+
 def _onnxruntime(release: str) -> Recipe:
     minor = int(release.split(".")[1])
     numpy = "numpy<2" if minor < 19 else "numpy"
@@ -73,13 +77,14 @@ RECIPES = {
     ),
     "mindspore": Recipe("3.11", ("mindspore==2.10.0",)),
     **ONNX_RUNTIMES,
+    "torch": PipRecipe("3.11", ("torch==2.13.0", "transformers==4.49.0", "onnx")),
     "tract": BareRecipe("3.11", ("tract==0.23.9", "numpy")),
 }
 
 # The fewest on which every rule's steps can be run.
 FOR_TESTS = (
     "paddle-1.8.5", "paddle-2.6.2", "paddle-3.0.0", "paddle-3.3.1",
-    "paddle-lite-2.10", "paddle2onnx-1.1.0",
+    "paddle-lite-2.10", "paddle2onnx-1.1.0", "tract",
 )  # fmt: skip
 
 
@@ -88,22 +93,22 @@ def environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 
 
-def _home() -> Path:
+def home() -> Path:
     return Path(os.environ.get("OPLEDGER_ENVS", Path.home() / ".cache" / "opledger-envs"))
 
 
 def is_built(name: str) -> bool:
     """Whether the named environment is there, made from today's recipe."""
-    stamp = _home() / name / _STAMP
+    stamp = home() / name / _STAMP
     return stamp.exists() and stamp.read_text() == repr(RECIPES[name])
 
 
 def python_of(name: str) -> Path:
     """The interpreter of the named environment, built first if it is missing or outdated."""
-    recipe, home = RECIPES[name], _home()
-    home.mkdir(parents=True, exist_ok=True)
-    folder = home / name
-    with FileLock(home / f"{name}.lock"):
+    recipe = RECIPES[name]
+    home().mkdir(parents=True, exist_ok=True)
+    folder = home() / name
+    with FileLock(home() / f"{name}.lock"):
         if not is_built(name):
             _build(folder, recipe)
             (folder / _STAMP).write_text(repr(recipe))
@@ -117,15 +122,10 @@ def _build(folder: Path, recipe: Recipe) -> None:
     if isinstance(recipe, BareRecipe):
         packages = folder / "lib" / f"python{recipe.python}" / "site-packages"
         uv = [sys.executable, "-m", "uv", "pip", "install", "-q", "--no-deps", "--no-build"]
-        where = [
-            "--python",
-            sys.executable,
-            "--python-version",
-            recipe.python,
-            "--target",
-            packages,
-        ]
-        steps = [[*create, "--without-pip"], [*uv, *where, *recipe.packages]]
+        uv += ["--python", sys.executable, "--python-version", recipe.python]
+        steps = [[*create, "--without-pip"], [*uv, "--target", packages, *recipe.packages]]
+    elif isinstance(recipe, PipRecipe):
+        steps = [create, [python, "-m", "pip", "install", "-q", "--no-compile", *recipe.packages]]
     elif recipe.python == "3.7":  # too old for uv
         steps = [
             create,
@@ -154,7 +154,7 @@ def base_python(version: str) -> Path:
 
 
 def _conda_python(micromamba: str, version: str) -> Path:
-    folder = _home() / f"python-{version}"
+    folder = home() / f"python-{version}"
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"):
         if not (folder / _STAMP).exists():

@@ -2,9 +2,9 @@
 
     python -m tools.catalog [PART...]
 
-The parts are paddle, paddle_source, onnx and consumers. Those that are not named keep their
-present releases. With none named, all are rebuilt, paddle_source only if $PADDLE_SRC is set.
-The rules are always read again, so `rules` rebuilds nothing else.
+The parts are paddle, paddle_source, onnx, consumers and onnx_runtimes. Those that are not named
+keep their present releases. With none named, all are rebuilt, paddle_source only if $PADDLE_SRC
+is set. The rules are always read again, so `rules` rebuilds nothing else.
 """
 
 import os

@@ -18,7 +18,7 @@ from opledger.ledger.resolver import Resolver
 from opledger.store.files import atomic_write
 from opledger.store.sqlite import SqliteStore
 
-PARTS = ("paddle", "paddle_source", "onnx", "consumers")
+PARTS = ("paddle", "paddle_source", "onnx", "consumers", "onnx_runtimes")
 RULES = Path(__file__).with_name("rules")
 ACTOR = "opledger"
 TIME = datetime(2026, 12, 25, tzinfo=timezone.utc)
@@ -101,6 +101,8 @@ def _ledger_of(bodies: list[bytes]) -> Ledger:
 
 
 def _part_of(ref: str, snapshot: Snapshot) -> str:
+    if "onnx" in snapshot.facts.get("reads", ()):
+        return "onnx_runtimes"
     if "consumes" in snapshot.facts:
         return "consumers"
     registry = ref.partition("@")[0]

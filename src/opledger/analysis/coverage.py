@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from opledger.analysis.findings import Finding, Severity
 from opledger.analysis.program import Node
 from opledger.analysis.target import Target
-from opledger.domain.coverage import ABSENT, NO_SETTING, Failure, NodeSettings, Trials, has_setting
+from opledger.domain.coverage import NO_SETTING, Failure, NodeSettings, Trials
 
 _SETTINGS_SHOWN = 4
 _HINT = "Convert it, and compare the results yourself."
@@ -28,13 +28,9 @@ def coverage_finding(
         message = f"{target} lists it, but was never seen to run it correctly"
         return Finding("unknown", "unmeasured-operator", message, node.op, nodes=(node.id,))
     required = settings.required
-    names = (required.keys() | trials.worked.keys()).difference(trials.ignored, settled)
-    names -= settings.neutral.difference(trials.worked)
-    untried = [
-        (name, required.get(name, NO_SETTING).exact)
-        for name in sorted(names)
-        if not any(has_setting(required, name, v) for v in trials.worked.get(name, [ABSENT]))
-    ]
+    excused = {*settled, *settings.neutral.difference(trials.worked)}
+    names = (name for name in trials.untried(required) if name not in excused)
+    untried = [(name, required.get(name, NO_SETTING).exact) for name in names]
     if untried:
         return _finding(
             node, "unknown", "untried-setting", f"{target} is not known to work", untried

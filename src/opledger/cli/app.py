@@ -34,6 +34,7 @@ PANELS: dict[str, dict[str, str]] = {
     "Recording and gating": {
         **dict.fromkeys(("init", "add", "release", "retract"), "writes"),
         "import": "imports",
+        "measure": "measure",
         **dict.fromkeys(("gate", "passes"), "gate"),
     },
     "Audit and upkeep": {

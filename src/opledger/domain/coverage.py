@@ -86,6 +86,15 @@ class Trials(Model):
     ignored: tuple[Name, ...] = Field(default=(), description="Settings that do not matter.")
     failed: tuple[Failure, ...] = ()
 
+    def untried(self, required: Settings) -> list[str]:
+        """The names of the settings whose values, in `required`, were never seen to work."""
+        worked = self.worked or {}
+        return [
+            name
+            for name in sorted((required.keys() | worked.keys()).difference(self.ignored))
+            if not any(has_setting(required, name, value) for value in worked.get(name, [ABSENT]))
+        ]
+
 
 class Coverage(Sourced):
     """What was seen of one operator, in one dialect, on a target."""

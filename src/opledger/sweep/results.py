@@ -33,10 +33,15 @@ class Results:
         missing = [key for key in wanted if key not in self._found]
         if missing:
             with show_progress.get()(label, len(wanted)) as advance:
-                for done, (key, result) in enumerate(find(missing), len(wanted) - len(missing) + 1):
+                advance(len(wanted) - len(missing))
+                for key, result in find(missing):
                     self._keep(key, result)
-                    advance(done)
+                    advance(1)
         return {key: self._found[key] for key in wanted}
+
+    def discard(self) -> None:
+        self._found.clear()
+        self.path.unlink(missing_ok=True)
 
     def _keep(self, key: str, result: Any) -> None:
         line = json.dumps([key, result])

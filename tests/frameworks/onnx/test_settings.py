@@ -58,7 +58,7 @@ def test_types_count_as_a_combination():
 
 def test_an_operator_without_a_schema_has_settings_by_position():
     settings = last_settings("g (float[2] x) => (y) { y = Mystery<level=3>(x) }")
-    assert settings.required.keys() == {"the type", "level", "input #0", "output #0"}
+    assert settings.required.keys() >= {"the type", "level", "input #0", "output #0"}
 
 
 def test_a_malformed_node_has_a_setting_that_nothing_was_tried_with():

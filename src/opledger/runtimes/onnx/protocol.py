@@ -40,11 +40,15 @@ def engine_runner(
 
 
 def request(id: str, model: Path, feeds: Mapping[str, Array], outputs: Sequence[str]) -> str:
-    inputs = {name: {"dtype": a.dtype.name, **encoded(a)} for name, a in feeds.items()}
+    inputs = {name: {"dtype": a.dtype.name, **_encoded(a)} for name, a in feeds.items()}
     return json.dumps({"id": id, "model": str(model), "inputs": inputs, "outputs": outputs})
 
 
-def encoded(array: Array) -> dict[str, Any]:
+def as_answer(run: ModelRun) -> Answer:
+    return {"error": run.error} if run.error else {"outputs": list(map(_encoded, run.outputs))}
+
+
+def _encoded(array: Array) -> dict[str, Any]:
     return {"shape": array.shape, "values": array.ravel().tolist()}
 
 

@@ -12,6 +12,9 @@ from opledger.frameworks.onnx.settings.operands import OPEN, Arguments, Operand
 from opledger.frameworks.onnx.settings.operators import Details, operator_details
 from opledger.frameworks.onnx.settings.values import attribute_setting
 
+FORM = "the form of the inputs"
+"""Their ranks, and which are constant. Only an operator that often fails needs each form tried."""
+
 _PRESENT = Setting.literal("present")
 _USUAL_RANKS = range(2, 5)
 
@@ -30,12 +33,13 @@ def settings_of(
         details |= _collect(operator_details(arguments))
     except (LookupError, TypeError, ValueError, ZeroDivisionError):
         required["the node"] = Setting.literal("malformed")
+    required[FORM] = _form(arguments)
     if opset:
         details["the opset"] = Setting.literal(str(opset))
-    return NodeSettings(required, details | neighbours_of(node, scope))
+    return NodeSettings(required, details | _neighbours(node, scope))
 
 
-def neighbours_of(node: NodeProto, scope: Scope) -> dict[str, Setting]:
+def _neighbours(node: NodeProto, scope: Scope) -> dict[str, Setting]:
     """The details by which an optimiser may recognise a node as part of a pattern."""
     found = {} if node.name else {"the node's name": Setting.literal("empty")}
     for origin in map(scope.origin, filter(None, node.input)):
@@ -111,12 +115,23 @@ def _operands(node: Arguments) -> Details:
     for name, operands in by_name.items():
         yield name if name not in node.definition.attributes else f"input {name}", _source(operands)
         yield from _shape(name, operands[0])
-    if node.operands:
+    if len(node.operands) > 1:
         is_static = all(operand.origin.is_static for operand in node.operands)
         yield "every input", "constant" if is_static else None
     shapes = [operand.dims for operand in node.operands if _is_tensor(operand)]
     if any(dims is None or None in dims for dims in shapes):
         yield "a size", "dynamic"
+
+
+def _form(node: Arguments) -> Setting:
+    forms = (
+        (
+            each.formal.name,
+            f"{'c' * each.origin.is_static}{'?' if each.rank is None else each.rank}",
+        )
+        for each in node.operands
+    )
+    return Setting.literal(" ".join(form for _, form in dict.fromkeys(forms)) or "none")
 
 
 def _source(operands: list[Operand]) -> Setting | str:

@@ -200,6 +200,22 @@ def _split(node: Arguments) -> Details:
     yield "the parts", _of(node.numbers("split"), lambda parts: len(set(parts)) > 1 and "unequal")
 
 
+def _elements(node: Arguments) -> Details:
+    data, indices = node.dims(0), node.dims(1)
+    if data and indices:
+        axis = node.attrs.get("axis", 0) % len(data)
+        pairs = (pair for at, pair in enumerate(zip(data, indices, strict=False)) if at != axis)
+        is_smaller = any(ours and theirs and theirs < ours for ours, theirs in pairs)
+        yield "the indices", "smaller than the data on another axis" if is_smaller else None
+
+
+def _attention(node: Arguments) -> Details:
+    query, key = node.dims(0), node.dims(1)
+    if query and key and len(query) > 1 and len(key) > 1:
+        lengths = {query[-2], key[-2]}
+        yield "the lengths", OPEN if None in lengths else "unequal" if len(lengths) > 1 else None
+
+
 def _filled(node: Arguments) -> Details:
     shape = node.numbers("input")
     yield "a size of 0", _of(shape, lambda sizes: 0 in sizes and "asked for")
@@ -210,6 +226,8 @@ _DETAILS: dict[str, Callable[[Arguments], Details]] = {
     **dict.fromkeys(("Conv", "ConvInteger", "ConvTranspose", "QLinearConv"), _convolution),
     **dict.fromkeys(("MatMul", "MatMulInteger"), _matmul),
     **dict.fromkeys(("Resize", "Upsample"), _resize),
+    **dict.fromkeys(("GatherElements", "Scatter", "ScatterElements"), _elements),
+    "Attention": _attention,
     "ConstantOfShape": _filled, "Einsum": _einsum, "Expand": _new_rank, "Pad": _pad, "Pow": _power,
     "Reshape": _reshape, "Slice": _slice, "Split": _split, "Transpose": _transpose,
 }  # fmt: skip
