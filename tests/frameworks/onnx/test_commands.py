@@ -93,11 +93,11 @@ def test_a_model_that_needs_nothing_comes_out_unchanged():
 
 
 def test_a_refusal_lists_every_blocker_and_the_nearest_opset():
-    text = SAME3 + '<int64 a = {0}> {t = CumSum(x, a) y = Einsum<equation="ijk->kji">(t)}'
+    text = SAME3 + "<int64 a = {0}> {t = CumSum(x, a) y = Round(t)}"
     with pytest.raises(MigrationRefused) as refusal:
         opledger.migrate(saved(text, 13), "onnx@10", "old.onnx")
-    assert [blocker.split(":")[0] for blocker in refusal.value.blockers] == ["CumSum", "Einsum"]
-    assert refusal.value.nearest == "onnx@12"
+    assert [blocker.split(":")[0] for blocker in refusal.value.blockers] == ["CumSum", "Round"]
+    assert refusal.value.nearest == "onnx@11"
     assert not Path("old.onnx").exists()
 
 

@@ -52,6 +52,22 @@ rules:
     direction: down
     down: [{do: rewrite, name: inline}]
 
+  - name: DequantizeLinear-10
+    ops: {ai.onnx: DequantizeLinear}
+    since: 10
+    effect: fails
+    summary: it arrives in opset 10
+    direction: down
+    down: [{do: rewrite, name: dequantise_by_scaling}]
+
+  - name: Einsum-12
+    ops: {ai.onnx: Einsum}
+    since: 12
+    effect: fails
+    summary: it arrives in opset 12
+    direction: down
+    down: [{do: rewrite, name: einsum_by_products}]
+
   - name: Expm1-29
     ops: {ai.onnx: Expm1}
     since: 29
@@ -85,6 +101,14 @@ rules:
     summary: it arrives in opset 12
     direction: down
     down: [{do: rewrite, name: inline}]
+
+  - name: GridSample-16
+    ops: {ai.onnx: GridSample}
+    since: 16
+    effect: fails
+    summary: it arrives in opset 16
+    direction: down
+    down: [{do: rewrite, name: grid_sample_by_gathering}]
 
   - name: GroupNormalization-18
     ops: {ai.onnx: GroupNormalization}
@@ -223,6 +247,14 @@ rules:
     summary: it arrives in opset 23
     direction: down
     down: [{do: rewrite, name: inline}]
+
+  - name: STFT-17
+    ops: {ai.onnx: STFT}
+    since: 17
+    effect: fails
+    summary: it arrives in opset 17
+    direction: down
+    down: [{do: rewrite, name: stft_by_convolution}]
 
   - name: Shrink-9
     ops: {ai.onnx: Shrink}

@@ -452,6 +452,7 @@ rules:
     summary: before opset 13, there is one scale for the whole tensor
     direction: down
     when: [{negate: {test: scale_is_one_number}}]
+    down: [{do: rewrite, name: dequantise_by_scaling}]
 
   - name: DequantizeLinear-13
     ops: {ai.onnx: DequantizeLinear}
@@ -759,6 +760,7 @@ rules:
     summary: before opset 20, the input must have two spatial axes
     direction: down
     when: [{input: 0, of: rank, ne: 4}]
+    down: [{do: rewrite, name: grid_sample_by_gathering}]
 
   - name: GridSample-20
     ops: {ai.onnx: GridSample}
@@ -1295,6 +1297,7 @@ rules:
     summary: before opset 13, there is one scale for the whole tensor
     direction: down
     when: [{negate: {test: scale_is_one_number}}]
+    down: [{do: rewrite, name: quantise_by_rounding}]
 
   - name: QuantizeLinear-13
     ops: {ai.onnx: QuantizeLinear}
@@ -1712,6 +1715,7 @@ rules:
     summary: before opset 16, the boxes are not shifted by half a pixel
     direction: down
     when: [{attr: coordinate_transformation_mode, ne: output_half_pixel}]
+    down: [{do: rewrite, name: roi_align_by_shifted_boxes}]
 
   - name: RoiAlign-16-reference
     ops: {ai.onnx: RoiAlign}
@@ -1772,6 +1776,7 @@ rules:
     effect: fails
     summary: before opset 16, it lacks reduction
     when: [{attr: reduction, ne: none}]
+    down: [{do: rewrite, name: scatter_without_reduction}]
 
   - name: ScatterElements-18
     ops: {ai.onnx: ScatterElements}
@@ -1781,6 +1786,7 @@ rules:
     summary: before opset 18, it cannot reduce by max or min
     direction: down
     when: [{attr: reduction, one_of: [max, min]}]
+    down: [{do: rewrite, name: scatter_without_reduction}]
 
   - name: ScatterElements-29
     ops: {ai.onnx: ScatterElements}
@@ -1798,6 +1804,7 @@ rules:
     effect: fails
     summary: before opset 16, it lacks reduction
     when: [{attr: reduction, ne: none}]
+    down: [{do: rewrite, name: scatter_without_reduction}]
 
   - name: ScatterND-18
     ops: {ai.onnx: ScatterND}
@@ -1807,6 +1814,7 @@ rules:
     summary: before opset 18, it cannot reduce by max or min
     direction: down
     when: [{attr: reduction, one_of: [max, min]}]
+    down: [{do: rewrite, name: scatter_without_reduction}]
 
   - name: ScatterND-29
     ops: {ai.onnx: ScatterND}

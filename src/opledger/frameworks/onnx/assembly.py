@@ -1,8 +1,9 @@
 """From converted nodes to a whole model that declares the target's opsets and IR version."""
 
+from collections import Counter
 from dataclasses import replace
 
-from onnx import GraphProto, ModelProto, helper
+from onnx import GraphProto, ModelProto, NodeProto, helper
 
 from opledger.analysis.findings import Finding
 from opledger.domain.receipts import Rewrite
@@ -76,6 +77,7 @@ def _rebuilt(walk: ModelWalk) -> ModelProto:
     idle = {name for node in all_nodes(source) for name in node.output}
     idle.update(tensor.name for tensor in source.graph.initializer)
     _prune(result.graph, keep=idle - walk.used)
+    _drop_added_copies(result.graph, walk)
     if walk.limits.ir_version < 4:
         listed = {value.name for value in result.graph.input}
         result.graph.input.extend(
@@ -132,6 +134,25 @@ def _prune(graph: GraphProto, keep: set[str]) -> None:
     replace_all(graph.node, reversed(nodes))
     for field in (graph.initializer, graph.value_info):
         replace_all(field, (each for each in field if each.name in live or each.name in keep))
+
+
+def _drop_added_copies(graph: GraphProto, walk: ModelWalk) -> None:
+    """Where a rewrite ends in an Identity, the node before it can write that value itself."""
+    readers = Counter(name for node in graph.node for name in reads(node))
+    readers.update(value.name for value in graph.output)
+    writers: dict[str, NodeProto] = {}
+    kept = []
+    for node in graph.node:
+        for inner in subgraphs(node):
+            _drop_added_copies(inner, walk)
+        copied = node.input[0] if node.op_type == "Identity" and not node.domain else ""
+        if walk.names.is_fresh(copied) and readers[copied] == 1 and copied in writers:
+            writer = writers[node.output[0]] = writers[copied]
+            writer.output[list(writer.output).index(copied)] = node.output[0]
+        else:
+            kept.append(node)
+            writers.update(dict.fromkeys(node.output, node))
+    replace_all(graph.node, kept)
 
 
 def _rewrites(walk: ModelWalk, moved: dict[str, int]) -> list[Rewrite]:

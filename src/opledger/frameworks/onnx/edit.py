@@ -11,12 +11,14 @@ from opledger.analysis.edit import CannotRewrite, NodeEdit
 from opledger.analysis.program import Attr, Block, Node, Ports, Tensor
 from opledger.domain.rules import Step
 from opledger.frameworks.onnx.formats.protos import ATTRIBUTE_TYPES, Dims, replace_all
-from opledger.frameworks.onnx.inference.scope import Array, Scope
+from opledger.frameworks.onnx.inference.constants import Array
+from opledger.frameworks.onnx.inference.scope import Scope
 from opledger.frameworks.onnx.program import as_attr, as_tensor
 
 Operand = str | int | Sequence[int] | Array
 """A value's name, or a constant. Plain numbers are int64."""
 
+_LONGEST_WRITTEN_RANGE = 2**13
 _ATTRIBUTE_CODES = {name: code for code, name in ATTRIBUTE_TYPES.items()}
 
 
@@ -34,6 +36,7 @@ class Sink(Protocol):
     def add(self, node: NodeProto, opset: int) -> None: ...
     def add_initializer(self, tensor: TensorProto) -> None: ...
     def inline(self, node: NodeProto, opset: int) -> None: ...
+    def load(self, stub: TensorProto) -> TensorProto: ...
 
 
 class ScopedBlock(Block):
@@ -60,6 +63,8 @@ class OnnxEdit(NodeEdit):
     """One on the far side of the step."""
     had_kernel: bool = False
     """Whether onnxruntime has a kernel for the node as it was saved."""
+    is_added: bool = False
+    """Whether a rewrite made the node."""
 
     def apply_all(self, steps: Iterable[Step]) -> list[Step]:
         done = super().apply_all(steps)
@@ -86,14 +91,30 @@ class OnnxEdit(NodeEdit):
         return len(dims)
 
     def element(self, port: int = 0) -> int:
-        type = self.sink.scope.type(self.name(port))
-        if not (type and type.tensor_type.elem_type):
-            raise CannotRewrite("the model does not fix the type of its input")
-        return type.tensor_type.elem_type
+        return self.builder(self.opset).element(self.name(port))
+
+    def computing_type(self, port: int = 0) -> int:
+        """Float or double, whichever holds every value of a floating-point input."""
+        element = self.element(port)
+        if element in (TensorProto.FLOAT16, TensorProto.BFLOAT16):
+            return TensorProto.FLOAT
+        if element not in (TensorProto.FLOAT, TensorProto.DOUBLE):
+            raise CannotRewrite("its input is not of a floating-point type")
+        return element
 
     def array(self, port: int) -> Array | None:
         """What an input always holds, or None."""
         return self.sink.scope.constant(self.name(port))
+
+    def weights(self, port: int) -> Array | None:
+        """As `array`, but also reads a large tensor."""
+        stub = self.sink.scope.stub(self.name(port))
+        return numpy_helper.to_array(self.sink.load(stub)) if stub else self.array(port)
+
+    def saved_attrs(self) -> dict[str, Any]:
+        """The node's attributes, as a Builder takes them."""
+        attributes = as_proto(self.node).attribute
+        return {each.name: helper.get_attribute_value(each) for each in attributes}
 
     def integers(self, port: int) -> list[int]:
         value = self.array(port)
@@ -173,6 +194,36 @@ class Builder:
         """Add the node that produces the original's first output, and remove the original."""
         self(op, *operands, out=self.edit.out(), **attributes)
         self.edit.remove()
+
+    def finish(self, value: str, element: int | None = None) -> None:
+        """Make a value the original's first output, cast if need be, and remove the original."""
+        if element in (None, self.element(value)):
+            self.result("Identity", value)
+        else:
+            self.result("Cast", value, to=element)
+
+    def element(self, value: str) -> int:
+        type = self.edit.sink.scope.type(value)
+        if not (type and type.tensor_type.elem_type):
+            raise CannotRewrite("the model does not fix the type of its input")
+        return type.tensor_type.elem_type
+
+    def cast(self, value: str, element: int) -> str:
+        return value if self.element(value) == element else self("Cast", value, to=element)
+
+    def reshape(self, value: str, shape: Operand) -> str:
+        """A zero in the shape is a size of zero."""
+        return self.edit.builder(14)("Reshape", value, shape, allowzero=1)
+
+    def range(self, length: str) -> str:
+        """0, 1, 2 and so on, for a length that is a vector of one."""
+        build, known = self.edit.builder(13), self.edit.sink.scope.constant(length)
+        if known is not None and known.item() <= _LONGEST_WRITTEN_RANGE:
+            return self.edit.value(np.arange(known.item(), dtype=np.int64))
+        if self.edit.sink.target >= 11:
+            return build("Range", 0, build("Squeeze", length, [0]), 1)
+        ones = build("ConstantOfShape", length, value=numpy_helper.from_array(np.ones(1, "f4")))
+        return build("Squeeze", build("NonZero", ones), [0])
 
     def size(self, value: str, axis: int) -> str:
         """The size of one axis, as a vector of one."""

@@ -39,6 +39,9 @@ class Names:
             if (name := f"{hint}__{self._count}") not in self._taken:
                 return name
 
+    def is_fresh(self, name: str) -> bool:
+        return bool(name) and name not in self._taken
+
 
 class LocalFunctions:
     """A model's own functions. Refuses those that recurse, or that expand beyond the limits."""
@@ -139,7 +142,7 @@ def _bind(
             if name and name not in names:
                 names[name] = fresh(name)
         replace_all(node.output, [names.get(name, name) for name in node.output])
-        node.name = node.name and fresh(node.name)
+        node.name = fresh(node.name or node.op_type)
         # After the renaming: a graph passed as an argument speaks of the caller's values.
         for attribute in list(node.attribute):
             if attribute.ref_attr_name in arguments:

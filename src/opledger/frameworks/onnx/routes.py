@@ -12,8 +12,10 @@ from opledger.domain.rules import Rule
 from opledger.domain.targets import Traits
 from opledger.frameworks.onnx import kernels, signatures
 from opledger.frameworks.onnx.edit import OnnxEdit, as_proto
-from opledger.frameworks.onnx.extra import opset_name
+from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, opset_name
 from opledger.frameworks.onnx.history import History, OperatorVersion, Opset
+from opledger.frameworks.onnx.rewrites import WORK_AROUNDS
+from opledger.frameworks.onnx.rewrites.explicit import spell_out
 from opledger.frameworks.onnx.rewrites.general import inline
 from opledger.frameworks.onnx.settings import settings_of
 
@@ -32,6 +34,8 @@ class OnnxRoute(Route):
         return settings_of(as_proto(edit.node), edit.sink.scope, schema, self.goal or None)
 
     def work_around(self, edit: OnnxEdit, finding: Finding) -> Repair | None:
+        if self.dialect == DEFAULT_DOMAIN and (rewrite := WORK_AROUNDS.get(edit.node.op)):
+            return Repair.of(finding, f"rewrite with {rewrite.__name__}", rewrite)
         if self.inlining is None or edit.meets(self.inlining) is False:
             return None
         return Repair.of(replace(finding, rule=self.inlining.name), "rewrite with inline", inline)
@@ -168,7 +172,10 @@ class _Arrival(Transition):
         is_changed = self.end is not self.route.start or edit.node.edited
         if invalid := self._invalid(edit) if is_changed else None:
             yield invalid
-        elif not self.is_runtime and edit.sink.target <= kernels.newest_opset():
+            return
+        if edit.is_added:
+            spell_out(edit, self.end.signature)
+        if not self.is_runtime and edit.sink.target <= kernels.newest_opset():
             yield from self._missing_kernel(edit, is_changed)
 
     def _invalid(self, edit: OnnxEdit) -> Finding | None:

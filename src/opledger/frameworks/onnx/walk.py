@@ -140,6 +140,9 @@ class Stream:
     def add_initializer(self, tensor: TensorProto) -> None:
         self.walk.proto.graph.initializer.append(tensor)
 
+    def load(self, stub: TensorProto) -> TensorProto:
+        return self.walk.program.model.weights.load(stub)
+
     def inline(self, node: NodeProto, opset: int) -> None:
         if any(subgraphs(node)):
             # The definition would embed the subgraph, which is already in the target's opset.
@@ -189,7 +192,8 @@ class Stream:
                 return converted
             node = converted
         else:
-            self.scope.infer(node, schema_of(dialect, node.op_type, opset) if opset else None)
+            schema = schema_of(dialect, node.op_type, opset) if opset else None
+            self.scope.infer(node, schema, is_added=id is None)
             if dialect == contributed.DIALECT:
                 contributed.learn_types(node, self.scope, self.walk.target)
         if opset is None:
@@ -220,7 +224,7 @@ class Stream:
         route = walk.routes.route(dialect, node.op_type, opset, goal, saved_in)
         edit = OnnxEdit(
             as_node(node, id or "", ScopedBlock(self.scope)), walk.program, _NO_GRAPH, (),
-            route.release, tests=TESTS, rewrites=REWRITES, sink=self,
+            route.release, tests=TESTS, rewrites=REWRITES, sink=self, is_added=id is None,
         )  # fmt: skip
         if route.start is None and route.versions:
             message = f"it is newer than {opset_name(dialect, opset)}, which the model declares"
@@ -238,6 +242,8 @@ class Stream:
         outcome = walk.converter.convert(route, edit)
         if not (edit.removed or outcome.is_stuck):
             self.nodes.append(as_proto(edit.node))
+            if edit.is_added and not node.name:  # some optimisers tell nodes apart by name
+                self.nodes[-1].name = self.fresh(node.op_type)
         return outcome
 
     def _as_constant(self, node: NodeProto) -> NodeProto | None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opledger.frameworks.onnx.inference.scope import Array
+from opledger.frameworks.onnx.inference.constants import Array
 from opledger.runtimes.launcher import ScriptExit, script_command
 from opledger.runtimes.requests import Answer, Runner
 from opledger.store.files import StrPath

@@ -14,7 +14,7 @@ from opledger.analysis.pipeline import Context
 from opledger.domain.errors import InvalidInput
 from opledger.domain.receipts import Comparison
 from opledger.frameworks.onnx.formats.protos import dims_of
-from opledger.frameworks.onnx.inference.scope import Array
+from opledger.frameworks.onnx.inference.constants import Array
 from opledger.frameworks.onnx.program import OnnxProgram
 from opledger.runtimes.launcher import launch
 from opledger.runtimes.verification import Verification

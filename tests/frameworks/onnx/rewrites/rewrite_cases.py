@@ -261,6 +261,30 @@ KEPT += [
      f"({F2} x, {F2} s) => ({Y2} y) {{y = LayerNormalization<axis=0>(x, s)}}"),
 ]  # fmt: skip
 
+# Operators that are written anew in older ones. test_decompositions.py tries their settings.
+KEPT += [
+    ("grid_sample_by_gathering", 16, 11,
+     f"({F4} x, float[n,3,w,2] g) => ({Y4} y) {{y = GridSample(x, g)}}"),
+    ("grid_sample_by_gathering", 20, 16,
+     "(float[n,2,d,h,w] x, float[n,2,3,w,3] g) => (float[?,?,?,?,?] y) {y = GridSample(x, g)}"),
+    ("einsum_by_products", 12, 9, PAIR + '{y = Einsum<equation="bij,bkj->bik">(x, z)}'),
+    ("stft_by_convolution", 17, 9,
+     f"(float[a,b,1] x, float[4] w) => ({Y4} y) <int64 n = {{1}}> {{y = STFT(x, n, w)}}"),
+    ("roi_align_by_shifted_boxes", 16, 10,
+     IMAGE + "<float[1,4] r = {0, 0, 2, 3}, int64[1] i = {0}> {y = RoiAlign(x, r, i)}"),
+    *(("dequantise_by_scaling", source, target,
+       f"(int8[a,2] x, float{shape} s, int8{shape} z) => ({Y2} y)"
+       "{y = DequantizeLinear(x, s, z)}")
+      for source, target, shape in [(13, 11, "[2]"), (10, 9, "")]),
+    ("quantise_by_rounding", 13, 11,
+     "(float[a,2] x, float[2] s, int8[2] z) => (int8[?,?] y) {y = QuantizeLinear(x, s, z)}"),
+    *(("scatter_without_reduction", source, 11,
+       f"({F2} x, {updates} u) => ({Y2} y) <int64[3,1] i = {{1, -1, 1}}>"
+       f'{{y = {op}<reduction="{reduction}">(x, i, u)}}')
+      for op, updates in [("ScatterElements", "float[3,1]"), ("ScatterND", "float[3,b]")]
+      for source, reduction in [(16, "add"), (18, "max")]),
+]  # fmt: skip
+
 # onnxruntime cannot run these originals, so the reference evaluator runs both models.
 KEPT_WITHOUT_A_KERNEL = [
     ("inline", 24, 23, HEADS + f", float[h,3] m) => ({Y4} y) {{y = Attention(q, k, v, m)}}"),

@@ -47,7 +47,7 @@ class Weights:
                     self._short.append(tensor.name)
                 self._hold(tensor)
             elif extent:
-                self._load(tensor, extent)
+                self._load(tensor, extent, MAX_CONSTANT_ITEMS * _WIDEST_ITEM)
 
     def findings(self) -> list[Finding]:
         """Report large tensors that lack values, which onnx's checker cannot see in a stub."""
@@ -63,8 +63,8 @@ class Weights:
         whole.CopyFrom(model)
         for tensor in all_tensors(whole):
             if tensor.data_location == TensorProto.EXTERNAL:
-                name, index = tensor.name, int(tensor.external_data[0].value.removeprefix(_STUB))
-                tensor.ParseFromString(self._held[index])
+                name = tensor.name
+                tensor.ParseFromString(self._held[_index(tensor)])
                 if name:
                     tensor.name = name
                 for entry in tensor.external_data:
@@ -77,6 +77,15 @@ class Weights:
                 f"{self._path} would grow beyond 2 GiB", "Save its weights as external data."
             ) from None
 
+    def load(self, stub: TensorProto) -> TensorProto:
+        """The tensor that a stub stands for, with its values, wherever they are kept."""
+        tensor = TensorProto.FromString(self._held[_index(stub)])
+        if tensor.data_location == TensorProto.EXTERNAL:
+            extent = self._locate(tensor)
+            self._load(tensor, extent, extent.length)
+        tensor.name = stub.name
+        return tensor
+
     def _hold(self, tensor: TensorProto) -> None:
         stub = TensorProto(name=tensor.name, dims=tensor.dims, data_type=tensor.data_type)
         stub.data_location = TensorProto.EXTERNAL
@@ -84,10 +93,10 @@ class Weights:
         self._held.append(tensor.SerializeToString())
         tensor.CopyFrom(stub)
 
-    def _load(self, tensor: TensorProto, extent: _Extent) -> None:
+    def _load(self, tensor: TensorProto, extent: _Extent, limit: int) -> None:
         with open(self.files[extent.location], "rb") as file:
             file.seek(extent.offset)
-            tensor.raw_data = file.read(min(extent.length, MAX_CONSTANT_ITEMS * _WIDEST_ITEM))
+            tensor.raw_data = file.read(min(extent.length, limit))
         tensor.ClearField("data_location")
         replace_all(tensor.external_data, ())
 
@@ -134,6 +143,10 @@ class Weights:
                 f"Put it in {self._path.parent}.",
             )
         return file
+
+
+def _index(stub: TensorProto) -> int:
+    return int(stub.external_data[0].value.removeprefix(_STUB))
 
 
 def _lacks_values(tensor: TensorProto) -> bool:

@@ -6,10 +6,9 @@ declaration may be stale, and only its type is believed, since runtimes reject a
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from itertools import count
 
 import numpy as np
-from numpy.typing import NDArray
 from onnx import (
     GraphProto,
     NodeProto,
@@ -33,18 +32,22 @@ from opledger.frameworks.onnx.formats.protos import (
     type_name,
 )
 from opledger.frameworks.onnx.formats.weights import MAX_CONSTANT_ITEMS
+from opledger.frameworks.onnx.inference.constants import (
+    FOLDABLE,
+    Array,
+    evaluate,
+    is_routinely_folded,
+    literal,
+)
 from opledger.frameworks.onnx.inference.origins import ValueOrigin, origin_of
 from opledger.frameworks.onnx.inference.shape_mismatches import SHAPE_MISMATCHES, Inferred
-
-Array = NDArray[Any]
+from opledger.frameworks.onnx.inference.sizes import Sizes, follow, reshaped
 
 INFERENCE_ERRORS = (
     shape_inference.InferenceError, checker.ValidationError, RuntimeError, ValueError, IndexError,
 )  # fmt: skip
-_MOVES_DATA = {"Cast", "Concat", "Gather", "Identity", "Reshape", "Slice", "Squeeze", "Unsqueeze"}
-_EXACT_ON_INTEGERS = {"Add", "Equal", "Less", "Mul", "Neg", "Range", "Sub", "Where"}
 _SHAPE_INPUT = {"Reshape": 1, "ConstantOfShape": 0}
-_LITERALS = {"int": np.int64, "float": np.float32, "string": np.object_}
+_MAX_RANK = 32
 
 
 class Scope:
@@ -54,12 +57,17 @@ class Scope:
         self._outer = outer
         self._types: dict[str, TypeProto | None] = dict.fromkeys(defined_names(graph))
         self._constants: dict[str, TensorProto] = {}
+        self._stubs: dict[str, TensorProto] = {}
+        self._items: dict[str, Sizes] = {}
+        self._symbols: count[int] = outer._symbols if outer else count()
         self._origins: dict[str, ValueOrigin] = {}
         self._declared = {value.name: value.type for value in (*graph.value_info, *graph.output)}
         self.misinferred: set[str] = outer.misinferred if outer else set()
         """Values whose sizes onnx may infer otherwise than onnxruntime computes them."""
         for value in graph.input:
-            self._types[value.name] = shapeless(value.type) if outer else value.type
+            # Runtimes do not hold two inputs to one size because they give it one name.
+            type = shapeless(value.type) if outer else _without_symbols(value.type)
+            self._types[value.name] = self._with_symbols(type)
         inputs = {value.name for value in graph.input}
         for tensor in graph.initializer:
             if tensor.name not in inputs:  # otherwise a caller may override it
@@ -71,6 +79,30 @@ class Scope:
 
     def dims(self, name: str) -> Dims | None:
         return dims_of(self.type(name))
+
+    def sizes(self, name: str) -> Sizes | None:
+        """As `dims`, with a symbol for each size that is only known at run time."""
+        type, dims = self.type(name), self.dims(name)
+        if type is None or dims is None:
+            return None
+        pairs = zip(dims, type.tensor_type.shape.dim, strict=True)
+        return tuple(dim.dim_param or None if size is None else size for size, dim in pairs)
+
+    def items(self, name: str) -> Sizes | None:
+        """What an int64 scalar or short vector holds. None for any other value."""
+        dims = self.dims(name)
+        if dims is None or type_name(self.type(name)) != "tensor(int64)":
+            return None
+        length = dims[0] if dims else 1
+        if len(dims) > 1 or length is None or length > _MAX_RANK:
+            return None
+        if (value := self.constant(name)) is not None:
+            return tuple(value.ravel().tolist())
+        return self._owner(name)._items.get(name, (None,) * length)
+
+    def stub(self, name: str) -> TensorProto | None:
+        """What stands for a constant that is too large to have been read."""
+        return self._owner(name)._stubs.get(name)
 
     def origin(self, name: str) -> ValueOrigin:
         return self._owner(name)._origins.get(name, ValueOrigin())
@@ -97,11 +129,14 @@ class Scope:
         """Keep the most telling of what was known, what was found and what was declared."""
         declared = shapeless(self._declared[name]) if name in self._declared else None
         candidates = (self._types.get(name), found, declared)
-        self._types[name] = max(candidates, key=_knowledge)
+        best = max(candidates, key=_knowledge)
+        self._types[name] = best and self._with_symbols(best)
 
-    def infer(self, node: NodeProto, schema: defs.OpSchema | None) -> None:
-        """Learn the outputs of a node that has no subgraph."""
+    def infer(self, node: NodeProto, schema: defs.OpSchema | None, is_added: bool = False) -> None:
+        """Learn the outputs of a node that has no subgraph. More is folded for an added one."""
         found = self._infer(node, schema) if schema else {}
+        if node.op_type == "Einsum":  # onnx copies a size that may turn out to be a broadcast 1
+            found = {name: _without_symbols(type) for name, type in found.items()}
         if self._is_misinferred(node, found):
             self.misinferred.update(found)
             found = {name: loosened(type) for name, type in found.items()}
@@ -112,9 +147,25 @@ class Scope:
             self.learn(name, found.get(name))
             self._origins[name] = origin
         if schema and not schema.domain and len(node.output) == 1:
-            tensor = self._fold(node, schema)
+            tensor = self._fold(node, schema, is_added)
             if tensor is not None:
                 self._set_constant(node.output[0], tensor)
+            elif node.input and self.items(node.output[0]) and (items := self._follow(node)):
+                self._items[node.output[0]] = items
+
+    def _follow(self, node: NodeProto) -> Sizes | None:
+        if node.op_type == "Shape":
+            return self._measured_sizes(node)
+        return follow(node, [self.items(name) for name in node.input])
+
+    def _with_symbols(self, type: TypeProto) -> TypeProto:
+        dims = dims_of(type)
+        if dims is None or None not in dims:
+            return type
+        pairs = zip(dims, type.tensor_type.shape.dim, strict=True)
+        return tensor_type(
+            type, [d.dim_param or f"#{next(self._symbols)}" if n is None else n for n, d in pairs]
+        )
 
     def _owner(self, name: str) -> "Scope":
         scope = self
@@ -126,12 +177,16 @@ class Scope:
         self._types[name] = helper.make_tensor_type_proto(tensor.data_type, tensor.dims)
         if tensor.data_location != TensorProto.EXTERNAL:
             self._constants[name] = tensor
+        else:
+            self._stubs[name] = tensor
 
     def _infer(self, node: NodeProto, schema: defs.OpSchema) -> Mapping[str, TypeProto]:
         names = list(filter(None, node.input))
         types = {name: type for name in names if (type := self.type(name)) and type_name(type)}
         if len(types) < len(set(names)):
             return {}
+        if node.op_type == "STFT" and len(dims := self.dims(names[0]) or ()) == 2:
+            types[names[0]] = tensor_type(types[names[0]], [*dims, 1])  # as torch exports it
         tensors = ((name, self._owner(name)._constants.get(name)) for name in names)
         data = {name: tensor for name, tensor in tensors if tensor is not None}
         opsets = [helper.make_opsetid(schema.domain, schema.since_version)]
@@ -142,7 +197,14 @@ class Scope:
         if not schema.has_type_and_shape_inference_function:
             return found
         position = _SHAPE_INPUT.get(node.op_type, len(names))
-        if position < len(names) and (type := found.get(node.output[0])) and dims_of(type) is None:
+        shape = self.items(names[position]) if position < len(names) else None
+        if shape and (type := found.get(node.output[0])) and self.constant(names[position]) is None:
+            allowzero = position == 0 or any(a.name == "allowzero" and a.i for a in node.attribute)
+            sizes = reshaped(shape, self.sizes(names[0]), allowzero=allowzero)
+            found[node.output[0]] = tensor_type(type, sizes)
+        elif (
+            position < len(names) and (type := found.get(node.output[0])) and dims_of(type) is None
+        ):
             length = (self.dims(names[position]) or (None,))[0]
             if length is not None and length <= MAX_CONSTANT_ITEMS:
                 found[node.output[0]] = tensor_type(type, [None] * length)
@@ -152,15 +214,16 @@ class Scope:
         test = SHAPE_MISMATCHES.get(node.op_type)
         if not (test and found and node.input):
             return False
-        before, after = self.dims(node.input[0]), dims_of(found.get(node.output[0]))
+        after = dims_of(found.get(node.output[0]))
         attrs = {attribute.name: plain(attribute) for attribute in node.attribute}
         constants = [self.constant(name) for name in node.input]
+        shapes = [self.dims(name) or () for name in node.input]
         try:
-            return after is not None and test(Inferred(attrs, constants, before or (), after))
+            return after is not None and test(Inferred(attrs, constants, shapes, after))
         except (LookupError, TypeError, ValueError):  # the node is not valid
             return True
 
-    def _fold(self, node: NodeProto, schema: defs.OpSchema) -> TensorProto | None:
+    def _fold(self, node: NodeProto, schema: defs.OpSchema, is_added: bool) -> TensorProto | None:
         if node.op_type == "Constant":
             return literal(node)
         dims = self.dims(node.output[0])
@@ -168,58 +231,29 @@ class Scope:
             return None
         if node.op_type in ("Shape", "Size"):
             value = self._measure(node)
-        elif node.op_type in _MOVES_DATA or node.op_type in _EXACT_ON_INTEGERS:
-            value = self._evaluate(node, schema)
+        elif node.op_type in FOLDABLE and (type := self.type(node.output[0])):
+            inputs, sizes = list(map(self.constant, node.input)), [size or 0 for size in dims]
+            if not (is_added or is_routinely_folded(node.op_type, inputs)):
+                return None
+            value = evaluate(node, schema.since_version, inputs, sizes, type.tensor_type.elem_type)
         else:
             return None
-        if value is None or value.shape != dims or value.dtype.kind not in "biuf":
-            return None
-        return numpy_helper.from_array(value)
+        return None if value is None or value.shape != dims else numpy_helper.from_array(value)
 
     def _measure(self, node: NodeProto) -> Array | None:
-        dims = self.dims(node.input[0]) if node.input else None
+        sizes = self._measured_sizes(node) if node.input else None
+        if sizes is None or not all(isinstance(size, int) for size in sizes):
+            return None
+        numbers = np.array(sizes, np.int64)
+        return numbers if node.op_type == "Shape" else np.array(numbers.prod())
+
+    def _measured_sizes(self, node: NodeProto) -> Sizes | None:
         bounds = {attribute.name: attribute.i for attribute in node.attribute}
-        if dims is None or None in (dims := dims[bounds.get("start") : bounds.get("end")]):
-            return None
-        sizes = np.array(dims, np.int64)
-        return sizes if node.op_type == "Shape" else np.array(sizes.prod())
-
-    def _evaluate(self, node: NodeProto, schema: defs.OpSchema) -> Array | None:
-        kinds = "biuf" if node.op_type in _MOVES_DATA else "biu"
-        feeds = {}
-        for name in filter(None, node.input):
-            value = self.constant(name)
-            if value is None or value.dtype.kind not in kinds or value.dtype.isbuiltin != 1:
-                return None
-            feeds[name] = value
-        if node.op_type in ("Squeeze", "Unsqueeze", "Reshape", "Identity"):
-            dims, data = self.dims(node.output[0]), feeds[node.input[0]]
-            sizes = [size or 0 for size in dims or ()]
-            return data.reshape(sizes) if data.size == math.prod(sizes) else None
-        from onnx.reference import ReferenceEvaluator
-
-        try:
-            with np.errstate(all="raise"):
-                evaluator = ReferenceEvaluator(node, opsets={"": schema.since_version})
-                result = np.asarray(evaluator.run(None, feeds)[0])  # type: ignore[index]
-        except Exception:  # the evaluator raises whatever NumPy does; the value is then unknown
-            return None
-        return result if result.dtype.isbuiltin == 1 else None
+        sizes = self.sizes(node.input[0])
+        return sizes and sizes[bounds.get("start") : bounds.get("end")]
 
 
-def literal(node: NodeProto) -> TensorProto | None:
-    """The dense tensor that a Constant node holds, however it is spelled."""
-    for attribute in node.attribute:
-        if attribute.name == "value":
-            return attribute.t
-        kind = attribute.name.removeprefix("value_").removesuffix("s")
-        if kind in _LITERALS:
-            value: Array = np.array(helper.get_attribute_value(attribute), _LITERALS[kind])
-            return numpy_helper.from_array(value)
-    return None
-
-
-def tensor_type(like: TypeProto, dims: Sequence[int | None] | None) -> TypeProto:
+def tensor_type(like: TypeProto, dims: Sequence[int | str | None] | None) -> TypeProto:
     return helper.make_tensor_type_proto(like.tensor_type.elem_type, dims)
 
 
@@ -241,6 +275,15 @@ def loosened(type: TypeProto, *, rank_change: int | None = 0) -> TypeProto:
 
 def shapeless(type: TypeProto) -> TypeProto:
     return loosened(type, rank_change=None)
+
+
+def _without_symbols(type: TypeProto) -> TypeProto:
+    bare = TypeProto()
+    bare.CopyFrom(type)
+    for dim in declared_sizes(bare):
+        if dim.dim_value < 0 or dim.HasField("dim_param"):
+            dim.Clear()
+    return bare
 
 
 def _knowledge(type: TypeProto | None) -> int:

@@ -8,16 +8,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opledger.frameworks.onnx.formats.protos import Dims
+from opledger.frameworks.onnx.inference.equations import parse_equation
 
 
 @dataclass(frozen=True)
 class Inferred:
-    """A node, with the sizes of its first input and those inferred for its first output."""
+    """A node, with the sizes of its inputs and those inferred for its first output."""
 
     attrs: dict[str, Any]
     constants: Sequence[NDArray[Any] | None]
-    before: Dims
+    shapes: Sequence[Dims]
     after: Dims
+
+    @property
+    def before(self) -> Dims:
+        return self.shapes[0]
 
     def numbers(self, port: int) -> list[Any]:
         """What an input always holds, or nothing."""
@@ -71,8 +76,19 @@ def _slice(node: Inferred) -> bool:
     )
 
 
+def _einsum(node: Inferred) -> bool:
+    """onnx takes a label's size from the first input that has it, even a 1 that is broadcast."""
+    inputs, output = parse_equation(node.attrs["equation"], list(map(len, node.shapes)))
+    inferred = dict(zip(output, node.after, strict=True))
+    return any(
+        inferred.get(label) == 1 and size != 1
+        for labels, dims in zip(inputs, node.shapes, strict=True)
+        for label, size in zip(labels, dims, strict=True)
+    )
+
+
 SHAPE_MISMATCHES: dict[str, Callable[[Inferred], bool]] = {
     "AveragePool": _pool, "LpPool": _pool, "MaxPool": _pool,
     "ConvTranspose": _transposed_convolution, "Resize": _resize, "Upsample": _resize,
-    "Range": _range, "Slice": _slice,
+    "Range": _range, "Slice": _slice, "Einsum": _einsum,
 }  # fmt: skip

@@ -4,9 +4,25 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from opledger.frameworks.onnx.edit import GraphRewrite
-from opledger.frameworks.onnx.rewrites import arithmetic, axes, general, images, layers, shapes
+from opledger.frameworks.onnx.rewrites import (
+    arithmetic,
+    axes,
+    einsum,
+    general,
+    images,
+    interpolation,
+    layers,
+    quantisation,
+    regions,
+    scatter,
+    shapes,
+    signals,
+)
 
-_MODULES = (arithmetic, axes, general, images, layers, shapes)
+_MODULES = (
+    arithmetic, axes, einsum, general, images, interpolation, layers, quantisation, regions,
+    scatter, shapes, signals,
+)  # fmt: skip
 
 REWRITES: Mapping[str, GraphRewrite] = {
     rewrite.__name__: rewrite for module in _MODULES for rewrite in module.REWRITES
@@ -14,3 +30,17 @@ REWRITES: Mapping[str, GraphRewrite] = {
 TESTS: Mapping[str, Callable[[Any], bool | None]] = {
     test.__name__: test for test in (*general.TESTS, *images.TESTS, *layers.TESTS, *shapes.TESTS)
 }
+WORK_AROUNDS: Mapping[str, GraphRewrite] = {
+    "ConvInteger": quantisation.integers_as_unsigned,
+    "DequantizeLinear": quantisation.dequantise_by_scaling,
+    "Einsum": einsum.einsum_by_products,
+    "GridSample": interpolation.grid_sample_by_gathering,
+    "MatMulInteger": quantisation.integers_as_unsigned,
+    "QuantizeLinear": quantisation.quantise_by_rounding,
+    "Resize": images.resize_without_sizes,
+    "RoiAlign": regions.roi_align_by_shifted_boxes,
+    "STFT": signals.stft_by_convolution,
+    "ScatterElements": scatter.scatter_without_reduction,
+    "ScatterND": scatter.scatter_without_reduction,
+}
+"""For a node that a target cannot run. Each serves every version of its operator, or refuses."""

@@ -1,12 +1,12 @@
 """Rewrites for elementwise and matrix arithmetic."""
 
 import numpy as np
-from onnx import TensorProto, helper
+from onnx import TensorProto
 
 from opledger.analysis.edit import CannotRewrite
 from opledger.analysis.program import Attr
 from opledger.frameworks.onnx.edit import OnnxEdit, Operand
-from opledger.frameworks.onnx.rewrites.general import inline, output_type_as_zero_point
+from opledger.frameworks.onnx.rewrites.general import inline
 
 _FLOATS = (TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)
 
@@ -78,25 +78,6 @@ def gemm_of_matrices(edit: OnnxEdit) -> None:
         inline(edit)
 
 
-def quantise_by_rounding(edit: OnnxEdit) -> None:
-    """For float to 8 bits with one scale, where these steps round exactly as the operator does."""
-    output_type_as_zero_point(edit)
-    result = edit.element(2) if edit.name(2) else TensorProto.UINT8
-    types = {edit.element(), edit.element(1), edit.attr("precision") or TensorProto.FLOAT}
-    if types != {TensorProto.FLOAT} or result not in (TensorProto.INT8, TensorProto.UINT8):
-        raise CannotRewrite("it does not take float to an 8-bit integer")
-    if edit.dims(1) != () or (edit.name(2) and edit.dims(2) != ()):
-        raise CannotRewrite("its scale and zero point are not scalars")
-    build, limits = edit.builder(13), np.iinfo(helper.tensor_dtype_to_np_dtype(result))
-    steps = build("Round", build("Div", edit.name(), edit.name(1)))
-    if edit.name(2):
-        steps = build("Add", steps, build("Cast", edit.name(2), to=TensorProto.FLOAT))
-    low, high = edit.typed_like(limits.min), edit.typed_like(limits.max)
-    # A NaN, as from 0 / 0, becomes the lowest value, as it does on onnxruntime.
-    raised = build("Where", build("Greater", steps, low), steps, low)
-    build.result("Cast", build("Min", raised, high), to=result)
-
-
 def log1p_by_log(edit: OnnxEdit) -> None:
     """Near zero, x * log(u) / (u - 1) with u = 1 + x cancels the rounding of u."""
     build, x, one = edit.builder(13), edit.name(), edit.typed_like(1)
@@ -127,5 +108,5 @@ def _choose(edit: OnnxEdit, ratio: str, direct: str) -> None:
 
 REWRITES = (
     extreme_by_comparison, clip_by_extremes, clip_bounds, relu_as_max, pow_in_one_type,
-    gemm_with_addend, gemm_of_matrices, quantise_by_rounding, log1p_by_log, expm1_by_exp,
+    gemm_with_addend, gemm_of_matrices, log1p_by_log, expm1_by_exp,
 )  # fmt: skip

@@ -9,7 +9,7 @@ from opledger.analysis.edit import CannotRewrite
 from opledger.analysis.program import Attr
 from opledger.frameworks.onnx import kernels
 from opledger.frameworks.onnx.edit import OnnxEdit, as_proto
-from opledger.frameworks.onnx.inference.scope import literal
+from opledger.frameworks.onnx.inference.constants import literal
 
 
 def inline(edit: OnnxEdit) -> None:
@@ -53,17 +53,6 @@ def compute_as(edit: OnnxEdit) -> None:
 def indices_as_int64(edit: OnnxEdit) -> None:
     if edit.element(1) != TensorProto.INT64:
         edit.set_input(1, edit.builder(13)("Cast", edit.name(1), to=TensorProto.INT64))
-
-
-def output_type_as_zero_point(edit: OnnxEdit) -> None:
-    wanted = edit.attr("output_dtype")
-    if wanted and not edit.name(2):
-        dims = edit.dims(1)
-        if dims is None or None in dims or wanted not in (TensorProto.INT8, TensorProto.UINT8):
-            raise CannotRewrite("a zero point of that type and of the scale's shape cannot be made")
-        sizes = [size or 0 for size in dims]
-        edit.set_input(2, np.zeros(sizes, helper.tensor_dtype_to_np_dtype(wanted)))
-    edit.drop_attr("output_dtype")
 
 
 def dropout_for_inference(edit: OnnxEdit) -> None:
@@ -136,8 +125,7 @@ def keys_are_ambiguous(edit: OnnxEdit) -> bool:
 
 REWRITES = (
     inline, constant_as_tensor, constant_as_initializer, cast_like_as_cast, compute_as,
-    indices_as_int64, output_type_as_zero_point, dropout_for_inference, hamming_coefficients,
-    plain_optional,
+    indices_as_int64, dropout_for_inference, hamming_coefficients, plain_optional,
 )  # fmt: skip
 TESTS = (
     scale_is_one_number, output_type_is_scale_type, ran_on_onnxruntime, loses_its_kernel,

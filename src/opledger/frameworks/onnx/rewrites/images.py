@@ -7,6 +7,8 @@ import numpy as np
 
 from opledger.analysis.edit import CannotRewrite
 from opledger.frameworks.onnx.edit import OnnxEdit
+from opledger.frameworks.onnx.inference.constants import Array
+from opledger.frameworks.onnx.rewrites.interpolation import resize_by_gathering
 
 _ROI, _SCALES, _SIZES = 1, 2, 3
 _NOTHING = np.empty(0, np.float32)
@@ -31,28 +33,64 @@ def resize_as_upsample(edit: OnnxEdit) -> None:
 
 def resize_with_named_modes(edit: OnnxEdit) -> None:
     if edit.attr("mode") == "nearest":
-        edit.set_attr("nearest_mode", _old_rounding(edit, 1))
+        if not (rounding := _old_rounding(edit.array(1))):
+            raise CannotRewrite("its scales are not constants that all enlarge or all shrink")
+        edit.set_attr("nearest_mode", rounding)
     edit.set_attr("coordinate_transformation_mode", "asymmetric")
     edit.set_input(_SCALES, edit.name(1))
     edit.set_input(_ROI, _NOTHING)
 
 
 def resize_without_named_modes(edit: OnnxEdit) -> None:
-    mode = edit.attr("mode")
-    if edit.attr("coordinate_transformation_mode") != "asymmetric" or mode == "cubic":
-        raise CannotRewrite("only asymmetric coordinates, with nearest or linear, existed then")
-    if edit.name(_SIZES):
-        raise CannotRewrite("it is given sizes and not scales")
-    if mode == "nearest" and edit.attr("nearest_mode") != _old_rounding(edit, _SCALES):
-        raise CannotRewrite("it rounds to the nearest pixel in another way")
-    edit.builder(10).result("Resize", edit.name(), edit.name(_SCALES), mode=mode)
+    """Opset 10 has only scales and asymmetric coordinates. The rest is computed by gathering."""
+    mode, by_size = edit.attr("mode"), edit.name(_SIZES) and edit.dims(_SIZES) != (0,)
+    scales = _scales_for_sizes(edit) if by_size else edit.array(_SCALES)
+    fits = edit.attr("coordinate_transformation_mode") == "asymmetric" and mode != "cubic"
+    if mode == "nearest":
+        fits &= edit.attr("nearest_mode") == _old_rounding(scales)
+    if edit.sink.target < 10:  # Upsample only enlarges
+        fits &= scales is not None and bool((scales >= 1).all())
+    if not fits or (by_size and scales is None):
+        resize_by_gathering(edit)
+    else:
+        given = edit.name(_SCALES) if scales is None else scales
+        edit.builder(10).result("Resize", edit.name(), given, mode=mode)
 
 
-def _old_rounding(edit: OnnxEdit, port: int) -> str:
+def resize_without_sizes(edit: OnnxEdit) -> None:
+    """By scales where they give the same pixels, and otherwise by gathering."""
+    scales = _scales_for_sizes(edit) if edit.name(_SIZES) else None
+    if scales is None:
+        resize_by_gathering(edit)
+    else:
+        region = edit.name(_ROI) or (_NOTHING if edit.opset < 13 else "")
+        edit.builder(edit.opset).result("Resize", edit.name(), region, scales, **edit.saved_attrs())
+
+
+def _scales_for_sizes(edit: OnnxEdit) -> Array | None:
+    """The scales that the sizes imply, if they give those sizes back in float and in double."""
+    own, wanted = edit.sink.scope.sizes(edit.name()), edit.sink.scope.items(edit.name(_SIZES))
+    is_plain = edit.attr("keep_aspect_ratio_policy", "stretch") == "stretch"
+    is_plain &= edit.attr("coordinate_transformation_mode") != "tf_crop_and_resize"
+    if not (own and wanted and is_plain):
+        return None
+    scales = []
+    for axis, after in zip(edit.attr("axes", None) or range(len(own)), wanted, strict=True):
+        before = own[axis]
+        if before is not None and before == after:
+            before = after = 1
+        if not (isinstance(before, int) and isinstance(after, int) and before and after):
+            return None
+        scales.append(np.float32(after) / np.float32(before))
+        if {int(scales[-1] * np.float32(before)), int(float(scales[-1]) * before)} != {after}:
+            return None
+    return np.array(scales, np.float32)
+
+
+def _old_rounding(scales: Array | None) -> str | None:
     """Opset 10 does not say how to round. onnxruntime rounds down to enlarge, and up to shrink."""
-    scales = edit.array(port)
     if scales is None or ((scales < 1).any() and (scales > 1).any()):
-        raise CannotRewrite("its scales are not constants that all enlarge or all shrink")
+        return None
     return "ceil" if (scales < 1).any() else "floor"
 
 

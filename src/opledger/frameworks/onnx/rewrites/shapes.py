@@ -17,18 +17,24 @@ def shape_then_slice(edit: OnnxEdit) -> None:
 
 
 def reshape_without_allowzero(edit: OnnxEdit) -> None:
-    """A literal zero is made by an inferred size, and any further one by broadcasting 1 to 0."""
-    shape, dims = edit.array(1), edit.dims()
-    never_empty = dims is not None and all(dims)
-    if not edit.attr("allowzero") or never_empty or (shape is not None and shape.all()):
-        edit.drop_attr("allowzero")
-        return
-    build = edit.builder(13)
-    zero = build("Cast", build("Equal", edit.name(1), 0), to=TensorProto.INT64)
-    first = build("Cast", build("Equal", build("CumSum", zero, 0), 1), to=TensorProto.INT64)
-    step = build("Mul", zero, build("Sub", 1, build("Add", first, first)))
-    reshaped = build("Reshape", edit.name(), build("Add", edit.name(1), step))
-    build.result("Expand", reshaped, build("Sub", 1, zero))
+    """A zero in the shape copies the input's size, so the input gets a zero in that place."""
+    scope, dims = edit.sink.scope, edit.dims()
+    shape, own = scope.items(edit.name(1)), dict(enumerate(scope.sizes(edit.name()) or ()))
+    may_be_zero = [
+        axis for axis, size in enumerate(shape or ()) if not (size and isinstance(size, int))
+    ]
+    copies_itself = shape is not None and (
+        -1 in shape  # which rules out a zero
+        or all(shape[axis] is not None and shape[axis] == own.get(axis) for axis in may_be_zero)
+    )
+    if edit.attr("allowzero") and not (copies_itself or (dims is not None and all(dims))):
+        build = edit.builder(13)
+        if len(may_be_zero) == 1:
+            edit.set_input(0, build("Reshape", edit.name(), [*[1] * may_be_zero[0], -1]))
+        else:
+            signs = build.cast(build.cast(edit.name(1), TensorProto.BOOL), TensorProto.INT64)
+            edit.set_input(0, build("Expand", build("Reshape", edit.name(), [-1]), signs))
+    edit.drop_attr("allowzero")
 
 
 def split_count(edit: OnnxEdit) -> None:
@@ -98,9 +104,7 @@ def pad_value(edit: OnnxEdit) -> None:
 
 def triangle_by_mask(edit: OnnxEdit) -> None:
     build, data = edit.builder(13), edit.name()
-    rows, columns = (
-        build("Range", 0, build("Squeeze", build.size(data, axis), [0]), 1) for axis in (-2, -1)
-    )
+    rows, columns = (build.range(build.size(data, axis)) for axis in (-2, -1))
     diagonal = build("Sub", build("Unsqueeze", columns, [0]), build("Unsqueeze", rows, [1]))
     outside = build("Less" if edit.attr("upper") else "Greater", diagonal, edit.name(1) or 0)
     if edit.element() == TensorProto.BOOL:

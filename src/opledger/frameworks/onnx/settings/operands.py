@@ -8,8 +8,9 @@ from onnx import NodeProto, defs
 
 from opledger.domain.coverage import UNDETERMINED, Setting
 from opledger.frameworks.onnx.formats.protos import Dims, Schema, plain, type_name
+from opledger.frameworks.onnx.inference.constants import Array
 from opledger.frameworks.onnx.inference.origins import ValueOrigin
-from opledger.frameworks.onnx.inference.scope import Array, Scope
+from opledger.frameworks.onnx.inference.scope import Scope
 
 OPEN = Setting.literal(UNDETERMINED)
 _ARITY = defs.OpSchema.FormalParameterOption
