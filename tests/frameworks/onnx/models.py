@@ -67,7 +67,7 @@ def assert_same(before, after, feeds, atol=1e-6, reference=False):
 def converted(convert, model, target):
     require_opset(target)
     result, rewrites, blockers = convert(model, target)
-    assert not blockers
+    assert not blockers, [f"{blocker} {blocker.why}" for blocker in blockers]
     assert result.opset_import[0].version == target
     onnx.checker.check_model(result, full_check=True)
     return result, [rewrite.action for rewrite in rewrites]

@@ -42,8 +42,9 @@ def grid_sample_by_gathering(edit: OnnxEdit) -> None:
         position = _position(
             build, build("Slice", grid, [column], [column + 1], [-1]), length, number
         )
-        taps: list[Tap] = [(build("Round", position), None)]
-        if mode != "nearest":
+        if mode == "nearest":
+            taps: list[Tap] = [(build("Round", position), None)]
+        else:
             taps = _taps(build, position, mode, _GRID_CUBIC_COEFFICIENT, number)
         offsets = []
         for index, weight in taps:
