@@ -53,4 +53,21 @@ TABLES = {
         a process of its own, and is timed without its start-up.
         """,
     ),
+    "migrator": Table(
+        name="speed-5-migrator",
+        title="Speed: Migrator",
+        command=".venv/bin/python -m benchmarks migrator --record",
+        inputs="timing",
+        columns=COLUMNS,
+        method="""
+        100,000 nodes of one operator cross five checkpoints: an attribute is added, one is renamed,
+        a rule maps the values of a third, a default changes, and one is deleted. The peer is
+        `pyrmute` 0.11 with a hand-written function for each step, through `migrate_batch_data`,
+        which is its fastest call and validates nothing. Both sides return whole nodes, and the
+        results must be equal. The time is CPU time, and includes planning.
+
+        Every node has an `eps` of its own. In the first two rows it is only moved, and in the last
+        a rule's condition compares it.
+        """,
+    ),
 }

@@ -2,7 +2,8 @@
 
 from graphlib import CycleError, TopologicalSorter
 
-from importlinter import Contract, ContractCheck, output
+from importlinter import Contract, ContractCheck, fields, output
+from importlinter.application.contract_utils import AlertLevel, remove_ignored_imports
 
 
 class AcyclicModules(Contract):
@@ -11,7 +12,10 @@ class AcyclicModules(Contract):
     The built-in `acyclic_siblings` misses a circle between a package and its own modules.
     """
 
+    ignore_imports = fields.SetField(subfield=fields.ImportExpressionField(), required=False)
+
     def check(self, graph, verbose: bool) -> ContractCheck:
+        remove_ignored_imports(graph, self.ignore_imports, AlertLevel.ERROR)
         imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
         try:
             TopologicalSorter(imports).prepare()

@@ -29,21 +29,23 @@ if TYPE_CHECKING:
     from opledger.domain.values import Value
     from opledger.ledger import Ledger
     from opledger.ledger.events import EventFilter
+    from opledger.migrator import Migrator, MissingMigration
     from opledger.models import check, check_all, graph, inspect, migrate
     from opledger.sweep.measuring import measure
 
 __all__ = [
     "Attribute", "Change", "Checkpoint", "CommitUnknown", "Coverage", "EventFilter", "InvalidInput",
-    "Ledger", "MigrationRefused", "MissingDependency", "NotFound", "OpVersionDesc", "OpledgerError",
-    "OpledgerWarning", "PassCapability", "Port", "Provenance", "Rule", "Signature", "Snapshot",
-    "StorageError", "Value", "VerificationFailed", "VersionConflict", "WriteRefused",
+    "Ledger", "MigrationRefused", "Migrator", "MissingDependency", "MissingMigration", "NotFound",
+    "OpVersionDesc", "OpledgerError", "OpledgerWarning", "PassCapability", "Port", "Provenance",
+    "Rule", "Signature", "Snapshot", "StorageError", "Value", "VerificationFailed",
+    "VersionConflict", "WriteRefused",
     "check", "check_all", "graph", "inspect", "measure", "migrate",
 ]  # fmt: skip
 
 # Searched in order on a name's first use, so that importing opledger costs nothing.
 _HOMES = (
     "domain.errors", "domain.base", "domain.changes", "domain.signatures", "domain.snapshots",
-    "domain.rules", "ledger", "ledger.events", "models", "sweep.measuring",
+    "domain.rules", "ledger", "ledger.events", "migrator", "models", "sweep.measuring",
 )  # fmt: skip
 
 

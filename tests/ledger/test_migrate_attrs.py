@@ -102,7 +102,13 @@ def test_paddles_sound_declarations_migrate(catalog):
     assert catalog.migrate_attrs("roi_align", {}, 0, 3) == {"aligned": False}
 
 
-@pytest.mark.parametrize("op", ["pixel_shuffle", "trace", "cumprod", "leaky_relu", "linspace"])
+def test_a_rules_condition_decides_which_nodes_are_refused(catalog):
+    assert catalog.migrate_attrs("leaky_relu", {"alpha": 0.5}, 0, 1) == {"alpha": 0.5}
+    with pytest.raises(MigrationRefused, match="alpha above 1"):
+        catalog.migrate_attrs("leaky_relu", {"alpha": 2.0}, 0, 1)
+
+
+@pytest.mark.parametrize("op", ["pixel_shuffle", "trace", "cumprod", "linspace"])
 def test_paddles_unsound_declarations_are_refused(catalog, op):
     with pytest.raises(MigrationRefused):
         catalog.migrate_attrs(op, {}, 0, 1)
@@ -142,26 +148,49 @@ def test_an_attribute_that_replaces_an_input_is_refused(ledger, attrs, start, en
 
 
 @pytest.mark.parametrize(
-    ("step", "is_done"),
+    ("step", "expected"),
     [
-        ({"do": "fill_attr", "name": "k", "value": 1}, True),
-        ({"do": "rename_input", "name": "X", "to": "Y"}, True),
-        ({"do": "fill_attr", "name": "k", "value": 7}, False),
-        ({"do": "drop_attr", "name": "mode"}, False),
-        ({"do": "map_attr", "name": "mode", "values": [["linear", "bilinear"]]}, False),
+        ({"do": "fill_attr", "name": "k", "value": 1}, {"mode": "linear", "k": 1}),
+        ({"do": "rename_input", "name": "X", "to": "Y"}, {"mode": "linear", "k": 1}),
+        ({"do": "fill_attr", "name": "k", "value": 7}, {"mode": "linear", "k": 7}),
+        ({"do": "drop_attr", "name": "mode"}, {"k": 1}),
+        ({"do": "map_attr", "name": "mode", "values": [["linear", "bi"]]}, {"mode": "bi", "k": 1}),
+        ({"do": "attr_to_input", "name": "mode", "to": "Mode"}, None),
+        ({"do": "rename_op", "to": "other"}, None),
     ],
 )
-def test_a_rule_whose_steps_were_not_carried_out_is_refused(ledger, step, is_done):
+def test_a_rules_steps_are_carried_out_or_refused(ledger, step, expected):
     migrate = with_history(ledger, D().new_attr("k", "", 1))
     ledger.add_rule(
         Rule(name="r", ops={"default": "op"}, effect="same", summary="Edit.", version=1, up=[step])
     )
     assert migrate({"mode": "linear", "k": 1}, 1, 0) == {"mode": "linear"}
-    if is_done:
-        assert migrate({"mode": "linear"}, 0, 1) == {"mode": "linear", "k": 1}
+    if expected:
+        assert migrate({"mode": "linear"}, 0, 1) == expected
     else:
-        with pytest.raises(MigrationRefused, match="rule r"):
+        with pytest.raises(MigrationRefused, match="rule"):
             migrate({"mode": "linear"}, 0, 1)
+
+
+def test_a_since_rule_lies_between_the_releases_that_have_the_versions(ledger):
+    migrate = with_history(ledger, D().new_attr("theta", "", 1.0))
+    ledger.release("local@1.0")
+    ledger.operator("op").add_checkpoint("", D().new_attr("x", "", False))
+    ledger.release("local@2.0")
+    ledger.add_rule(
+        Rule(name="r", ops={"default": "op"}, effect="differs", summary="a logarithm", since="2.0")
+    )
+    for start, end in ((1, 2), (2, 1)):
+        with pytest.raises(MigrationRefused, match=r"release 2\.0: a logarithm"):
+            migrate({"theta": 500.0}, start, end)
+    assert migrate({}, 0, 1) == {"theta": 1.0}
+
+
+def test_a_signature_does_not_contradict_what_was_declared_after_it(ledger):
+    migrate = with_history(ledger)
+    ledger.record_signature(signature("op", attr("k", "int64", 1)))
+    ledger.operator("op").add_checkpoint("", D().modify_attr("k", "", 2).new_attr("m", "", 3))
+    assert migrate({}, 0, 1) == {"k": 1, "m": 3}
 
 
 @pytest.mark.parametrize("type", ["scalar", "scalar[]"])

@@ -165,8 +165,9 @@ def test_a_history_that_changes_its_name_without_saying_so_is_not_restored(renam
 def test_migrate_attrs_does_not_take_a_rename_for_another_change(renamed):
     assert renamed.migrate_attrs("layer_norm", {}, 0, 1) == {"eps": 0.5}
     assert renamed.migrate_attrs("layer_norm", {"epsilon": 1.0}, 2, 3) == {"epsilon": 1.0}
-    with pytest.raises(MigrationRefused, match="eps was renamed to epsilon"):
-        renamed.migrate_attrs("layer_norm", {"eps": 1.0}, 1, 2)
+    assert renamed.migrate_attrs("layer_norm", {"eps": 1.0}, 1, 2) == {"epsilon": 1.0}
+    with pytest.raises(MigrationRefused, match="eps becomes epsilon, which is set already"):
+        renamed.migrate_attrs("layer_norm", {"eps": 1.0, "epsilon": 2.0}, 1, 2)
 
 
 def test_paddles_checker_sees_a_rename_as_a_deletion_and_an_addition(renamed, monkeypatch):

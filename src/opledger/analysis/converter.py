@@ -18,7 +18,7 @@ from opledger.analysis.route import Mismatch, Repair, Route
 from opledger.analysis.rules import SelectedRule, holds_for_any_source, rule_finding
 from opledger.analysis.target import Target
 from opledger.domain.receipts import Rewrite
-from opledger.domain.rules import Step
+from opledger.domain.rules import Rule, Step
 
 T = TypeVar("T")
 
@@ -152,24 +152,39 @@ class Converter:
     def _convert_node(
         self, route: Route, edit: NodeEdit, answers: Mapping[str, Answer] | None, outcome: Outcome
     ) -> None:
-        def is_over() -> bool:
-            return edit.removed or edit.node.op != outcome.op or outcome.is_stuck
-
         settled: set[str] = set()
         for stage in self.stages(route):
-            stage.transition.prepare(edit)
-            for finding in stage.findings:
-                outcome.report(finding)
-            met = self._follow_rules(route, stage, edit, answers, outcome)
+            met = self._run_stage(route, stage, edit, answers, outcome)
             settled |= _explained_by(stage.rules, met)
-            for mismatch in () if is_over() else _mismatches(stage, edit):
-                self._repair(mismatch, edit, outcome)
-                if outcome.failure:
-                    break
-            if is_over():
+            if _is_over(edit, outcome):
                 return
         for finding in self._ask_target(route, edit, settled):
             self._repair(route.work_around(edit, finding) or finding, edit, outcome)
+
+    def convert_stage(self, route: Route, stage: Stage, edit: NodeEdit) -> Outcome:
+        """Take the node through one of the route's `stages`, for a caller that acts in between."""
+        outcome = Outcome(edit.node.op, edit.node.id)
+        self._run_stage(route, stage, edit, None, outcome)
+        return outcome
+
+    def _run_stage(
+        self,
+        route: Route,
+        stage: Stage,
+        edit: NodeEdit,
+        answers: Mapping[str, Answer] | None,
+        outcome: Outcome,
+    ) -> dict[str, Answer]:
+        """Returns, by rule, whether the node met its conditions."""
+        stage.transition.prepare(edit)
+        for finding in stage.findings:
+            outcome.report(finding)
+        met = self._follow_rules(route, stage, edit, answers, outcome)
+        for mismatch in () if _is_over(edit, outcome) else _mismatches(stage, edit):
+            self._repair(mismatch, edit, outcome)
+            if outcome.failure:
+                break
+        return met
 
     def _follow_rules(
         self,
@@ -219,16 +234,15 @@ class Converter:
         is_safe = edit.rewrites_are_exact and all(step.do == "rewrite" for step in steps)
         can_run = steps and not selected.doubt and (applies or is_safe)
         if not can_run or (finding is None and rule.lossy and not self.allow_lossy):
-            if finding:
-                outcome.report(finding)
+            if finding or (steps and edit.needs_every_step):
+                outcome.report(finding or _unfollowed(rule))
             return
         edit.aliases, edit.direction = rule.aliases.get(edit.node.dialect, {}), selected.direction
         before = edit.state()
         try:
             done = _attempt(partial(edit.apply_all, steps))
         except CannotRewrite as error:
-            unruled = Finding("unknown", "changed-behaviour", rule.summary, basis="rule")
-            outcome.report_failure(finding or replace(unruled, rule=rule.name), error)
+            outcome.report_failure(finding or _unfollowed(rule), error)
             return
         finally:
             edit.aliases = {}
@@ -290,6 +304,15 @@ def with_true_fixes(findings: Iterable[Finding], blockers: Iterable[Finding]) ->
         return replace(finding, fix=None, why=why or None)
 
     return list(map(corrected, findings))
+
+
+def _is_over(edit: NodeEdit, outcome: Outcome) -> bool:
+    return edit.removed or edit.node.op != outcome.op or outcome.is_stuck
+
+
+def _unfollowed(rule: Rule) -> Finding:
+    """For a rule with the effect `same`, whose steps could not be carried out."""
+    return Finding("unknown", "changed-behaviour", rule.summary, basis="rule", rule=rule.name)
 
 
 def _mismatches(stage: Stage, view: NodeView) -> Iterator[Mismatch]:

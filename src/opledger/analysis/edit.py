@@ -21,6 +21,8 @@ class NodeEdit(NodeView):
 
     rewrites_are_exact: ClassVar[bool] = False
     """Whether each graph rewrite keeps any node's meaning, whatever its rule's conditions say."""
+    needs_every_step: ClassVar[bool] = False
+    """Whether the steps of a `same` rule must run too, since no loader checks the result."""
 
     rewrites: Mapping[str, Callable[[Any], None]] = field(default_factory=dict)
     """The graph rewrites that steps may name."""

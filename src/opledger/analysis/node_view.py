@@ -134,15 +134,12 @@ class NodeView:
         saved, subject = self._subject(condition)
         if condition.present not in (None, saved):
             return False
-        return _all(_compare(subject, *comparison) for comparison in condition.comparisons())
+        return compare_all(subject, condition)
 
     def _subject(self, condition: Condition) -> tuple[bool, Attr | None]:
         """Whether the node has the thing asked about, and the aspect of it to compare."""
         if condition.attr:
-            attr = self.typed_attr(condition.attr)
-            if attr and condition.of == "length" and attr.value is not None:
-                attr = Attr("int64", len(_items(attr.value)))
-            return self.has_attr(condition.attr), attr
+            return self.has_attr(condition.attr), aspect(self.typed_attr(condition.attr), condition)
         side: Side = "inputs" if condition.output is None else "outputs"
         port = condition.input if condition.output is None else condition.output
         assert port is not None
@@ -155,6 +152,17 @@ class NodeView:
             return True, Attr(condition.of, getattr(tensors[0], condition.of))
         wanted = side == "inputs" and condition.comparisons()
         return True, Attr(tensors[0].dtype or "", self.constant(port) if wanted else None)
+
+
+def aspect(attr: Attr | None, condition: Condition) -> Attr | None:
+    """What the condition compares of an attribute: its value, or its length."""
+    if attr and condition.of == "length" and attr.value is not None:
+        return Attr("int64", len(_items(attr.value)))
+    return attr
+
+
+def compare_all(subject: Attr | None, condition: Condition) -> Answer:
+    return _all(_compare(subject, *comparison) for comparison in condition.comparisons())
 
 
 def as_attr(value: Value) -> Attr:

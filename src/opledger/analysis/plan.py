@@ -58,7 +58,7 @@ def _rules_of(route: Route, release: Target) -> list[Rule]:
 
 def _version_of(route: Route, rule: Rule) -> int | None:
     """The version that the rule is tied to, if versions fix the operator's meaning."""
-    if not route.versions or rule.until or holds_for_any_source(rule):
+    if not (route.versions or route.exact_versions) or rule.until or holds_for_any_source(rule):
         return None
     return rule.version or route.versions.get(rule.since or "")
 
@@ -76,11 +76,24 @@ def _by_transition(route: Route, known: Sequence[Rule]) -> list[list[SelectedRul
     ]
     # The other rules go by release, and come before the first transition that lies beyond them.
     by_release = [rule for rule in known if _version_of(route, rule) is None]
-    selected = select_rules(by_release, route.names[-1], route.sources, route.release, route.stamp)
+    selected = _for_every_goal(route, by_release)
     for each in reversed(list(_as_compared(route, selected)) if route.compared else selected):
         beyond = (n for n, t in enumerate(route.transitions) if _lies_beyond(route, t, each))
         found[next(beyond, -1)].insert(0, each)
     return found
+
+
+def _for_every_goal(route: Route, rules: Sequence[Rule]) -> list[SelectedRule]:
+    """A rule is in doubt unless it lies alike on the way to each release that may be meant."""
+    op = route.names[-1]
+    first, *others = (
+        select_rules(rules, op, route.sources, goal, route.stamp)
+        for goal in route.goals or [route.release]
+    )
+    certain = [each for each in first if all(each in other for other in others)]
+    found = {each.rule.name: each for selected in (first, *others) for each in selected}
+    doubt = "That depends on the release that the result is for."
+    return [each if each in certain else replace(each, doubt=doubt) for each in found.values()]
 
 
 def _lies_beyond(route: Route, transition: Transition, selected: SelectedRule) -> bool:

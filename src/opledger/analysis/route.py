@@ -100,10 +100,14 @@ class Route:
     """The framework's release that the target is, follows, or was compared with."""
     sources: Sequence[Target] = ()
     """The releases that may have saved the node."""
+    goals: Sequence[Target] = ()
+    """The releases that the result may be for, where `release` is not the only one."""
     stamp: int | None = None
     """The operator's version according to the model."""
     versions: Mapping[str, int] = field(default_factory=dict)
     """The version that each release brought, if a version alone fixes the operator's meaning."""
+    exact_versions: bool = False
+    """A rule's `version` places it, even where `versions` knows no release."""
     opset: int | None = None
     """The opset that defines the node once it has arrived, for the target's coverage."""
     compared: bool = False

@@ -251,21 +251,18 @@ class Queries:
     ) -> dict[str, Any]:
         """New attributes, under which `to_version` behaves as `from_version` does with `attrs`.
 
-        Raises MigrationRefused where that cannot be known. Inputs and outputs that come or go
-        are the caller's to see to. A ledger with operators of its own answers for those alone,
-        unless `at` or `registry` names a framework.
+        It follows checkpoints and rules as `Migrator` does, and raises MigrationRefused where
+        they do not say enough. Inputs and outputs that come or go are the caller's to see to. A
+        ledger with operators of its own answers for those alone, unless `at` or `registry` names
+        a framework.
         """
-        from opledger.ledger.attributes import migrate_attrs
+        from opledger.migrator.single import migrate_attrs
 
         ref = _ref(at, registry)
         state, op = self._locate(op, ref, team_only=True)
+        is_named = bool(ref and parse_ref(ref).release)
         return migrate_attrs(
-            across(op, self._resolver.lineage(state)),
-            attrs,
-            from_version,
-            to_version,
-            self.rules(state.registry),
-            is_release_named=bool(ref and parse_ref(ref).release),
+            self, state, op, attrs, from_version, to_version, is_release_named=is_named
         )
 
     def _locate(
@@ -280,6 +277,11 @@ class Queries:
         lineage = self._resolver.lineage(state)
         _require_dialect(dialect, lineage)
         return across(op, lineage)
+
+
+def lineage_of(ledger: Queries, state: RegistryState) -> list[RegistryState]:
+    """For the rest of opledger: the releases that lead up to a state, then the state itself."""
+    return ledger._resolver.lineage(state)
 
 
 def require_text(value: object, what: str) -> str:
