@@ -24,6 +24,10 @@ run 1 check rec --target paddle@3.0.0
 run 0 migrate rec --target paddle@3.0.0 -o rec-3.0
 run 0 check rec-3.0 --target paddle@3.0.0
 
+run 1 check rec --target paddle@2.6.2
+run 0 migrate rec --target paddle@2.6.2 -o rec-2.6
+run 0 check rec-2.6 --target paddle@2.6.2
+
 run 0 init
 run 0 add resize --note "Choose the corner alignment." --new-attr align_corners=true
 run 0 log

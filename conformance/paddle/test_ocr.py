@@ -12,7 +12,7 @@ import pytest
 
 from conformance.paddle import figures
 from conformance.paddle.judge import SHARED, judge, needs_corpus
-from opledger import MigrationRefused, VerificationFailed, check, migrate
+from opledger import VerificationFailed, check, migrate
 from tools import envs
 
 pytestmark = needs_corpus
@@ -130,8 +130,10 @@ def test_a_reexported_model_fails_on_3_0_before_and_matches_after(reexported, tm
         assert check(folder, "paddle@3.0.0").verdict == "fails"
     outputs = [migrate(old, "paddle@3.0.0", tmp_path / old.name).output for old in reexported]
     assert set(judge("3.0.0", outputs).values()) == {"same"}
-    with pytest.raises(MigrationRefused, match="reads only ProgramDesc"):
-        migrate(reexported[0], "paddle@2.6.2", tmp_path / "older")
+    outputs = [
+        migrate(old, "paddle@2.6.2", tmp_path / f"2-{old.name}").output for old in reexported
+    ]
+    assert set(judge("2.6.2", outputs).values()) == {"same"}
 
 
 def test_verification_runs_both_releases(tmp_path):

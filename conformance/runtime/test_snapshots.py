@@ -17,6 +17,7 @@ from opledger.runtimes.paddle.snapshot import snapshot_of
 from tools import envs
 from tools.catalog.notes import in_our_words
 from tools.catalog.paddle import ENGINE
+from tools.catalog.pir_mappings import with_mappings_of
 
 WITH_PIR = envs.PADDLE_RELEASES[2:]
 
@@ -29,7 +30,7 @@ def report(release):
 @pytest.mark.parametrize("release", envs.PADDLE_RELEASES)
 def test_the_catalogue_holds_what_the_wheel_has(release, catalog):
     held = catalog.at(f"paddle@{release}").snapshot()
-    read = in_our_words(snapshot_of(report(release)))
+    read = with_mappings_of(held, in_our_words(snapshot_of(report(release))))
     assert held == replace(read, facts={**read.facts, "measured_on": ENGINE}, passes=held.passes)
 
 

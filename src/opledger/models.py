@@ -21,6 +21,7 @@ from opledger.analysis.framework import Framework
 from opledger.analysis.locating import find_model, find_models
 from opledger.analysis.pipeline import Context, ModelPaths, Pass, run_passes
 from opledger.analysis.target import Target, Timelines
+from opledger.domain.base import abridged
 from opledger.domain.errors import InvalidInput, MissingDependency, OpledgerError
 from opledger.frameworks.onnx.extra import require
 from opledger.frameworks.onnx.framework import Onnx
@@ -136,6 +137,7 @@ def migrate(
     allow_unknown: bool = False,
     rtol: float | None = None,
     atol: float | None = None,
+    to_format: str | None = None,
 ) -> "Migration":
     """Write a model that computes the same on `target`, or raise MigrationRefused.
 
@@ -144,6 +146,7 @@ def migrate(
     raises VerificationFailed; `rtol` and `atol` say by how much they may. `passes` run on the
     transformed program, before it is rechecked. `allow_unknown` goes on where nobody knows
     whether a node computes the same, and lists those in the result's `unknowns`.
+    `to_format="pdmodel"` converts a PIR model even for a target that reads PIR.
     """
     from opledger.analysis.migrating import migrate_model
 
@@ -161,6 +164,7 @@ def migrate(
     if inputs and not os.path.isfile(inputs):
         raise InvalidInput(f"{inputs} does not exist")
     with _context(model, target, source, ledger, allow_lossy, allow_unknown) as context:
+        context.to_format = _written_format(context, to_format)
         return migrate_model(
             context,
             Path(output) if output else None,
@@ -178,6 +182,17 @@ def _tolerance(rtol: float | None, atol: float | None) -> Tolerance:
     if not all(0 <= value < math.inf for value in chosen.values()):
         raise InvalidInput("--rtol and --atol must be finite, and not negative")
     return Tolerance(**chosen)
+
+
+def _written_format(context: Context, name: str | None) -> str | None:
+    framework = context.get(checking.FRAMEWORK)
+    if name is not None and name not in framework.formats_written:
+        choices = " or ".join(framework.formats_written)
+        raise InvalidInput(
+            f"{context.paths.given} cannot be converted to the format {abridged(name)}",
+            f"Give --to-format {choices}." if choices else "Leave out --to-format.",
+        )
+    return name
 
 
 def _compare(request: Verification, context: Context, result: Path) -> "Comparison":

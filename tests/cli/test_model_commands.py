@@ -47,9 +47,17 @@ def test_the_command_that_check_suggests_works(cli):
 
 
 def test_a_refusal_exits_1(cli):
-    result = cli("migrate", "my rec", "--target", "paddle@2.6.2", "-o", "out", "--format", "json")
-    assert (result.exit_code, result.json["nearest"]) == (1, "paddle@3.0.0")
-    assert "reads only ProgramDesc" in result.stderr and not Path("out").exists()
+    desc(unary("digamma"), name="new/model.pdmodel", release=3_003_001)
+    result = cli("migrate", "new", "--target", "paddle@2.6.2", "-o", "out", "--format", "json")
+    assert (result.exit_code, result.json["nearest"]) == (1, "paddle@3.1.0")
+    assert "the digamma of 0" in result.stderr and not Path("out").exists()
+
+
+def test_to_format_converts_for_a_target_that_reads_both(cli):
+    words = ("migrate", "my rec", "--target", "paddle@3.3.1", "-o", "out", "--to-format")
+    assert cli(*words, "onnx").exit_code == 2 and not Path("out").exists()
+    assert "convert from PIR version 4" in cli(*words, "pdmodel").stdout
+    assert Path("out/inference.pdmodel").exists() and not Path("out/inference.json").exists()
 
 
 def test_only_a_dry_run_needs_no_output(cli):

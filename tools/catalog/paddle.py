@@ -7,6 +7,7 @@ from opledger import Snapshot
 from opledger.runtimes.paddle.installation import read_paddle
 from tools import envs
 from tools.catalog.notes import in_our_words
+from tools.catalog.pir_mappings import with_mappings_of
 
 ENGINE = "the CPU Predictor with oneDNN off"
 
@@ -19,4 +20,6 @@ def snapshots(kept: Mapping[str, Snapshot]) -> dict[str, Snapshot]:
         ref = f"paddle@{release}"
         passes = kept[ref].passes if ref in kept else {}  # only the sources have them
         releases[ref] = replace(in_our_words(snapshot), facts=facts, passes=passes)
+        if ref in kept:
+            releases[ref] = with_mappings_of(kept[ref], releases[ref])
     return releases

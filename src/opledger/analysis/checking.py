@@ -165,6 +165,7 @@ def retargeted(context: Context, target: Target, program: Program | None = None)
     fresh = Context(source=None if program else context.source, allow_lossy=context.allow_lossy)
     fresh.allow_unknown = context.allow_unknown
     fresh.paths, fresh.timelines, fresh.target = context.paths, context.timelines, target
+    fresh.to_format = context.to_format
     fresh.set(FRAMEWORK, context.get(FRAMEWORK))
     fresh.program = program or context.program
     fresh.graph = OperatorGraph.of(program) if program else context.graph

@@ -50,6 +50,8 @@ class Framework(ABC):
     """What turns a path prefix into a program's name."""
     default_settings: str | None = None
     """The registry of its releases as they come, if its own are measured with other settings."""
+    formats_written: tuple[str, ...] = ()
+    """What `Context.to_format` may be."""
 
     @abstractmethod
     def recognises(self, head: bytes) -> bool:

@@ -64,6 +64,8 @@ class Context:
         self.allow_unknown = allow_unknown
         self.unknowns: list[Finding] = []
         """What a migration could not settle, and went on without."""
+        self.to_format: str | None = None
+        """The format that the user asked for. None keeps the model's own if it can."""
         self.findings: list[Finding] = []
         self.rewrites: list[Rewrite] = []
         self._values: dict[str, Any] = {}

@@ -247,6 +247,14 @@ def migrate(
         typer.Option("--allow-unknown", help="Make the known repairs, and list what is not known."),
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print the plan.")] = False,
+    to_format: Annotated[
+        str | None,
+        typer.Option(
+            "--to-format",
+            metavar="pdmodel",
+            help="Paddle: convert a PIR model even if the target reads PIR.",
+        ),
+    ] = None,
     verify_with: Annotated[
         tuple[str, str] | None,
         typer.Option(
@@ -301,6 +309,7 @@ def migrate(
             allow_unknown=allow_unknown,
             rtol=rtol,
             atol=atol,
+            to_format=to_format,
         )
     except MigrationRefused as refusal:
         if format is Format.json:

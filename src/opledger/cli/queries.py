@@ -229,7 +229,9 @@ def show(
         return
     echo(styled(op, "bold"), f" is at version {version} in {state.ref}")
     for signature in signatures:
-        traits = ", ".join(f"{key}: {value}" for key, value in signature.traits.items())
+        # A trait that holds a JSON object is too long for a line, and `--format json` has it.
+        short = {key: value for key, value in signature.traits.items() if str(value)[:1] != "{"}
+        traits = ", ".join(f"{key}: {value}" for key, value in short.items())
         echo()
         echo(styled(f"dialect {signature.dialect}", "cyan"), "  ", styled(traits, "dim"))
         print_table((), _signature_rows(signature), "  ")

@@ -74,9 +74,10 @@ def test_nothing_is_ok_without_evidence(node, options, verdict, kind):
         )
 
 
-def test_a_pir_model_is_refused():
-    with pytest.raises(MigrationRefused, match="reads only ProgramDesc"):
-        migrate(pir(leaky()), "paddle-lite@2.12", "out")
+def test_a_pir_model_is_converted():
+    migrate(pir(leaky()), "paddle-lite@2.12", "out")
+    report = check("out", "paddle-lite@2.12")
+    assert (report.format, report.verdict) == ("ProgramDesc", "ok")
 
 
 def test_coverage_that_an_older_ledger_keeps_in_traits_still_counts(ledger):

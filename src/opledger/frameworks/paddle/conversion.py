@@ -1,25 +1,36 @@
 """A whole Paddle program, put through the converter."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from opledger.analysis.converter import Assessment, Converter, Outcome, with_true_fixes
-from opledger.analysis.findings import Finding
+from opledger.analysis.findings import Finding, Fix
 from opledger.analysis.framework import Conversion, Job
 from opledger.analysis.graph import OperatorGraph
 from opledger.analysis.target import Target
 from opledger.domain.receipts import Rewrite
 from opledger.frameworks.paddle.formats.model import PIR, PROGRAM, PaddleProgram
-from opledger.frameworks.paddle.origin import Origin
+from opledger.frameworks.paddle.formats.pir import Pir
+from opledger.frameworks.paddle.formats.programdesc import ProgramDesc
+from opledger.frameworks.paddle.origin import FROM_HINT, Origin
 from opledger.frameworks.paddle.routes import Loader, PaddleRoutes
 
 
 def convert(
-    program: PaddleProgram, graph: OperatorGraph, origin: Origin, converter: Converter, job: Job
+    program: PaddleProgram,
+    graph: OperatorGraph,
+    origin: Origin,
+    converter: Converter,
+    job: Job,
+    to_program_desc: bool = False,
 ) -> Conversion:
     target = converter.target
     loader = Loader.of(target, origin)
-    if not _reads_format(loader, program):
-        return Conversion(program, [_wrong_format(target)])
+    is_readable = _reads_format(loader, program)
+    if isinstance(program, Pir) and job != "verdict" and (to_program_desc or not is_readable):
+        return _convert_as_program_desc(program, origin, converter, job)
+    if not is_readable:
+        return Conversion(program, [_wrong_format(program, target)])
     routes = PaddleRoutes(program, graph, origin, loader)
     # Conditions look at neighbouring nodes, so all are asked before any node is edited.
     assessed = {
@@ -58,6 +69,45 @@ def convert(
     return Conversion(result, warnings, rewrites, unknowns)
 
 
+def _convert_as_program_desc(
+    program: Pir, origin: Origin, converter: Converter, job: Job
+) -> Conversion:
+    """By way of the saving release, since an operator's meaning may change between releases."""
+    from opledger.frameworks.paddle.translation.program import to_program_desc
+
+    wrong_format = [_wrong_format(program, converter.target)] if job == "check" else []
+    writers = [r for r in origin.described_by if r.own_reader.format_version == program.version]
+    if not writers:
+        message = f"no release that saves {program.format} is known, so it cannot be converted"
+        unknown = Finding("fails", "not-convertible", message, basis="release", hint=FROM_HINT)
+        return Conversion(program, [*wrong_format, unknown])
+    translated = to_program_desc(program, writers[-1])
+    if translated.program is None:
+        return Conversion(program, [*wrong_format, *translated.findings])
+    saved = translated.program
+    saved = _with_unknowns(saved, writers[-1]) if program.has_unknowns else saved
+    onward = convert(saved, OperatorGraph.of(saved), origin, converter, job)
+    findings = [replace(each, nodes=translated.sources_of(each.nodes)) for each in onward.findings]
+    if job == "check":
+        fixes = {found.fix for found in findings if found.blocks}
+        fix: Fix | None = None if None in fixes else "lossy" if "lossy" in fixes else "lossless"
+        left = [found for found in findings if not (found.blocks and found.fix == "lossless")]
+        return Conversion(program, [replace(wrong_format[0], fix=fix), *left])
+    if any(found.blocks for found in findings):
+        return Conversion(program, findings)
+    action = f"convert from {program.format} to the ProgramDesc of {writers[-1]}"
+    result = onward.result
+    if onward.unknowns and result is saved and len(origin.candidates) > 1:
+        result = _with_unknowns(saved, writers[-1])  # its stamp would pass for knowing the source
+    return Conversion(result, findings, [Rewrite(action=action), *onward.rewrites], onward.unknowns)
+
+
+def _with_unknowns(program: ProgramDesc, release: Target) -> ProgramDesc:
+    program.has_unknowns = True
+    program.stamp(release)
+    return ProgramDesc(program.serialise(), program.what)
+
+
 def _edit(
     routes: PaddleRoutes, converter: Converter, assessed: Mapping[str, Assessment]
 ) -> list[Outcome]:
@@ -82,14 +132,10 @@ def _reads_format(loader: Loader, program: PaddleProgram) -> bool:
     return is_known_from_source and (release.timeline.compare(release.name, "3.0.0a0") or 0) >= 0
 
 
-def _wrong_format(target: Target) -> Finding:
-    return Finding(
-        "fails",
-        "format",
-        f"this is a PIR model, and {target} reads only ProgramDesc",
-        basis="file",
-        hint="Export it again with FLAGS_enable_pir_api=0, which saves a .pdmodel.",
-    )
+def _wrong_format(program: PaddleProgram, target: Target) -> Finding:
+    saved, read = ("PIR", "ProgramDesc") if program.dialect == PIR else ("ProgramDesc", "PIR")
+    message = f"this is a {saved} model, and {target} reads only {read}"
+    return Finding("fails", "format", message, basis="file")
 
 
 def _about_the_model(

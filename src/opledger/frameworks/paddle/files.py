@@ -15,17 +15,21 @@ SUFFIXES = (".pdmodel", ".json")
 
 
 def files_for(
-    paths: ModelPaths, program: PaddleProgram, content: bytes, output: Path
+    paths: ModelPaths, program: PaddleProgram, content: bytes, output: Path, is_converted: bool
 ) -> OutputFiles:
-    """A folder with the same names; or, if `output` has the program's suffix, files beside it."""
+    """A folder with the same names; or, if `output` has the program's suffix, files beside it.
+
+    A program that `is_converted` from PIR ends in .pdmodel, and replaces any that was there.
+    """
     source = paths.program
+    own = source.with_suffix(".pdmodel") if is_converted else source
     sides = _everything_beside(source) if paths.given.is_dir() else _named_like(source, program)
-    sides = [path for path in sides if not path.name.endswith(RECEIPT)]
+    sides = [path for path in sides if path != own and not path.name.endswith(RECEIPT)]
     names = {path.relative_to(source.parent).as_posix(): path for path in sides}
     if output.suffix not in SUFFIXES or output.is_dir():
-        return OutputFiles(True, source.name, content, names)
-    if source.suffix in SUFFIXES and output.suffix != source.suffix:
-        raise InvalidInput(f"{output} should end in {source.suffix}: Paddle goes by the suffix")
+        return OutputFiles(True, own.name, content, names)
+    if own.suffix in SUFFIXES and output.suffix != own.suffix:
+        raise InvalidInput(f"{output} should end in {own.suffix}: Paddle goes by the suffix")
     renamed = {
         output.stem + name[len(source.stem) :] if name.startswith(f"{source.stem}.") else name: path
         for name, path in names.items()

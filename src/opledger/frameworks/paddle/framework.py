@@ -19,6 +19,7 @@ class Paddle(Framework):
     registry = "paddle"
     suffixes = (".pdmodel", ".json")
     default_settings = "paddle-onednn"
+    formats_written = ("pdmodel",)
 
     def recognises(self, head: bytes) -> bool:
         return reader.is_program_desc(head) or reader.is_pir(head)
@@ -59,7 +60,9 @@ class Paddle(Framework):
         converter = Converter(
             context.target, allow_lossy=context.allow_lossy, allow_unknown=context.allow_unknown
         )
-        return convert(program, context.graph, origin, converter, job)
+        return convert(
+            program, context.graph, origin, converter, job, context.to_format == "pdmodel"
+        )
 
     def output_files(self, context: Context, output: Path) -> OutputFiles:
         from opledger.frameworks.paddle.files import files_for
@@ -67,7 +70,8 @@ class Paddle(Framework):
         result = _paddle(context.transformed)
         edited = any(node.edited or node.raw is None for node in result.nodes())
         content = result.serialise() if edited else result.data
-        return files_for(context.paths, result, content, output)
+        is_converted = result.dialect != _paddle(context.program).dialect
+        return files_for(context.paths, result, content, output, is_converted)
 
     def _origin(self, context: Context) -> Origin:
         if not context.has(_ORIGIN):

@@ -121,12 +121,7 @@ class Pir(PaddleProgram):
         name = str(_expect(value, int))
         self._last_value = max(self._last_value, value)
         self._types[name] = type
-        if type["#"] == "0.t_dtensor":
-            element, shape = type["D"][:2]
-            sizes = tuple([_expect(size, int) for size in shape])
-            block.tensors[name] = Tensor(name, _DTYPES.get(element["#"]), sizes)
-        else:
-            block.tensors[name] = Tensor(name)
+        block.tensors[name] = _tensor(name, type) if type["#"] == "0.t_dtensor" else Tensor(name)
         return name
 
     def _use(self, value: int) -> str:
@@ -144,6 +139,16 @@ class Pir(PaddleProgram):
             if node.op in ("data", "feed")
             for tensor in node.writes()
         ]
+
+    def list_items(self, value: str) -> list[Tensor] | None:
+        """The tensors of a value that is a list of fixed length. None for any other value."""
+        type = self._types[value]
+        return [_tensor(value, item) for item in type["D"]] if type["#"] == "0.t_vec" else None
+
+    def array_item(self, value: str) -> Tensor | None:
+        """What a tensor array holds. None for any other value."""
+        type = self._types[value]
+        return _tensor(value, type) if type["#"] == "1.t_dense_tensor_array" else None
 
     def constant(self, node: Node) -> Any:
         if node.op not in ("full", "full_int_array", "assign_value", "assign_value_"):
@@ -210,6 +215,11 @@ class Pir(PaddleProgram):
             stop = encode_attr(Attr("bool[]", (True,) * len(op["O"])), node.op)
             op["OA"] = [{"AT": stop, "N": "stop_gradient"}]
         return op
+
+
+def _tensor(name: str, type: dict[str, Any]) -> Tensor:
+    element, shape = type["D"][:2]
+    return Tensor(name, _DTYPES.get(element["#"]), tuple([_expect(size, int) for size in shape]))
 
 
 def _slots(saved: list[Any], ports: dict[Any, list[str]]) -> list[tuple[dict[str, Any], int]]:

@@ -1,5 +1,6 @@
 """ProgramDesc: the protobuf format of .pdmodel and __model__ files."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from opledger.analysis.program import MAX_NESTING, Attr, Block, Node, Ports, Tensor
@@ -144,9 +145,6 @@ class ProgramDesc(PaddleProgram):
             variable.type.dense.tensor.shape[:] = tensor.shape
 
     def stamp(self, target: Target) -> str:
-        version = version_number(target.name)
-        major, minor, patch = (*version.release, 0, 0)[:3] if version else (0, 0, 0)
-        self._proto.release.number = major * 10**6 + minor * 1000 + patch
         assert target.state is not None
         custom = {
             op: self.stamps[op]
@@ -154,9 +152,7 @@ class ProgramDesc(PaddleProgram):
             if self.stamps and op in self.stamps and op not in target.state
         }
         custom |= {UNKNOWNS_KEY: 1} if self.has_unknowns else {}
-        self._proto.ClearField("stamps")
-        for op, number in {**target.state.version_map(), **custom}.items():
-            self._proto.stamps.items.add(op=op).version.number = number
+        write_stamps(self._proto, target, custom)
         return f"stamp as saved by {target}, with its operator versions"
 
     def serialise(self) -> bytes:
@@ -167,6 +163,16 @@ class ProgramDesc(PaddleProgram):
                 node.raw = block.raw.ops.add()
                 node.raw.ParseFromString(encoded)
         return bytes(self._proto.SerializeToString())
+
+
+def write_stamps(program: Any, release: Target, custom: Mapping[str, int]) -> None:
+    """Give a Program message the number and operator versions of `release`, and `custom`."""
+    version = version_number(release.name)
+    major, minor, patch = (*version.release, 0, 0)[:3] if version else (0, 0, 0)
+    program.release.number = major * 10**6 + minor * 1000 + patch
+    program.ClearField("stamps")
+    for op, number in {**(release.state.version_map() if release.state else {}), **custom}.items():
+        program.stamps.items.add(op=op).version.number = number
 
 
 def _ports(raw: Any) -> Ports:
@@ -229,6 +235,8 @@ def encode_op(node: Node) -> Any:
 
 
 def _encode(raw: Any, attr: Attr, node: Node) -> None:
+    if attr.type.startswith("var") and (names := node.inputs.get(f"@{raw.name}")):
+        attr = Attr(attr.type, names[0] if attr.type == "var" else tuple(names))
     if attr.type not in ATTRIBUTE_TYPES or attr.value is None:
         raise InvalidInput(f"{node.op}.{raw.name}: a ProgramDesc cannot hold this {attr.type}")
     for field in _FIELDS:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opledger.analysis.program import Attr, Block, Node, Tensor
+from opledger.analysis.target import Target
 from opledger.frameworks.paddle.formats.model import PROGRAM
 from opledger.frameworks.paddle.formats.programdesc import (
     ARRAY,
@@ -13,6 +14,7 @@ from opledger.frameworks.paddle.formats.programdesc import (
     FETCH,
     ProgramDesc,
     encode_op,
+    write_stamps,
 )
 from opledger.frameworks.paddle.formats.schema import SCHEMA
 
@@ -22,7 +24,7 @@ NamesByPort = Mapping[str, Sequence[str]]
 class ProgramDescBuilder:
     """Collects blocks, variables and nodes, which stay editable until `build`.
 
-    It checks nothing against a release's signatures. `ProgramDesc.stamp` names the release.
+    It checks nothing against a release's signatures.
     """
 
     def __init__(self) -> None:
@@ -66,15 +68,30 @@ class ProgramDescBuilder:
         """An empty block, which is saved once it is among a node's `blocks`."""
         return Block(parent)
 
-    def build(self, what: str = "the built program") -> ProgramDesc:
+    def rename(self, names: Mapping[str, str]) -> None:
+        """Rename variables of the outermost block that are not inputs, outputs or weights."""
+        for old, new in names.items():
+            self.variable(
+                self.root, self.root.tensors.pop(old)._replace(name=new), self._kinds[old]
+            )
+        for node in (node for block in self.root.walk() for node in block.nodes):
+            for variables in (*node.inputs.values(), *node.outputs.values()):
+                variables[:] = [names.get(name, name) for name in variables]
+
+    def build(self, what: str = "the built program", release: Target | None = None) -> ProgramDesc:
+        """The program, as saved by `release`. Each node gets the id that it has there."""
         program = SCHEMA.new("Program")
+        if release:
+            write_stamps(program, release, {})
         indices = {block: index for index, block in enumerate(self.root.walk())}
         for block, index in indices.items():
             parent = indices[block.parent] if block.parent else -1
             saved = program.blocks.add(index=index, parent=parent)
             for tensor in block.tensors.values():
                 self._declare(saved, tensor)
-            for node in block.nodes if block.parent else self._with_feeds_and_fetches():
+            nodes = block.nodes if block.parent else self._with_feeds_and_fetches()
+            for position, node in enumerate(nodes):
+                node.id = f"{index}.{position}"
                 if node.blocks:
                     node.attrs["sub_block"] = Attr("block", indices[node.blocks[0]])
                 saved.ops.append(encode_op(node))

@@ -14,7 +14,7 @@ from opledger.frameworks.paddle.rewrites.common import (
     shape_of,
 )
 
-_FOLLOWED_AT_MOST = 16
+_FOLLOWED_AT_MOST = 200
 _GIVE_POSITIONS = {
     "arg_max", "arg_min", "argmax", "argmin", "argsort", "top_k", "top_k_v2", "topk", "kthvalue",
     "where_index", "nonzero", "nms", "randperm", "shape", "shape64", "abs",
@@ -24,30 +24,57 @@ _REARRANGE = {
     "flatten", "flatten_contiguous_range", "transpose", "transpose2", "slice", "strided_slice",
     "tile", "expand", "expand_v2", "gather", "gather_nd", "split",
 }  # fmt: skip
+_KEEP_SIGN = {
+    "stack", "concat", "builtin.combine", "add", "multiply", "floor_divide", "remainder",
+    "elementwise_add", "elementwise_mul", "elementwise_floordiv", "elementwise_mod",
+}  # fmt: skip
+"""No item of the result is negative unless an item of an operand is."""
 
 
 @condition
 def index_may_be_negative(view: NodeView) -> Answer:
-    """True unless the index is a constant or a position, at most rearranged."""
-    port = 1
+    """True unless the index is made of constants and positions in ways that keep their sign."""
+    waiting = [(view, tensor) for tensor in view.tensors("inputs", 1)]
+    if not waiting:
+        return True
     for _ in range(_FOLLOWED_AT_MOST):
-        index, value = view.input(port), view.constant(port)
-        if value is not None:
-            return any(item < 0 for item in (value if isinstance(value, tuple) else (value,)))
-        producer = view.producer(index) if index else None
-        if index is None or producer is None or not view.graph.written_once(index.name):
+        reader, tensor = waiting.pop()
+        producer = reader.producer(tensor)
+        if producer is None or not view.graph.written_once(tensor.name):
             return True
-        view = view.at(producer)
-        if producer.op in ("range", "arange"):
-            bounds = view.constant(0), view.constant(1)
-            return not all(isinstance(bound, int | float) and bound >= 0 for bound in bounds)
-        if producer.op in _GIVE_POSITIONS:
-            # Sorting also hands out the values, as its first output.
-            return len(producer.writes()) > 1 and index == view.output(0)
-        if producer.op not in _REARRANGE:
+        sources = _sources_of_sign(view.at(producer), tensor)
+        if sources is None:
             return True
-        port = 0
+        waiting += [(view.at(producer), source) for source in sources]
+        if not waiting:
+            return False
     return True
+
+
+def _sources_of_sign(view: NodeView, result: Tensor) -> list[Tensor] | None:
+    """The operands that must not be negative for `result` not to be. None if it may be anyway."""
+    node = view.node
+    if (constant := view.program.constant(node)) is not None:
+        return [] if _not_negative(constant) else None
+    if node.op in ("range", "arange", "range_v2"):
+        start, end, step = (_not_negative(view.constant(port)) for port in range(3))
+        return [] if start and (end or step) else None
+    if node.op in _GIVE_POSITIONS:
+        # Sorting also hands out the values, as its first output.
+        return None if len(node.writes()) > 1 and result == view.output(0) else []
+    if node.op == "cast" and result.dtype in ("int8", "int16"):
+        return None
+    if node.op in _REARRANGE:
+        return view.tensors("inputs", 0) or None
+    if node.op == "scale" and len(node.reads()) == 1:
+        factors = view.attr("scale"), view.attr("bias")
+        return view.tensors("inputs", 0) if _not_negative(factors) else None
+    return [node.block.tensor(name) for name in node.reads()] if node.op in _KEEP_SIGN else None
+
+
+def _not_negative(constant: object) -> bool:
+    items = constant if isinstance(constant, tuple) else (constant,)
+    return all(isinstance(item, int | float) and item >= 0 for item in items)
 
 
 def _indexed_sizes(edit: PaddleEdit, index: Tensor) -> tuple[int, ...]:

@@ -79,20 +79,50 @@ def rescale(
 
     Paddle takes int(size * scale) at the scale's width, and steps by float32(1 / scale).
     """
+    results, losses = [], []
+    for scale, side in zip(scales, _sides(view, len(scales)), strict=True):
+        result, loss = _rescale(scale, side, _sampling(view), was_double, double)
+        results.append(result)
+        losses += [loss] if loss else []
+    return tuple(results), next(iter(losses), None)
+
+
+def scales_as_float32(view: NodeView, scales: Sequence[float]) -> tuple[float, ...] | None:
+    """Scales that float32 holds, for a kernel that computes in float64. None if none will do."""
+    sides, sampling = _sides(view, len(scales)), _sampling(view)
+    found = [_as_float32(*pair, sampling) for pair in zip(scales, sides, strict=True)]
+    return None if None in found else tuple(scale or 0.0 for scale in found)
+
+
+@lru_cache(maxsize=1024)
+def _as_float32(scale: float, side: int, sampling: str) -> float | None:
+    nearest = round_float32(scale)
+    if nearest == scale or scale <= 0:
+        return nearest
+    sides = range(1, LARGEST_SIDE + 1) if side < 0 else [side]
+    count = _size(sides[-1], scale, double=True)
+    for option in (_next_float32(nearest, step) for step in (0, 1, -1)):
+        same_sizes = all(
+            _size(n, option, double=True) == _size(n, scale, double=True) for n in sides
+        )
+        if same_sizes and _samples_alike(_step(scale), _step(option), count, sampling):
+            return option
+    return None
+
+
+def _sides(view: NodeView, count: int) -> tuple[int, ...]:
+    """The sizes that `count` scales apply to, with -1 for the unknown."""
     image = view.input()
     layout = str(view.attr("data_format") or view.attr("data_layout") or "NC")
     sides = (image.shape if image else None) or ()
     sides = sides[2:] if layout.startswith("NC") else sides[1:-1]
-    sampling = "nearest" if "nearest" in view.node.op else "smooth"
+    return sides if len(sides) == count else (-1,) * count
+
+
+def _sampling(view: NodeView) -> str:
     if view.attr("align_corners"):
-        sampling = "corners"
-    results, losses = [], []
-    for axis, scale in enumerate(scales):
-        side = sides[axis] if len(sides) == len(scales) else -1
-        result, loss = _rescale(scale, side, sampling, was_double, double)
-        results.append(result)
-        losses += [loss] if loss else []
-    return tuple(results), next(iter(losses), None)
+        return "corners"
+    return "nearest" if "nearest" in view.node.op else "smooth"
 
 
 @lru_cache(maxsize=1024)

@@ -1,0 +1,128 @@
+"""Whole networks in PIR, each with inputs and reference outputs, made once and kept.
+
+A folder holds model.json, model.pdiparams, inputs.npz and outputs.npz. One with a single input and
+output also has input.npy and output.npy, for the corpus's judges.
+"""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+
+from conformance.paddle.judge import SHARED
+from opledger.frameworks.paddle.formats.reader import read_program
+from opledger.frameworks.paddle.weights import loaded_name, write_weights
+from tools import envs
+from tools.sweep.lab import home
+
+HERE = Path(__file__).parent
+
+
+def _kept(name, make):
+    folder = home() / "pir-networks" / name
+    if not (folder / "done").exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        make(folder)
+        (folder / "done").touch()
+    return sorted(path for path in folder.iterdir() if path.is_dir())
+
+
+def _run(release, *arguments):
+    command = [envs.python_of(f"paddle-{release}"), *arguments]
+    done = subprocess.run(command, env=envs.environment(), capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout
+
+
+def small_networks(release):
+    """The 13 of the corpus's make_networks.py. The reference is the eager result."""
+    return _kept(f"small-{release}", lambda to: _run(release, SHARED / "make_networks.py", to))
+
+
+def other_networks(release):
+    """Those of other_networks.py. The reference is the eager result."""
+    return _kept(f"other-{release}", lambda to: _run(release, HERE / "other_networks.py", to))
+
+
+def public_graphs():
+    """The corpus's public graphs, with seeded weights. The reference is the result on 3.0.0."""
+
+    def make(parent):
+        folders = [_seeded(graph, parent / graph.stem) for graph in SHARED.glob("public/*.json")]
+        predict("3.0.0", folders)
+        for folder in folders:
+            (folder / "predicted.npz").rename(folder / "outputs.npz")
+            inputs, outputs = (_arrays(folder / f"{side}.npz") for side in ("inputs", "outputs"))
+            assert np.isfinite(outputs[0]).all() and outputs[0].std() > 1e-3, folder
+            if len(inputs) == len(outputs) == 1:
+                np.save(folder / "input.npy", inputs[0])
+                np.save(folder / "output.npy", outputs[0])
+
+    return _kept("public", make)
+
+
+def _seeded(graph, folder):
+    folder.mkdir()
+    shutil.copyfile(graph, folder / "model.json")
+    program, random = read_program(graph), np.random.RandomState(0)
+    weights = [
+        program.root.tensor(node.writes()[0])._replace(name=loaded_name(node))
+        for node in program.root.nodes
+        if node.op == "builtin.parameter"
+    ]
+    with (folder / "model.pdiparams").open("wb") as file:
+        write_weights(file, {w: _weight(w, random).astype(w.dtype).tobytes() for w in weights})
+    inputs = {}
+    for name, _, shape in program.inputs():
+        shape = [1, *(96 if size < 0 else size for size in shape[1:])]
+        sizes = {"im_shape": np.full(shape, 640), "scale_factor": np.full(shape, 1.25)}
+        inputs[name] = sizes.get(name, random.uniform(-1, 1, shape)).astype("float32")
+    np.savez(folder / "inputs.npz", **inputs)
+    return folder
+
+
+def _weight(tensor, random):
+    """Values that keep the signal alive, and do not amplify rounding."""
+    name, dtype, shape = tensor
+    normal = random.normal(size=shape)
+    if dtype == "bool":
+        return normal < 1
+    if name.startswith("eager_tmp"):
+        return random.uniform(0.5, 1.5, shape)
+    if name.startswith("p_re_lu"):
+        return np.full(shape, 0.25)
+    if len(shape) == 1:
+        is_shift = ".b_" in name or name.partition(".")[2].startswith("w_1")
+        return normal * 0.1 + (0 if is_shift else 1)
+    if len(shape) == 2:
+        # Boxes and sampling offsets decide where the next layer looks.
+        return (
+            normal / np.sqrt(shape[0]) * (0.01 if shape[1] in (4, 192) and shape[0] == 256 else 1)
+        )
+    return normal / np.sqrt(np.prod(shape[1:]))
+
+
+def predict(release, folders):
+    """Run each folder's model twice, into predicted.npz. Returns, by folder, its output names."""
+    lines = _run(release, HERE / "predict_networks.py", *folders).splitlines()
+    return dict(zip(folders, [json.loads(line) for line in lines if line[:2] == '["'], strict=True))
+
+
+def _arrays(path):
+    with np.load(path) as saved:
+        return list(saved.values())
+
+
+def difference(folder):
+    """How predicted.npz departs from the reference, or "". The tolerance is the judge's."""
+    for got, want in zip(
+        *(_arrays(folder / f"{n}.npz") for n in ("predicted", "outputs")), strict=True
+    ):
+        if (got.shape, got.dtype) != (want.shape, want.dtype):
+            return f"{got.dtype}{got.shape}, expected {want.dtype}{want.shape}"
+        if not np.allclose(got, want, rtol=1e-4, atol=1e-5):
+            return f"differs by up to {np.abs(got - want).max():.2g}"
+    return ""
