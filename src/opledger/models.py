@@ -220,13 +220,18 @@ def _timelines(ledger: LedgerLike) -> Iterator[Timelines]:
 
 @contextmanager
 def _context(
-    model: StrPath, target: str | None, source: str | None, ledger: LedgerLike, *allowed: bool
+    model: StrPath,
+    target: str | None,
+    source: str | None,
+    ledger: LedgerLike,
+    allow_lossy: bool = False,
+    allow_unknown: bool = False,
 ) -> Iterator[Context]:
     with _timelines(ledger) as timelines:
         resolved = None if target is None else timelines.resolve(target)
         paths = find_model(model, FRAMEWORKS)
         with checking.open_context(
-            paths, FRAMEWORKS, timelines, resolved, source, *allowed
+            paths, FRAMEWORKS, timelines, resolved, source, allow_lossy, allow_unknown
         ) as context:
             yield context
 

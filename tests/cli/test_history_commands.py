@@ -179,3 +179,8 @@ def test_an_ascii_terminal_gets_escapes_not_a_crash(cli, resize):
 def test_the_shell_completes_operators_and_refs(words, offered):
     variables = {"_OPLEDGER_COMPLETE": "complete_bash", "COMP_WORDS": words, "COMP_CWORD": "2"}
     assert offered in opledger(**variables).communicate()[0].split()
+
+
+def test_history_shows_a_rule_that_no_checkpoint_declares(cli):
+    shown = cli("history", "round", "--at", "paddle").stdout.partition("without a checkpoint:")[2]
+    assert "round-ties  ties round away from zero" in shown

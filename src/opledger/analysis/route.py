@@ -28,10 +28,10 @@ class Repair:
 
     @classmethod
     def of(
-        cls, finding: Finding, action: str, apply: Callable[[Any], object], loss: str | None = None
+        cls, finding: Finding, action: str, apply: Callable[[Any], object], lossy: bool = False
     ) -> "Repair":
-        """Any `loss` marks the repair as lossy. Its text is not shown."""
-        return cls(replace(finding, fix="lossy" if loss else "lossless"), action, apply)
+        """A repair whose finding says that it is fixable."""
+        return cls(replace(finding, fix="lossy" if lossy else "lossless"), action, apply)
 
 
 Mismatch = Finding | Repair

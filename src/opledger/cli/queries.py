@@ -114,6 +114,11 @@ def _print_timeline(timeline: "Timeline", rules: "list[Rule]") -> None:
         echo(f"  {after} to {since} ({dialect})")
         for seen in group:
             echo("    ", seen.change)
+    if undeclared := [rule for rule in rules if not rule.version and rule.effect != "same"]:
+        echo()
+        echo(styled("Rules without a checkpoint:", "yellow"))
+    for rule in undeclared:
+        echo_prose("  ", styled(rule.name, "yellow"), f"  {rule.summary}", hang=8)
     if timeline.measured:
         echo()
         echo(styled("Measured, by running it:", "yellow"))

@@ -45,8 +45,9 @@ class Onnx(Framework):
     def convert(self, context: Context, job: Job) -> Conversion:
         from opledger.frameworks.onnx import conversion
 
-        allowed = context.allow_lossy, context.allow_unknown
-        return conversion.convert(*_subject(context), context.target, job, *allowed)
+        return conversion.convert(
+            *_subject(context), context.target, job, context.allow_lossy, context.allow_unknown
+        )
 
     def describe(self, context: Context) -> Mapping[str, Any]:
         from opledger.frameworks.onnx import conversion

@@ -80,10 +80,10 @@ class OnnxRoutes:
             route.custom = None if self._knows(dialect, op) else _custom(dialect)
             return route
         where = opset_name(dialect, goal) if goal else f"opset {self.limits.number}"
-        steps = [_Step(at, to, where) for at, to in _pairs(known, start, goal)]
+        changes = [_VersionChange(at, to, where) for at, to in _pairs(known, start, goal)]
         end = history.definition(dialect, op, goal) or start
         arrival = _Arrival(route, end, opset, goal, where, self.limits.is_runtime)
-        route.transitions, route.opset = [*steps, arrival], end.since
+        route.transitions, route.opset = [*changes, arrival], end.since
         return route
 
     def _knows(self, dialect: str, op: str) -> bool:
@@ -112,7 +112,7 @@ def _pairs(
             yield newer, older
 
 
-class _Step(Transition):
+class _VersionChange(Transition):
     """From one version of an operator to the next or the one before. None is before the first."""
 
     def __init__(self, at: OperatorVersion, to: OperatorVersion | None, where: str) -> None:

@@ -141,7 +141,7 @@ class AttributeCheck:
             message += f"; then {loss}" if loss else ""
             finding = Finding("fails", "attribute-type", message, name=name)
             finding = replace(finding, says=self._says(declared))
-            return Repair.of(finding, action, apply, loss) if retyped else finding
+            return Repair.of(finding, action, apply, bool(loss)) if retyped else finding
         if (
             retyped
             and is_interpolation_scale(view, name)
@@ -150,7 +150,7 @@ class AttributeCheck:
             message = f"{self.target} widens {name} to {declared.type}, and "
             message += loss or "the output changes size"
             finding = Finding("differs", "attribute-type", message, name=name)
-            return Repair.of(finding, action, apply, loss)
+            return Repair.of(finding, action, apply, bool(loss))
         finding = _unwritable("attribute-type", name)
         if loss:
             finding = replace(finding, message=f"{finding.message}; then {loss}", fix="lossy")
