@@ -12,7 +12,8 @@ from onnx import GraphProto, NodeProto, TensorProto, defs, helper, numpy_helper
 from opledger.domain.coverage import NodeSettings
 from opledger.frameworks.onnx.extra import dialect_of
 from opledger.frameworks.onnx.formats.protos import Schema, type_name
-from opledger.frameworks.onnx.inference.scope import Array, Scope
+from opledger.frameworks.onnx.inference.constants import Array
+from opledger.frameworks.onnx.inference.scope import Scope
 from opledger.frameworks.onnx.settings import settings_of
 from opledger.frameworks.onnx.settings.operands import definition_of
 from opledger.sweep.onnx.calls import Argument, Call, Output, Tensor, constant, data, op

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from opledger.frameworks.onnx.inference.scope import Array
+from opledger.frameworks.onnx.inference.constants import Array
 
 
 @dataclass(frozen=True, eq=False)

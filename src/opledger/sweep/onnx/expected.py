@@ -15,7 +15,7 @@ from onnx import ModelProto
 from onnx.reference import ReferenceEvaluator
 from packaging.version import Version
 
-from opledger.frameworks.onnx.inference.scope import Array
+from opledger.frameworks.onnx.inference.constants import Array
 from opledger.runtimes.onnx.protocol import ModelRun, as_answer, engine_runner, read_answer
 from opledger.sweep.onnx.building import Case
 from opledger.sweep.onnx.running import deviation, run_cases, tolerance

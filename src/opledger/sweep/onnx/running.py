@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from opledger.frameworks.onnx.inference.constants import Array
 from opledger.frameworks.onnx.inference.origins import RANDOM_OPERATORS
-from opledger.frameworks.onnx.inference.scope import Array
 from opledger.runtimes.onnx.protocol import ModelRun, read_answer, request
 from opledger.runtimes.requests import Runner
 from opledger.sweep.onnx.building import Case
