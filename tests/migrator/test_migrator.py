@@ -7,6 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from opledger import (
@@ -141,6 +142,13 @@ def test_steps_are_not_skipped_for_a_condition_that_cannot_be_answered(when, eff
     assert "do not show" in blockers(migrator, [node("pool")], OLD)[0]
 
 
+def test_numpy_numbers_are_read_and_numpy_types_are_not():
+    migrator = load(PADDED)
+    nodes = [node("pool", pad=pad) for pad in (np.int64(0), np.array([0, 1]), np.float32)]
+    for saved, to in ((OLD, None), (OLD, {})):
+        assert [text[:6] for text in blockers(migrator, nodes, saved, to)] == ["node 1", "node 2"]
+
+
 def test_mapped_values_keep_their_types_and_an_unmapped_one_blocks():
     migrator = load(METHODS)
     up = migrator.migrate([node("gelu", approximate=True), node("gelu")], OLD)
@@ -267,6 +275,8 @@ def test_mistakes_in_functions_are_named(migrator):
         migrator.downgrade("gelu", 0)
     with pytest.raises(NotFound, match="Did you mean gelu"):
         migrator.upgrade("gelou", 1)
+    with pytest.raises(InvalidInput, match=r"parameters \(attrs, whole\)"):
+        migrator.upgrade("gelu", 2)(lambda attrs, whole: attrs)
     migrator.upgrade("gelu", 2)(lambda attrs: None)
     with pytest.raises(InvalidInput, match="registered already"):
         migrator.upgrade("gelu", 2)(dict)

@@ -5,7 +5,7 @@ import json
 import math
 import struct
 from collections.abc import Callable
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Protocol, TypeGuard, get_args
 
 from pydantic import ConfigDict, Field, ValidationError, field_serializer, model_validator
 
@@ -57,7 +57,7 @@ class Value(Model):
             return _validated(simple, value)
         if isinstance(value, Value) and type in (None, value.type):
             return value
-        if hasattr(value, "dtype") and hasattr(value, "tolist"):  # NumPy, without importing it
+        if is_array(value):
             items = value.tolist()
             type = type or f"{value.dtype}{'[]' if isinstance(items, list) else ''}"
             value = items
@@ -95,6 +95,17 @@ class Value(Model):
 
     def __str__(self) -> str:
         return self.type if self.value is None else _display(self.value)
+
+
+class _Array(Protocol):
+    dtype: object
+
+    def tolist(self) -> Any: ...
+
+
+def is_array(value: object) -> TypeGuard[_Array]:
+    """Whether it is a NumPy array or number, without importing NumPy. `np.float32` is neither."""
+    return hasattr(value, "dtype") and hasattr(value, "tolist") and not isinstance(value, type)
 
 
 def _validated(type: str, value: object) -> Value:

@@ -11,7 +11,7 @@ from opledger.analysis.program import Attr, Block, Node, Program
 from opledger.analysis.target import Target
 from opledger.domain.errors import InvalidInput
 from opledger.domain.rules import Condition, Step
-from opledger.domain.values import Value, fits
+from opledger.domain.values import Value, fits, is_array
 from opledger.migrator.attributes import known
 from opledger.migrator.registry import OperatorHistory
 
@@ -185,7 +185,7 @@ def can_run(step: Step) -> bool:
 def _comparable(value: Any, declared: str) -> Attr:
     """The value as conditions compare it: at float32 if it is declared or held as one."""
     is_narrow = declared.startswith("float32")
-    if hasattr(value, "dtype") and hasattr(value, "tolist"):  # NumPy, without importing it
+    if is_array(value):
         is_narrow, value = is_narrow or str(value.dtype) == "float32", value.tolist()
     if value is None:
         return Attr("none", _NULL)

@@ -81,9 +81,18 @@ def require_node(node: object, what: str) -> None:
 
 def _takes_node(function: Callable[..., object]) -> bool:
     try:
-        return "node" in list(inspect.signature(function).parameters)[1:]
+        signature = inspect.signature(function)
     except ValueError:  # Some built-in functions, such as dict, have no signature.
         return False
+    extra = {"node": None} if "node" in list(signature.parameters)[1:] else {}
+    try:
+        signature.bind(None, **extra)
+    except TypeError:
+        raise InvalidInput(
+            f"a migration function cannot have the parameters {signature}",
+            "It takes (attrs), or (attrs, node).",
+        ) from None
+    return bool(extra)
 
 
 _CONTAINERS = frozenset((list, dict, set, tuple))
