@@ -173,7 +173,7 @@ class Opledger:
             run_passes([READ, CONNECT, CONVERT, RECHECK], context)
             if blockers := [finding for finding in context.findings if finding.blocks]:
                 raise Refused(f"{blockers[0]} {blockers[0].why or ''}")
-            content = Onnx().layout(context, self.path.with_name("result.onnx")).content
+            content = Onnx().output_files(context, self.path.with_name("result.onnx")).content
         return content if isinstance(content, bytes) else content.read_bytes()
 
 

@@ -121,6 +121,17 @@ class Converter:
         node = view.node
         return Assessment(answers, [replace(f, op=node.op, nodes=(node.id,)) for f in findings])
 
+    def may_change_result(self, route: Route, view: NodeView) -> bool:
+        """Whether the node, left as it is, might compute something else at the route's end."""
+        for stage in self.stages(route):
+            stage.transition.prepare(view)
+            silent = (
+                each.rule for each in stage.rules if each.rule.effect in ("differs", "unknown")
+            )
+            if stage.findings or any(view.meets(rule) is not False for rule in silent):
+                return True
+        return False
+
     def convert(
         self,
         route: Route,

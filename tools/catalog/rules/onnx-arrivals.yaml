@@ -10,7 +10,7 @@ rules:
     effect: fails
     summary: it arrives in opset 23
     direction: down
-    down: [{do: rewrite, name: inline}]
+    down: [{do: rewrite, name: attention_by_its_parts}]
 
   - name: BlackmanWindow-17
     ops: {ai.onnx: BlackmanWindow}
@@ -42,7 +42,7 @@ rules:
     effect: fails
     summary: it arrives in opset 12
     direction: down
-    down: [{do: rewrite, name: inline}]
+    down: [{do: rewrite, name: celu_by_exp}]
 
   - name: CenterCropPad-18
     ops: {ai.onnx: CenterCropPad}
@@ -198,7 +198,7 @@ rules:
     effect: fails
     summary: it arrives in opset 9
     direction: down
-    down: [{do: rewrite, name: inline}]
+    down: [{do: rewrite, name: mean_variance_by_reductions}]
 
   - name: Mish-18
     ops: {ai.onnx: Mish}

@@ -121,7 +121,7 @@ rules:
     summary: before opset 24, a short mask is not padded, and there is no nonpad_kv_seqlen
     direction: down
     when: [{any_of: [{negate: {test: mask_covers_every_key}}, {input: 6, present: true}]}]
-    down: [{do: rewrite, name: inline}]
+    down: [{do: rewrite, name: attention_by_its_parts}]
 
   - name: Attention-25
     ops: {ai.onnx: Attention}
@@ -131,6 +131,27 @@ rules:
     summary: before opset 25, there is no window
     direction: down
     when: [{any_of: [{attr: left_window_size, ne: -1}, {attr: right_window_size, ne: -1}]}]
+    down: [{do: rewrite, name: inline}]
+
+  - name: Attention-25-kernel
+    ops: {ai.onnx: Attention}
+    version: 2
+    since: 25
+    effect: differs
+    summary: before opset 25, onnxruntime reads a mask of floats, and one causal query, in its own way
+    when: [{test: kernel_may_differ}]
+    up: [{do: rewrite, name: attention_as_its_kernel}]
+    down: [{do: rewrite, name: inline}]
+
+  - name: Attention-25-mask
+    ops: {ai.onnx: Attention}
+    version: 2
+    since: 25
+    effect: fails
+    summary: before opset 25, onnxruntime does not broadcast or pad the mask
+    direction: down
+    when:
+      - any_of: [{negate: {test: mask_covers_every_query}}, {negate: {test: mask_covers_every_key}}]
     down: [{do: rewrite, name: inline}]
 
   - name: AveragePool-7
@@ -1482,7 +1503,7 @@ rules:
     summary: before opset 12, it takes no 8-bit integers
     direction: down
     when: [{input: 0, of: dtype, one_of: [int8, uint8]}]
-    down: [{do: rewrite, name: compute_as, args: {type: int32, inputs: 1}}]
+    down: [{do: rewrite, name: extreme_of_bytes}]
 
   - name: ReduceMax-18
     ops: {ai.onnx: ReduceMax}
@@ -1532,7 +1553,7 @@ rules:
     summary: before opset 12, it takes no 8-bit integers
     direction: down
     when: [{input: 0, of: dtype, one_of: [int8, uint8]}]
-    down: [{do: rewrite, name: compute_as, args: {type: int32, inputs: 1}}]
+    down: [{do: rewrite, name: extreme_of_bytes}]
 
   - name: ReduceMin-18
     ops: {ai.onnx: ReduceMin}

@@ -15,7 +15,6 @@ rules:
   - {name: Asinh-22, ops: {ai.onnx: Asinh}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
   - {name: Atan-22, ops: {ai.onnx: Atan}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
   - {name: Atanh-22, ops: {ai.onnx: Atanh}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}
-  - {name: Attention-25-up, ops: {ai.onnx: Attention}, version: 2, since: 25, direction: up, effect: same, summary: "what was valid before opset 25 keeps its meaning"}
   - {name: AveragePool-11, ops: {ai.onnx: AveragePool}, version: 3, since: 11, effect: same, summary: "opset 11 only rewords it"}
   - {name: BatchNormalization-15, ops: {ai.onnx: BatchNormalization}, version: 5, since: 15, effect: same, summary: "opset 15 only rewords it"}
   - {name: Bernoulli-22, ops: {ai.onnx: Bernoulli}, version: 1, since: 22, effect: same, summary: "opset 22 changes only the types allowed"}

@@ -65,7 +65,9 @@ def assemble(walk: ModelWalk) -> tuple[OnnxProgram, list[Rewrite]]:
         message = "the model has training graphs, which opledger does not convert"
         walk.block(Finding("unknown", "format", message, basis="file"))
     converted = OnnxProgram(replace(program.model, proto=result))
-    if not walk.blockers and converted.has_stale_hints:
+    # Beside a size that onnx infers wrongly, the declared one keeps a runtime from trusting it.
+    is_needed = any(value.name in walk.scope.misinferred for value in result.graph.value_info)
+    if not (walk.blockers or is_needed) and converted.has_stale_hints:
         converted = OnnxProgram(replace(program.model, proto=validity.without_hints(result)))
         rewrites.append(Rewrite(action="drop value_info, which contradicts shape inference"))
     return converted, rewrites
@@ -107,7 +109,8 @@ def _forget_declared_sizes(model: ModelProto, scope: Scope) -> bool:
     main = model.graph
     read = {name for node in main.node for name in reads(node)}
     inner = (*main.value_info, *(value for value in main.output if value.name in read))
-    doubtful = [dim for value in inner for dim in scope.doubtful_sizes(value)]
+    measurable = (value for value in inner if value.name not in scope.misinferred)
+    doubtful = [dim for value in measurable for dim in scope.doubtful_sizes(value)]
     for node in nodes_within(main.node):
         for graph in subgraphs(node):
             kept = len(control_flow.stacked_outputs(node, graph))

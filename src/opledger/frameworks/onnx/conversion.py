@@ -94,6 +94,9 @@ def _findings(program: OnnxProgram, history: History, target: Target) -> Iterato
     if program.has_stale_hints:
         message = "its value_info contradicts shape inference"
         yield Finding("warning", "invalid-model", message, basis="file", why=program.complaint)
+    elif program.complaint and program.is_runnable:
+        message = "onnx's checker rejects the model, for a reason that onnxruntime overlooks"
+        yield Finding("warning", "invalid-model", message, basis="file", why=program.complaint)
     elif program.complaint:
         message = "onnx's checker rejects the model"
         yield Finding("unknown", "invalid-model", message, basis="file", why=program.complaint)
@@ -149,7 +152,7 @@ def _dry_run(
     walk = ModelWalk(program, history, target)
     result, _ = assemble(walk)
     fix: Fix | None = "lossy" if walk.blockers else "lossless"
-    if any(blocker.fix is None for blocker in walk.blockers) or result.complaint:
+    if any(blocker.fix is None for blocker in walk.blockers) or not result.is_runnable:
         fix = None
     is_general = fits and not any(map(depends_on_release, walk.routes.made.values()))
     tried[None if is_general else target.ref] = walk, fix

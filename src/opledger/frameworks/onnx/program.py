@@ -46,13 +46,20 @@ class OnnxProgram(Program):
     @cached_property
     def complaint(self) -> str | None:
         """What onnx's checker, with strict shape inference, has against the model."""
-        return validity.complaint(self.model.proto)
+        return validity.complaint(self.model.proto, self.model.weights)
 
     @cached_property
     def has_stale_hints(self) -> bool:
         """Whether the complaint is only about value_info, which runtimes do not hold it to."""
         bare = validity.without_hints(self.model.proto) if self.complaint else None
-        return bare is not None and not validity.complaint(bare)
+        return bare is not None and not validity.complaint(bare, self.model.weights)
+
+    @cached_property
+    def is_runnable(self) -> bool:
+        """Whether the checker has no complaint, or only one that onnxruntime overlooks."""
+        return not self.complaint or not validity.complaint(
+            validity.as_runtimes_read_it(self.model.proto), self.model.weights
+        )
 
     def outputs(self) -> Mapping[str, str]:
         return {value.name: value.name for value in self.model.proto.graph.output}

@@ -2,22 +2,68 @@
 
 from collections.abc import Iterator
 
-from onnx import ModelProto, TypeProto, checker
+from onnx import ModelProto, NodeProto, TypeProto, checker, helper
 
-from opledger.frameworks.onnx.formats.protos import all_graphs, all_nodes, all_tensors, element_name
+from opledger.frameworks.onnx.formats.protos import (
+    all_graphs,
+    all_nodes,
+    all_tensors,
+    declared_sizes,
+    element_name,
+    replace_all,
+)
+from opledger.frameworks.onnx.formats.weights import Weights
 from opledger.frameworks.onnx.inference.scope import INFERENCE_ERRORS
 
 OLDEST_IR_VERSION = 3
+_MAX_CHECKED_BYTES = 2**28
 _IR_VERSION_BY_LAST_TYPE = {15: 3, 16: 4, 20: 9, 22: 10, 23: 11, 24: 12, 26: 13, 28: 14}
 """Element types are numbered in the order in which they were added."""
 
 
-def complaint(model: ModelProto) -> str | None:
+def complaint(model: ModelProto, weights: Weights) -> str | None:
+    """What onnx's checker, with strict shape inference, has against the model."""
+    # Inference reads some constants, and cannot read a stub.
+    return _checked(model) and _checked(weights.with_values(model, _MAX_CHECKED_BYTES))
+
+
+def _checked(model: ModelProto) -> str | None:
     try:
         checker.check_model(model, full_check=True)
     except INFERENCE_ERRORS as error:
         return " ".join(str(error).split())[:400]
     return None
+
+
+def as_runtimes_read_it(model: ModelProto) -> ModelProto:
+    """A copy for the checker, without the faults that onnxruntime is known to overlook."""
+    lenient = without_hints(model)
+    for graph in all_graphs(lenient):
+        if any(map(_is_ceiling_pool, all_nodes(model))):
+            for dim in (dim for value in graph.output for dim in declared_sizes(value.type)):
+                dim.Clear()
+        replace_all(graph.node, [new for node in graph.node for new in _as_it_is_run(node)])
+    return lenient
+
+
+def _is_ceiling_pool(node: NodeProto) -> bool:
+    """Before opset 22, onnx counts a last window that torch and onnxruntime skip."""
+    return any(each.name == "ceil_mode" and each.i for each in node.attribute)
+
+
+def _as_it_is_run(node: NodeProto) -> Iterator[NodeProto]:
+    if node.domain or not node.input:
+        yield node
+    elif node.op_type == "STFT":  # torch leaves out the last axis of the signal
+        shape, signal = (f"{node.output[:1]} {part}" for part in ("shape", "signal"))
+        yield helper.make_node("Constant", [], [shape], value_ints=[0, 0, -1])
+        yield helper.make_node("Reshape", [node.input[0], shape], [signal])
+        node.input[0] = signal
+        yield node
+    else:
+        if node.op_type == "MeanVarianceNormalization" and not node.attribute:
+            node.attribute.append(helper.make_attribute("axes", [0, 2, 3]))  # onnx loses it
+        yield node
 
 
 def without_hints(model: ModelProto) -> ModelProto:

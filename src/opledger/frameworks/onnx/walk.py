@@ -29,7 +29,7 @@ from opledger.frameworks.onnx.inference import contributed, control_flow
 from opledger.frameworks.onnx.inference.scope import Scope
 from opledger.frameworks.onnx.program import OnnxProgram, as_node, labelled_subgraphs
 from opledger.frameworks.onnx.rewrites import REWRITES, TESTS
-from opledger.frameworks.onnx.routes import OnnxRoutes
+from opledger.frameworks.onnx.routes import OnnxRoute, OnnxRoutes
 from opledger.frameworks.onnx.signatures import schema_of
 
 Opsets = Mapping[str, int]
@@ -237,6 +237,8 @@ class Stream:
             return Finding(
                 "fails", "invalid-node", f"not valid in its own opset: {misfit}", why=why
             )
+        if id is not None and (doubt := self._depends_on_whose_opset(edit, route, opset)):
+            return doubt
         edit.had_kernel = route.start is not None and kernels.runs(edit, route.start.since)
         edit.sink = replace(self, prefix=None, must_run=edit.had_kernel or self.must_run)
         outcome = walk.converter.convert(route, edit)
@@ -245,6 +247,24 @@ class Stream:
             if edit.is_added and not node.name:  # some optimisers tell nodes apart by name
                 self.nodes[-1].name = self.fresh(node.op_type)
         return outcome
+
+    def _depends_on_whose_opset(self, edit: OnnxEdit, own: OnnxRoute, opset: int) -> Finding | None:
+        """onnx reads a function's nodes in the function's opset, and onnxruntime in the model's."""
+        walk, dialect = self.walk, edit.node.dialect
+        models = walk.program.opsets.get(dialect, opset)
+        if models == opset or own.start is None:
+            return None
+        route = walk.routes.route(dialect, edit.node.op, opset, models, self.target)
+        if not walk.converter.may_change_result(route, edit):
+            return None
+        return Finding(
+            "unknown",
+            "changed-behaviour",
+            f"it means one thing in {opset_name(dialect, opset)}, which its function declares, "
+            f"and another in the model's {models}",
+            why="onnx goes by the function's opset, and onnxruntime by the model's.",
+            hint="Export the model and its functions with one opset.",
+        )
 
     def _as_constant(self, node: NodeProto) -> NodeProto | None:
         """What a rewrite computes from constants need not be computed at run time."""

@@ -132,7 +132,7 @@ KEPT += [
     *(("compute_as", 14, 13, f"(int8[a] x, int8[a] z) => (int8[?] y) {{y = {op}(x, z)}}")
       for op in ("Add", "Sub", "Mul")),
     ("compute_as", 14, 13, "(int16[a] x) => (int16[?] y) <int16 z = {-7}> {y = Div(x, z)}"),
-    *(("compute_as", 12, 11, f"(int8[a,b] x) => (int8[?,?] y) {{y = {op}<axes=[1]>(x)}}")
+    *(("extreme_of_bytes", 12, 11, f"(int8[a,b] x) => (int8[?,?] y) {{y = {op}<axes=[1]>(x)}}")
       for op in ("ReduceMax", "ReduceMin")),
     ("extreme_by_comparison", 13, 11,
      "(int32[a,b] x, int32[b] z, int32[a,1] w) => (int32[?,?] y) {y = Max(x, z, w)}"),
@@ -153,7 +153,8 @@ KEPT += [
 KEPT += [
     ("inline", source, target, text)
     for source, target, text in [
-        (23, 22, HEADS + f") => ({Y4} y) {{y = Attention<scale=0.3, is_causal=1>(q, k, v)}}"),
+        *((25, 24, HEADS + f", {type}[h,h] m) => ({Y4} y) {{y = Attention(q, k, v, m)}}")
+          for type in ("float", "bool")),
         (25, 24, HEADS + f") => ({Y4} y) {{y = Attention<left_window_size=1>(q, k, v)}}"),
         *((17, 16, f"() => (float[?] y) <int32 n = {{9}}> {{y = {op}Window<periodic=0>(n)}}")
           for op in ("Blackman", "Hamming", "Hann")),
@@ -161,7 +162,6 @@ KEPT += [
         (29, 27, CONVOLVED + "{y, s = CausalConvWithState<dilation=2>(x, w)}"),
         (27, 26, RECURRENT + f"{{y, s = LinearAttention<{LINEAR}>(q, k, v)}}"),
         (29, 27, RECURRENT + f"{{y, s = LinearAttention<{LINEAR}, v_num_heads=4>(q, k, v)}}"),
-        (12, 11, SAME3 + "{y = Celu<alpha=2.0>(x)}"),
         (18, 17, SAME3 + "<int64[2] s = {2, 7}> {y = CenterCropPad<axes=[0, 2]>(x, s)}"),
         (29, 20, PAIR + '{y = GeGLU<approximate="tanh">(x, z)}'),
         *((12, 11, f"({F2} x) => (bool[?,?] y) {{t = Transpose(x) y = {op}OrEqual(x, t)}}")
@@ -170,7 +170,6 @@ KEPT += [
                  "{y = GroupedMatMul(x, w, g)}"),
         (14, 13, SAME3 + "<float k = {4}> {z = Mul(x, k) y = HardSwish(z)}"),
         (29, 20, SAME3 + "{y = LogCumSumExp<axis=1>(x)}"),
-        (9, 8, IMAGE + "{y = MeanVarianceNormalization<axes=[0, 2]>(x)}"),
         (29, 18, IMAGE + "{y = MeanVarianceNormalization<axes=[0, 2], epsilon=0.5>(x)}"),
         (18, 17, SAME3 + "{y = Mish(x)}"),
         (24, 23, SAME3 + "{y = Swish<alpha=0.5>(x)}"),
@@ -267,6 +266,12 @@ KEPT += [
      f"({F4} x, float[n,3,w,2] g) => ({Y4} y) {{y = GridSample(x, g)}}"),
     ("grid_sample_by_gathering", 20, 16,
      "(float[n,2,d,h,w] x, float[n,2,3,w,3] g) => (float[?,?,?,?,?] y) {y = GridSample(x, g)}"),
+    ("attention_by_its_parts", 23, 22,
+     HEADS + f") => ({Y4} y) {{y = Attention<scale=0.3, is_causal=1>(q, k, v)}}"),
+    ("attention_as_its_kernel", 24, 25,
+     HEADS + f", float[h,h] m) => ({Y4} y) {{y = Attention(q, k, v, m)}}"),
+    ("celu_by_exp", 12, 11, SAME3 + "{y = Celu<alpha=2.0>(x)}"),
+    ("mean_variance_by_reductions", 9, 8, IMAGE + "{y = MeanVarianceNormalization<axes=[0, 2]>(x)}"),
     ("einsum_by_products", 12, 9, PAIR + '{y = Einsum<equation="bij,bkj->bik">(x, z)}'),
     ("stft_by_convolution", 17, 9,
      f"(float[a,b,1] x, float[4] w) => ({Y4} y) <int64 n = {{1}}> {{y = STFT(x, n, w)}}"),
@@ -287,7 +292,8 @@ KEPT += [
 
 # onnxruntime cannot run these originals, so the reference evaluator runs both models.
 KEPT_WITHOUT_A_KERNEL = [
-    ("inline", 24, 23, HEADS + f", float[h,3] m) => ({Y4} y) {{y = Attention(q, k, v, m)}}"),
+    ("attention_by_its_parts", 24, 23,
+     HEADS + f", float[h,3] m) => ({Y4} y) {{y = Attention(q, k, v, m)}}"),
     ("inline", 28, 24, PAIR + "{y = SwiGLU<alpha=0.5>(x, z)}"),
     ("inline", 29, 20, "() => (uint8[?] y) <uint8[5] x = {1, 3, 0, 2, 3}> {y = Pack<bits=2>(x)}"),
     ("inline", 29, 20, "(uint8[2] x) => (uint8[?] y) <int64 n = {7}> {y = Unpack<bits=2>(x, n)}"),

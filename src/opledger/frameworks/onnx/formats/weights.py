@@ -77,6 +77,18 @@ class Weights:
                 f"{self._path} would grow beyond 2 GiB", "Save its weights as external data."
             ) from None
 
+    def with_values(self, model: ModelProto, limit: int) -> ModelProto:
+        """A copy with up to `limit` bytes of its large tensors back in it, the smallest first."""
+        fuller = ModelProto()
+        fuller.CopyFrom(model)
+        stubs = [each for each in all_tensors(fuller) if each.data_location == TensorProto.EXTERNAL]
+        for stub in sorted(stubs, key=lambda tensor: math.prod(tensor.dims)):
+            limit -= _byte_size(stub) if stub.data_type in _SIZED_TYPES else 0
+            if limit < 0:
+                break
+            stub.CopyFrom(self.load(stub))
+        return fuller
+
     def load(self, stub: TensorProto) -> TensorProto:
         """The tensor that a stub stands for, with its values, wherever they are kept."""
         tensor = TensorProto.FromString(self._held[_index(stub)])
@@ -130,9 +142,12 @@ class Weights:
             raise InvalidInput(f"{subject} is external, but names no usable file")
         folder = Path(os.path.realpath(self._path.parent))
         spellings = (PurePosixPath(location), PureWindowsPath(location))
-        if any(path.anchor or ".." in path.parts for path in spellings) or not (
-            file := Path(os.path.realpath(folder / location))
-        ).is_relative_to(folder):
+        file = Path(os.path.realpath(folder / location))
+        # In a Hugging Face cache, the model and its data are links into one other folder.
+        is_near = file.is_relative_to(folder) or (
+            file.parent == Path(os.path.realpath(self._path)).parent
+        )
+        if any(path.anchor or ".." in path.parts for path in spellings) or not is_near:
             raise InvalidInput(
                 f"{subject} keeps its data in {location}, which leads outside the model's folder",
                 "Copy the model and its data, as plain files, into one folder.",

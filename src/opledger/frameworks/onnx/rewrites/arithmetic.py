@@ -30,9 +30,17 @@ def clip_by_extremes(edit: OnnxEdit) -> None:
         if not bound and is_float:  # an absent bound still clips an infinity
             limits = np.finfo(edit.typed_like(0).dtype)
             bound = edit.typed_like(limits.min if op == "Max" else limits.max)
-        if not isinstance(bound, str) or bound:
+        if is_float and _may_be_nan(edit, port):  # Clip ignores such a bound; Max and Min do not
+            beyond = build("Less" if op == "Max" else "Greater", result, bound)
+            result = build("Where", beyond, bound, result)
+        elif not isinstance(bound, str) or bound:
             result = build(op, result, bound)
     build.result("Identity", result)
+
+
+def _may_be_nan(edit: OnnxEdit, port: int) -> bool:
+    known = edit.array(port)
+    return bool(edit.name(port)) and (known is None or bool(np.isnan(known).any()))
 
 
 def clip_bounds(edit: OnnxEdit) -> None:
@@ -43,11 +51,23 @@ def clip_bounds(edit: OnnxEdit) -> None:
             edit.set_attr(name, Attr("float32", edit.attr(name)))
         return
     bounds = [edit.array(port) for port in (1, 2) if edit.name(port)]
-    known = [bound for bound in bounds if bound is not None]
+    known = [bound for bound in bounds if bound is not None and np.isfinite(bound).all()]
     fits = element == TensorProto.FLOAT or (element == TensorProto.FLOAT16 and len(bounds) == 2)
     # onnxruntime rejects attributes that cross.
     if not fits or len(known) < len(bounds) or (len(known) == 2 and (known[0] > known[1]).any()):
         clip_by_extremes(edit)
+
+
+def celu_by_exp(edit: OnnxEdit) -> None:
+    """As the operator is documented. Its function holds only for a positive alpha."""
+    build, x, alpha = edit.builder(13), edit.name(), edit.typed_like(edit.attr("alpha"))
+    if alpha > 0:
+        inline(edit)
+        return
+    curve = build(
+        "Mul", build("Sub", build("Exp", build("Div", x, alpha)), edit.typed_like(1)), alpha
+    )
+    build.result("Add", build("Relu", x), build("Min", curve, edit.typed_like(0)))
 
 
 def relu_as_max(edit: OnnxEdit) -> None:
@@ -108,5 +128,5 @@ def _choose(edit: OnnxEdit, ratio: str, direct: str) -> None:
 
 REWRITES = (
     extreme_by_comparison, clip_by_extremes, clip_bounds, relu_as_max, pow_in_one_type,
-    gemm_with_addend, gemm_of_matrices, log1p_by_log, expm1_by_exp,
+    celu_by_exp, gemm_with_addend, gemm_of_matrices, log1p_by_log, expm1_by_exp,
 )  # fmt: skip

@@ -50,6 +50,15 @@ def compute_as(edit: OnnxEdit) -> None:
     build.result("Cast", node.output[0], to=own)
 
 
+def extreme_of_bytes(edit: OnnxEdit) -> None:
+    """In float. Over an empty axis that gives an infinity, which Clip makes the type's limit."""
+    build, limits = edit.builder(11), np.iinfo(edit.typed_like(0).dtype)
+    found = build(edit.node.op, build.cast(edit.name(), TensorProto.FLOAT), **edit.saved_attrs())
+    if not all(edit.dims() or [None]):
+        found = build("Clip", found, *(np.array(n, np.float32) for n in (limits.min, limits.max)))
+    build.finish(found, edit.element())
+
+
 def indices_as_int64(edit: OnnxEdit) -> None:
     if edit.element(1) != TensorProto.INT64:
         edit.set_input(1, edit.builder(13)("Cast", edit.name(1), to=TensorProto.INT64))
@@ -125,7 +134,7 @@ def keys_are_ambiguous(edit: OnnxEdit) -> bool:
 
 REWRITES = (
     inline, constant_as_tensor, constant_as_initializer, cast_like_as_cast, compute_as,
-    indices_as_int64, dropout_for_inference, hamming_coefficients, plain_optional,
+    extreme_of_bytes, indices_as_int64, dropout_for_inference, hamming_coefficients, plain_optional,
 )  # fmt: skip
 TESTS = (
     scale_is_one_number, output_type_is_scale_type, ran_on_onnxruntime, loses_its_kernel,

@@ -1,4 +1,4 @@
-"""Rewrites for normalisation and attention.
+"""Rewrites for normalisation.
 
 ONNX's own definitions of the normalisations take the variance as E[x²] − E[x]², which loses every
 digit when the mean is large. These centre the values first, as the runtimes do.
@@ -7,6 +7,7 @@ digit when the mean is large. These centre the values first, as the runtimes do.
 import numpy as np
 from onnx import TensorProto
 
+from opledger.analysis.edit import CannotRewrite
 from opledger.frameworks.onnx.edit import OnnxEdit
 
 
@@ -46,6 +47,19 @@ def group_norm_by_channel(edit: OnnxEdit) -> None:
         edit.set_attr("stash_type", TensorProto.DOUBLE)
 
 
+def mean_variance_by_reductions(edit: OnnxEdit) -> None:
+    build, axes = edit.builder(13), list(edit.attr("axes"))
+    if not axes:
+        raise CannotRewrite("engines disagree on what an empty list of axes means")
+    data = build.cast(edit.name(), edit.computing_type())
+    centred = build("Sub", data, build("ReduceMean", data, axes=axes))
+    deviation = build("Sqrt", build("ReduceMean", build("Mul", centred, centred), axes=axes))
+    if edit.opset >= 29 or not edit.had_kernel:  # onnxruntime's kernel adds nothing
+        epsilon = edit.value(np.array(edit.attr("epsilon", 1e-9), np.float32))
+        deviation = build("Add", deviation, build.cast(epsilon, edit.computing_type()))
+    build.finish(build("Div", centred, deviation), edit.element())
+
+
 def _normalise(edit: OnnxEdit, data: str, axes: list[int]) -> tuple[str, str, str]:
     """The result in the input's type, and the mean and deviation in float or wider."""
     build, own = edit.builder(13), edit.element()
@@ -62,31 +76,7 @@ def _normalise(edit: OnnxEdit, data: str, axes: list[int]) -> tuple[str, str, st
     return (result if own == wide else build("Cast", result, to=own)), mean, deviation
 
 
-def attention_mask_in_full(edit: OnnxEdit) -> None:
-    """Broadcast the mask along the keys, where the newer operator would pad it."""
-    if not edit.name(3):
-        return
-    build = edit.builder(13)
-    keys = build.size(edit.name(1), -2)
-    if edit.name(4):
-        keys = build("Add", keys, build.size(edit.name(4), -2))
-    edit.set_input(3, build("Expand", edit.name(3), keys))
-
-
-def mask_covers_every_key(edit: OnnxEdit) -> bool | None:
-    if not edit.name(3):
-        return True
-    try:
-        covered = (edit.dims(3) or (None,))[-1]
-        parts = [edit.dims(port) or () for port in (1, 4) if edit.name(port)]
-        keys = [dims[-2] for dims in parts]
-    except IndexError:
-        return None
-    return None if covered is None or None in keys else covered == sum(filter(None, keys))
-
-
 REWRITES = (
     layer_norm_by_reductions, group_norm_by_reductions, group_norm_by_channel,
-    attention_mask_in_full,
+    mean_variance_by_reductions,
 )  # fmt: skip
-TESTS = (mask_covers_every_key,)
