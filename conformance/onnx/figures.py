@@ -53,3 +53,28 @@ NETWORKS = Table(
     Xenova/all-MiniLM-L6-v2, and the PP-OCR models of rapidocr-onnxruntime 1.4.4.
     """,
 )
+RANDOM_GRAPHS = Table(
+    name="onnx-4-random-graphs",
+    title="ONNX: random graphs",
+    command="make conformance ONLY=conformance/onnx/test_random_graphs.py",
+    inputs="unseen",
+    columns=(
+        "graphs",
+        "runs compared",
+        "same",
+        "refused",
+        "unjudged",
+        "differ with NaN, infinity or an empty tensor",
+        "wrong",
+    ),
+    method="""
+    Chains of one to four random operators, with awkward settings and types, go from one random
+    opset between 7 and 28 to another. Both models run on onnxruntime 1.32.0 up to nine times: on
+    ties, large means, wide ranges, integer limits, NaN and infinities, and with open sizes changed
+    to 1, 7 and 0. They are the same within 1e-3 of the largest value (1e-2 for float16), or within
+    four times what the last places of the inputs do to the original. A size that opledger infers
+    wrongly counts as wrong too. A graph is unjudged if onnxruntime crashes on the original, or its
+    optimiser changes the original's result. The generator was used while building, but
+    with other seeds.
+    """,
+)

@@ -30,6 +30,20 @@ def test_a_size_of_one_that_einsum_broadcasts_is_not_believed(convert, sizes):
     assert_kept(convert, f"(float[2,3,1] a, float[{sizes}] b) => (float[?,?,?] y) {nodes}", 13, 12)
 
 
+def test_a_negative_axis_before_opset_11_counts_as_the_runtime_counts_it(convert):
+    nodes = "{t = Unsqueeze<axes=[-2]>(x) u = Add(t, z) y = Softmax<axis=1>(u)}"
+    assert_kept(convert, f"(float[3,1] x, float[1,1,4] z) => (float[?,?,?] y) {nodes}", 10, 13)
+
+
+@pytest.mark.parametrize("keep", [0, 1])
+def test_log_sum_exp_does_not_overflow_where_it_loses_its_kernel(convert, keep):
+    text = f"(float[a,b] x) => (float[{'?,' * keep}?] y)"
+    x = np.float32([[1000, 1001], [-1000, -1001], [-np.inf, -np.inf], [np.inf, 0]])
+    assert_kept(
+        convert, text + f"{{y = ReduceLogSumExp<axes=[1], keepdims={keep}>(x)}}", 13, 28, x=x
+    )
+
+
 def test_two_inputs_that_name_a_size_alike_may_differ_in_it(convert):
     nodes = "{s = Shape(z) y = Reshape<allowzero=1>(x, s)}"
     empty = {"x": np.zeros((2, 0), "f4"), "z": np.zeros((0, 3), "f4")}

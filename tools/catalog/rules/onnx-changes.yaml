@@ -1485,6 +1485,16 @@ rules:
     when: [{any_of: [{input: 1, present: true}, {attr: noop_with_empty_axes, ne: 0}]}]
     down: [{do: rewrite, name: reduce_without_noop}]
 
+  - name: ReduceLogSumExp-28-kernel
+    ops: {ai.onnx: ReduceLogSumExp}
+    version: 4
+    since: 28
+    effect: differs
+    summary: onnxruntime has no CPU kernel for its form of opset 28, and its definition overflows
+    direction: up
+    when: [{test: loses_its_kernel}]
+    up: [{do: rewrite, name: log_sum_exp_by_maximum}]
+
   - name: ReduceMax-11
     ops: {ai.onnx: ReduceMax}
     version: 1

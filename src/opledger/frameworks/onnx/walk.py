@@ -78,7 +78,7 @@ class ModelWalk:
         if source.ir_version < 4:  # then a weight had to be listed as an input, but was none
             weights = {tensor.name for tensor in graph.initializer}
             replace_all(graph.input, (value for value in graph.input if value.name not in weights))
-        self.scope = Scope(graph)
+        self.scope = Scope(graph, opset=self.goals.get(DEFAULT_DOMAIN, 0))
         Stream(self, self.scope, self.program.opsets, "").convert(graph)
 
     def block(self, finding: Finding) -> None:

@@ -55,6 +55,7 @@ REFUSED = [
     ("bfloat16", 22, 21, "(bfloat16[a] x) => (bfloat16[?] y) {y = Sin(x)}"),
     ("need Where", 9, 8, SAME3 + "{y = Shrink(x)}"),
     ("lacks it", 18, 17, "(int32[a] x) => (int32[?] y) {y = BitwiseNot(x)}"),
+    ("sums integers", 12, 11, '(int32[a,b] x) => (int32[?] y) {y = Einsum<equation="ij->i">(x)}'),
     ("diagonal", 12, 11, f'({F2} x) => (float[?] y) {{y = Einsum<equation="ii->i">(x)}}'),
     ("run time", 17, 16,
      f"(float[1,a,1] x, int64 n, float[8] w) => ({Y4} y) {{y = STFT(x, n, w)}}"),

@@ -53,7 +53,9 @@ _MAX_RANK = 32
 class Scope:
     """The values of one graph, and through `outer` those that it may capture."""
 
-    def __init__(self, graph: GraphProto, outer: "Scope | None" = None) -> None:
+    def __init__(self, graph: GraphProto, outer: "Scope | None" = None, opset: int = 0) -> None:
+        """`opset` is the one that the model will declare, if that is known."""
+        self._opset: int = outer._opset if outer else opset
         self._outer = outer
         self._types: dict[str, TypeProto | None] = dict.fromkeys(defined_names(graph))
         self._constants: dict[str, TensorProto] = {}
@@ -135,6 +137,10 @@ class Scope:
     def infer(self, node: NodeProto, schema: defs.OpSchema | None, is_added: bool = False) -> None:
         """Learn the outputs of a node that has no subgraph. More is folded for an added one."""
         found = self._infer(node, schema) if schema else {}
+        if schema and (newer := _counting_from_back(node, schema)):
+            old, found = found, self._infer(node, newer)
+            if self._opset < 11:
+                self.misinferred.update(name for name in found if found[name] != old.get(name))
         if node.op_type == "Einsum":  # onnx copies a size that may turn out to be a broadcast 1
             found = {name: _without_symbols(type) for name, type in found.items()}
         if self._is_misinferred(node, found):
@@ -251,6 +257,15 @@ class Scope:
         bounds = {attribute.name: attribute.i for attribute in node.attribute}
         sizes = self.sizes(node.input[0])
         return sizes and sizes[bounds.get("start") : bounds.get("end")]
+
+
+def _counting_from_back(node: NodeProto, schema: defs.OpSchema) -> defs.OpSchema | None:
+    """Opset 11's schema, for a negative axis: onnxruntime counts so before onnx's inference did."""
+    axes = (n for a in node.attribute if a.name in ("axis", "axes") for n in (a.i, *a.ints))
+    if schema.domain or schema.since_version >= 11 or min(axes, default=0) >= 0:
+        return None
+    newer = defs.get_schema(node.op_type, 11)
+    return newer if newer.attributes.keys() >= schema.attributes.keys() else None
 
 
 def tensor_type(like: TypeProto, dims: Sequence[int | str | None] | None) -> TypeProto:

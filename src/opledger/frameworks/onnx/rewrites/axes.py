@@ -56,6 +56,19 @@ def reduce_without_noop(edit: OnnxEdit) -> None:
         edit.set_input(1, "")
 
 
+def log_sum_exp_by_maximum(edit: OnnxEdit) -> None:
+    """The maximum is taken out first. onnx's function leaves it in, and overflows from 710 on."""
+    build, wide = edit.builder(edit.opset), edit.computing_type()
+    data, axes, attrs = build.cast(edit.name(), wide), [*edit.node.reads()][1:], edit.saved_attrs()
+
+    def maximum(**changed: int) -> str:  # Clip keeps an infinity from being subtracted from itself
+        return build("Clip", build("ReduceMax", data, *axes, **{**attrs, **changed}))
+
+    terms = build("Exp", build("Sub", data, maximum(keepdims=1)))
+    total = build("Log", build("ReduceSum", terms, *axes, **attrs))
+    build.finish(build("Add", total, maximum()), edit.element())
+
+
 def softmax_over_flattened(edit: OnnxEdit) -> None:
     """From the old meaning, over all the axes from `axis` on, to the new one."""
     axis, dims, data = edit.attr("axis"), edit.dims(), edit.name()
@@ -110,4 +123,5 @@ def top_k_count(edit: OnnxEdit) -> None:
 REWRITES = (
     count_axes_from_front, count_slice_axes_from_front, count_indices_from_front,
     reduce_without_noop, softmax_over_flattened, softmax_over_one_axis, dft_axis, top_k_count,
+    log_sum_exp_by_maximum,
 )  # fmt: skip

@@ -47,6 +47,8 @@ def _summed(build: Builder, term: _Term, kept: Collection[str]) -> _Term:
     axes = [axis for axis, label in enumerate(term.labels) if label not in kept]
     if not axes:
         return term
+    if build.edit.typed_like(0).dtype.kind in "iu":
+        raise CannotRewrite("it sums integers, which onnxruntime's ReduceSum rounds and saturates")
     total = build("ReduceSum", term.value, axes, keepdims=0)
     return _Term(total, [label for label in term.labels if label in kept])
 
