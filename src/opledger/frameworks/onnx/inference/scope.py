@@ -48,6 +48,10 @@ INFERENCE_ERRORS = (
 )  # fmt: skip
 _SHAPE_INPUT = {"Reshape": 1, "ConstantOfShape": 0}
 _MAX_RANK = 32
+_TAKES_UNEQUAL_SIZES = {
+    "Attention", "Einsum", "NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss",
+}  # fmt: skip
+"""onnx copies an open size from one input, and at run time another input may decide it."""
 
 
 class Scope:
@@ -141,7 +145,7 @@ class Scope:
             old, found = found, self._infer(node, newer)
             if self._opset < 11:
                 self.misinferred.update(name for name in found if found[name] != old.get(name))
-        if node.op_type == "Einsum":  # onnx copies a size that may turn out to be a broadcast 1
+        if node.op_type in _TAKES_UNEQUAL_SIZES:
             found = {name: _without_symbols(type) for name, type in found.items()}
         if self._is_misinferred(node, found):
             self.misinferred.update(found)
