@@ -91,7 +91,8 @@ def rapidocr(tmp_path_factory):
 @pytest.fixture(scope="module")
 def ppocr(tmp_path_factory):
     home = tmp_path_factory.mktemp("ppocr")
-    folders = [prepared(home / graph.stem, graph) for graph in sorted(SHARED.glob("public/*.json"))]
+    graphs = sorted(SHARED.glob("public/*PP-OCRv5*.json"))
+    folders = [prepared(home / graph.stem, graph) for graph in graphs]
     assert len(folders) == 2
     for folder in folders:
         seed_weights(folder)
