@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import combinations
-from operator import and_
+from operator import and_, or_
 from typing import Literal, NamedTuple
 
 from opledger.domain.coverage import ABSENT, UNDETERMINED, Failure, NodeSettings, Trials
@@ -37,16 +37,7 @@ def summarise(runs: Sequence[Observation]) -> Trials:
         name: tuple(sorted({each[name].kind if name in each else ABSENT for each in working}))
         for name in sorted({name for each in working for name in each})
     }
-    tried = Trials(worked=worked)
-    # A value that never worked is doubted anyway, so it is listed only if its outcome is certain.
-    required = {name for run in runs for name in run.settings.required}
-    failed = (
-        failure
-        for failure in _Runs(runs).failures()
-        if failure.outcome != "unknown"
-        or all(v in worked.get(k, [ABSENT]) for k, v in failure.settings.items() if k in required)
-    )
-    return tried.model_copy(update={"failed": tuple(sorted(failed, key=_order))})
+    return Trials(worked=worked, failed=tuple(sorted(_Runs(runs).failures(), key=_order)))
 
 
 def vouches_for(trials: Trials, settings: NodeSettings) -> bool:
@@ -88,28 +79,50 @@ class _Runs:
         return reduce(and_, map(self.holders.__getitem__, cause), self.all)
 
     def failures(self) -> Iterator[Failure]:
-        left = self.all & ~self.working
+        """A required value that never worked is the cause of last resort.
+
+        It is doubted anyway, so it is listed only if its outcome is certain.
+        """
+        never = {
+            (pair,): runs
+            for pair, runs in self.holders.items()
+            if pair[0] in self.required and not runs & self.working
+        }
+        left = self.all & ~self.working & ~reduce(or_, never.values(), 0)
         covers = {
             cause: self.having(cause)
             for index in _members(left)
             for cause in [*self.shortest_causes(index, self.all)] or [self._grown(index)]
         }
+        explained = 0
+        for alike in self._cover(left, covers):
+            is_certain = len(alike) == 1 and covers[alike[0]].bit_count() > 1
+            for cause in alike[:_MOST_ALTERNATIVES]:
+                explained |= covers[cause]
+                yield self._failure(cause, is_certain)
+        for cause, *_ in self._cover(reduce(or_, never.values(), 0) & ~explained, never):
+            if (failure := self._failure(cause, is_certain=True)).outcome != "unknown":
+                yield failure
+
+    def _cover(self, left: int, covers: Mapping[Cause, int]) -> Iterator[list[Cause]]:
+        """Each list accounts for the same runs of `left`, so any of its causes may be the one."""
         while left:
             gain = {
-                c: ((runs & left).bit_count(), not runs & self.working, -len(c))
-                for c, runs in covers.items()
+                cause: ((runs & left).bit_count(), not runs & self.working, -len(cause))
+                for cause, runs in covers.items()
             }
             most = max(gain.values())
             ranked = sorted((cause for cause in covers if gain[cause] == most), key=self.preference)
-            best = covers[ranked[0]]
-            # Each of these accounts for the same runs, so any may be the true one.
-            alike = [cause for cause in ranked if covers[cause] & left == best & left]
-            alike = [c for c in alike if self.preference(c)[0] == self.preference(ranked[0])[0]]
-            is_plain = len(ranked[0]) == 1 and ranked[0][0][0] in self.required
-            is_certain = is_plain or (len(alike) == 1 and best.bit_count() > 1)
-            for cause in alike[: 1 if is_plain else _MOST_ALTERNATIVES]:
-                yield _failure(cause, [self.runs[i] for i in _members(covers[cause])], is_certain)
-            left &= ~best
+            covered, lacking = covers[ranked[0]] & left, self.preference(ranked[0])[0]
+            yield [
+                cause
+                for cause in ranked
+                if covers[cause] & left == covered and self.preference(cause)[0] == lacking
+            ]
+            left &= ~covered
+
+    def _failure(self, cause: Cause, is_certain: bool) -> Failure:
+        return _failure(cause, [self.runs[i] for i in _members(self.having(cause))], is_certain)
 
     def preference(self, cause: Cause) -> tuple[int, int, Cause]:
         """A setting that a node has is a likelier cause than one that it lacks."""

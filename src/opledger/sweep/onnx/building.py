@@ -200,8 +200,8 @@ class _Builder:
     def _subject(self, node: NodeProto, scope: Scope) -> Subject:
         opset = self.opsets[node.domain]
         schema = schema_at(node.domain, node.op_type, opset)
-        settings = settings_of(node, scope, schema, opset)
         scope.infer(node, schema)
+        settings = settings_of(node, scope, schema, opset)
         if schema and not all(type_name(scope.type(name)) for name in node.output):
             raise NotInOpset(node.op_type)
         version = schema.since_version if schema else opset

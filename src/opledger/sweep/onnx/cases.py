@@ -13,6 +13,7 @@ from onnx import defs
 from opledger.domain.coverage import NodeSettings
 from opledger.domain.errors import InvalidInput
 from opledger.frameworks.onnx.formats.protos import Schema
+from opledger.frameworks.onnx.settings import NAME, SOURCE
 from opledger.frameworks.onnx.settings.operands import OPEN, Definition, definition_of
 from opledger.ledger.progress import show_progress
 from opledger.sweep.onnx import seeds
@@ -63,6 +64,8 @@ def all_cases(operators: Sequence[str] = ()) -> list[Case]:
             for opsets in _versions(domain, name):
                 cases |= {c.digest: c for c in _cases_of_version(written, borrowed, opsets)}
             advance(1)
+    unnamed = (case for call in seeds.splits() for case in _unnamed_cases(call))
+    cases |= {c.digest: c for c in unnamed if not operators or c.subject.op in operators}
     patterns = (call for call in seeds.patterns() if not operators or call.op in operators)
     cases |= {case.digest: case for call in patterns for case in _cases_of_pattern(call)}
     return list(cases.values())
@@ -127,6 +130,16 @@ def _cases_of_pattern(call: Call) -> Iterator[Case]:
             )
 
 
+def _unnamed_cases(call: Call) -> Iterator[Case]:
+    """A fault that needs two nodes without names is recorded on the second of them."""
+    for opset in _PATTERN_OPSETS:
+        if case := _case(call, opset, is_pattern=True, named=False):
+            subject = next(node for node in case.nodes if NAME in node.settings.details)
+            named = {NAME: subject.settings.details[NAME]}
+            settings = NodeSettings(subject.settings.required, named)
+            yield replace(case, subject=subject._replace(settings=settings))
+
+
 def _case(call: Call, opset: int, **options: bool) -> Case | None:
     """None if the opset cannot express it."""
     try:
@@ -134,7 +147,7 @@ def _case(call: Call, opset: int, **options: bool) -> Case | None:
         settings = case.subject.settings
         if case.is_pattern:
             return case
-        details = {k: v for k, v in settings.details.items() if not k.startswith("an input from")}
+        details = {k: v for k, v in settings.details.items() if not k.startswith(SOURCE)}
         if OPEN in details.values():  # the model leaves them open, but the inputs decide them
             known = build(call, opset, all_constant=True).subject.settings.details
             decided = ((k, known.get(k) if v == OPEN else v) for k, v in details.items())

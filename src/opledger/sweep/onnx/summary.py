@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from opledger.domain.coverage import Coverage, Failure, NodeSettings, Trials
-from opledger.frameworks.onnx.settings import FORM
+from opledger.frameworks.onnx.settings import FORM, SOURCE
 from opledger.sweep.causes import Observation, Outcome, narrowed, summarise, vouches_for
 from opledger.sweep.onnx.building import Case, Subject
 
@@ -15,10 +15,9 @@ Key = tuple[str, str, int]
 _RELIABLE_SHARE = 0.75
 _LONGEST_MESSAGE = 100
 _NOISE = re.compile(
-    r"""^.*(Status\ Message:|was\ false\.\ (?=\S)|NOT_IMPLEMENTED\ :|Exception\ from\ \S+\ (?!Exc)
-        |>:\ (?=\w)|\ error:\ (?!\(-2:|OpenCV))
-    | \S*/\S+\.(cc|cpp|h|hpp):\d+:? | \(\d+\) | \ node\ with\ name.* | \ for\ the\ node.*
-    | \ in\ function\ '.* | \[ONNXRuntimeError\]\ :\ \d+\ : | 0x[0-9a-f]+""",
+    r"""^.*(\.(cc|cpp|h|hpp):\d+:? | was\ false\.\ | OpKernelInfo&\) | friendly_name\ \S+)
+    | ^\[ONNXRuntimeError\]\ :\ \d+\ :\ \w+\ : | \ in\ function\ '[^']*' | \ error: | \(\d+\)
+    | \ node\ with\ name.* | \ the\ node\ \w+:| \ Summary:.* | \ >""",
     re.VERBOSE,
 )
 """What a runtime says about its own source, or about our node, changes with every release."""
@@ -40,16 +39,23 @@ def coverage_of(
         else:
             broken_patterns.append((case, observed))
     trials = {key: _summarised(runs) for key, runs in alone.items()}
-    for case, observed in broken_patterns:
+    # A fault that needs no neighbours goes first, since it may account for the others.
+    for case, observed in sorted(broken_patterns, key=lambda each: bool(_sources(each[1]))):
         if all(vouches_for(trials.get(_key(n), Trials()), n.settings) for n in case.nodes):
-            key, details = _key(case.subject), observed.settings.details
-            sources = {k: v.kind for k, v in details.items() if k.startswith("an input from")}
-            failed = (
-                *trials[key].failed,
-                narrowed(_without_form(observed), sources, in_patterns[key]),
-            )
+            key = _key(case.subject)
+            if sources := _sources(observed):
+                failure = narrowed(_without_form(observed), sources, in_patterns[key])
+            else:
+                failure = Failure(
+                    settings={k: v.kind for k, v in observed.settings.details.items()}
+                )
+            failed = (*trials[key].failed, failure)
             trials[key] = trials[key].model_copy(update={"failed": failed})
     return _by_operator(trials)
+
+
+def _sources(run: Observation) -> dict[str, str]:
+    return {k: v.kind for k, v in run.settings.details.items() if k.startswith(SOURCE)}
 
 
 def _summarised(runs: Sequence[Observation]) -> Trials:
@@ -75,7 +81,7 @@ def _key(node: Subject) -> Key:
 
 
 def _shortened(error: str) -> str | None:
-    return " ".join(_NOISE.sub("", error).split())[:_LONGEST_MESSAGE] or None
+    return " ".join(_NOISE.sub(" ", error).split())[:_LONGEST_MESSAGE] or None
 
 
 def _by_operator(trials: Mapping[Key, Trials]) -> dict[str, dict[str, Coverage]]:

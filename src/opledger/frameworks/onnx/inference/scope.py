@@ -5,6 +5,7 @@ declaration may be stale, and only its type is believed, since runtimes reject a
 """
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import count
 
@@ -67,6 +68,8 @@ class Scope:
         self._items: dict[str, Sizes] = {}
         self._symbols: count[int] = outer._symbols if outer else count()
         self._origins: dict[str, ValueOrigin] = {}
+        self.unnamed_readers: Counter[tuple[str, str]] = Counter()
+        """By operator and first input, how many nodes so far have no name."""
         self._declared = {value.name: value.type for value in (*graph.value_info, *graph.output)}
         self.misinferred: set[str] = outer.misinferred if outer else set()
         """Values whose sizes onnx may infer otherwise than onnxruntime computes them."""
@@ -151,6 +154,8 @@ class Scope:
             self.misinferred.update(found)
             found = {name: loosened(type) for name, type in found.items()}
         inputs = list(filter(None, node.input))
+        if inputs and not node.name:
+            self.unnamed_readers[node.op_type, inputs[0]] += 1
         fixed = all((dims := self.dims(name)) is not None and None not in dims for name in inputs)
         origin = origin_of(node, [self.origin(name) for name in inputs], sizes_are_fixed=fixed)
         for name in filter(None, node.output):

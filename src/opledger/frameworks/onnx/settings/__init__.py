@@ -3,6 +3,6 @@
 Coverage is stored under these names and kinds, so a change here needs `make catalog`.
 """
 
-from opledger.frameworks.onnx.settings.node import FORM, settings_of
+from opledger.frameworks.onnx.settings.node import FORM, NAME, SOURCE, settings_of
 
-__all__ = ["FORM", "settings_of"]
+__all__ = ["FORM", "NAME", "SOURCE", "settings_of"]

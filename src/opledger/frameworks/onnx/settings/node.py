@@ -14,6 +14,9 @@ from opledger.frameworks.onnx.settings.values import attribute_setting
 
 FORM = "the form of the inputs"
 """Their ranks, and which are constant. Only an operator that often fails needs each form tried."""
+NAME = "the node's name"
+SOURCE = "an input from"
+"""The start of each detail that names the operators before a node."""
 
 _PRESENT = Setting.literal("present")
 _USUAL_RANKS = range(2, 5)
@@ -22,7 +25,7 @@ _USUAL_RANKS = range(2, 5)
 def settings_of(
     node: NodeProto, scope: Scope, schema: defs.OpSchema | None, opset: int | None = None
 ) -> NodeSettings:
-    """`scope` has seen the nodes before this one. `opset` is the model's, for the node's domain.
+    """`scope` has seen this node and those before it. `opset` is the model's, for the node's domain.
 
     An attribute at its default is absent, so that both spellings share their evidence.
     """
@@ -41,11 +44,13 @@ def settings_of(
 
 def _neighbours(node: NodeProto, scope: Scope) -> dict[str, Setting]:
     """The details by which an optimiser may recognise a node as part of a pattern."""
-    found = {} if node.name else {"the node's name": Setting.literal("empty")}
+    found = {}
+    if not node.name and node.input and scope.unnamed_readers[node.op_type, node.input[0]] > 1:
+        found[NAME] = Setting.literal("empty, like that of another on the same input")
     for origin in map(scope.origin, filter(None, node.input)):
         if origin.op:
-            found[f"an input from {origin.op}"] = _PRESENT
-            found |= {f"an input from {origin.op} of {op}": _PRESENT for op in sorted(origin.after)}
+            found[f"{SOURCE} {origin.op}"] = _PRESENT
+            found |= {f"{SOURCE} {origin.op} of {op}": _PRESENT for op in sorted(origin.after)}
     return found
 
 
@@ -146,6 +151,8 @@ def _shape(name: str, operand: Operand) -> Iterator[tuple[str, Setting | str]]:
     if not _is_tensor(operand):
         return
     rank = operand.rank
+    if operand.origin.follows_search and None in (operand.dims or (None,)):
+        yield f"input {name}", OPEN  # it may be empty
     if rank is None:
         yield f"the rank of {name}", OPEN
     elif rank in _USUAL_RANKS:

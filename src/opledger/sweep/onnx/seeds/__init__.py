@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from opledger.sweep.onnx.calls import Call
 from opledger.sweep.onnx.seeds import elementwise, indexing, layers, microsoft, others, quantised
 from opledger.sweep.onnx.seeds.backend import from_backend_tests
-from opledger.sweep.onnx.seeds.fusions import patterns
+from opledger.sweep.onnx.seeds.fusions import patterns, splits
 
-__all__ = ["from_backend_tests", "patterns", "written"]
+__all__ = ["from_backend_tests", "patterns", "splits", "written"]
 
 
 def written() -> Iterator[Call]:

@@ -168,6 +168,12 @@ def _rearrangements() -> Iterator[Call]:
         *(op("Slice", x, starts=[a], ends=[b], axes=[2]) for a, b in ((1, 3), (0, 1))),
         axis=2,
     )
+    yield from splits()
+
+
+def splits() -> Iterator[Call]:
+    """Twice, readers that between them take a whole axis. Fusing them needs two new names."""
+    x, other = data(2, 4, 3, 5), data(2, 4, 3, 5, salt=1)
 
     def parts(y: Argument) -> Call:
         first, second = (op("Slice", y, starts=[a], ends=[a + 2], axes=[1]) for a in (0, 2))
@@ -177,8 +183,8 @@ def _rearrangements() -> Iterator[Call]:
         first, second, third = (op("Gather", y, constant(index), axis=2) for index in range(3))
         return _mul(op("Sub", first, second), third)
 
-    splits: tuple[Callable[[Argument], Call], ...] = (parts, items)
-    for split in splits:
+    forms: tuple[Callable[[Argument], Call], ...] = (parts, items)
+    for split in forms:
         yield _add(split(op("Relu", x)), split(op("Relu", other)))
 
 

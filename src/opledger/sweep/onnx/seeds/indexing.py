@@ -203,3 +203,4 @@ def _pads() -> Iterator[Call]:
     yield op("Pad", data(*_IMAGE), pads=[0, 0, -1, 1, 0, 0, 1, -2])
     yield op("Pad", data(2, 3, 2, 3, 2), pads=[0, 0, 1, 1, 1, 0, 0, 1, 1, 1])
     yield op("Pad", data(5), pads=[1, 2])
+    yield op("Pad", data(5), pads=[-1, 2], constant_value=1.5)
