@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -47,7 +47,7 @@ class Case:
     ir_version: int
     nodes: Sequence[Subject]
     subject: Subject
-    """The node that the case is about. In a pattern, the last."""
+    """The node that the case is about. In a pattern, the one on which a fault is recorded."""
     is_pattern: bool = False
 
     @property
@@ -110,7 +110,9 @@ def build(
     if not named:
         for node in builder.graph.node:
             node.name = ""
-    return builder.case(results, is_pattern)
+    case = builder.case(results, is_pattern)
+    marked = [node for node in case.nodes if node.op == call.subject]
+    return replace(case, subject=marked[-1]) if marked else case
 
 
 def _opset_beside(domain: str, version: int) -> int:

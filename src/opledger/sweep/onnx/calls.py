@@ -42,9 +42,14 @@ class Call:
     named: dict[str, Any] = field(default_factory=dict)
     outputs: int = 1
     domain: str = ""
+    subject: str | None = None
+    """In a pattern, the operator that marks it best, if that is not the last."""
 
     def __getitem__(self, index: int) -> "Output":
         return Output(self, index)
+
+    def about(self, subject: str) -> "Call":
+        return replace(self, subject=subject)
 
     def but(self, **named: Any) -> "Call":
         return replace(self, named=self.named | named)

@@ -66,7 +66,9 @@ def all_cases(operators: Sequence[str] = ()) -> list[Case]:
             advance(1)
     unnamed = (case for call in seeds.splits() for case in _unnamed_cases(call))
     cases |= {c.digest: c for c in unnamed if not operators or c.subject.op in operators}
-    patterns = (call for call in seeds.patterns() if not operators or call.op in operators)
+    patterns = (
+        call for call in seeds.patterns() if not operators or (call.subject or call.op) in operators
+    )
     cases |= {case.digest: case for call in patterns for case in _cases_of_pattern(call)}
     return list(cases.values())
 

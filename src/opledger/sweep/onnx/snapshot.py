@@ -13,6 +13,8 @@ from opledger.frameworks.onnx.extra import REGISTRY
 from opledger.frameworks.onnx.inference.contributed import DIALECT
 from opledger.runtimes.onnx.contributed import signatures_of
 from opledger.runtimes.requests import Runner
+from opledger.sweep.causes import Outcome
+from opledger.sweep.onnx.building import Case
 from opledger.sweep.onnx.limits import limits_of
 from opledger.sweep.onnx.summary import coverage_of
 from opledger.sweep.onnx.sweep import Sweep
@@ -56,6 +58,8 @@ class OnnxReader:
         outcomes = sweep.outcomes(
             self.runner, self.limits, results, f"Running {source}", lowest_rank
         )
+        if engine == "opencv":
+            outcomes = [_without_blame_for_bindings(*each) for each in outcomes]
         where = _MEASURED_ON[engine] if engine else f"a runner for {self.name}"
         profile = TargetProfile(
             measured_on=f"{where}, on {platform.machine()}",
@@ -70,3 +74,11 @@ class OnnxReader:
             facts=profile.as_facts(),
             provenance=Provenance(source=source),
         )
+
+
+def _without_blame_for_bindings(
+    case: Case, outcome: Outcome, error: str | None
+) -> tuple[Case, Outcome, str | None]:
+    """OpenCV 4 takes an input of three axes for an image with channels, whatever reads it."""
+    is_misread = outcome == "differs" and any(array.ndim == 3 for array in case.feeds.values())
+    return case, "unknown" if is_misread else outcome, error

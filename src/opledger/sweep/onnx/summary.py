@@ -68,7 +68,11 @@ def _summarised(runs: Sequence[Observation]) -> Trials:
     if len(working) >= _RELIABLE_SHARE * len(tried):
         return trials.model_copy(update={"ignored": (FORM,)})
     forms = sorted({run.settings.required[FORM].exact for run in working})
-    return trials.model_copy(update={"worked": {**trials.worked, FORM: tuple(forms)}})
+    failed = (
+        each if each.settings.keys() == {"the type"} else Failure(settings=each.settings)
+        for each in trials.failed
+    )
+    return Trials(worked={**trials.worked, FORM: tuple(forms)}, failed=tuple(failed))
 
 
 def _without_form(run: Observation) -> Observation:

@@ -97,6 +97,8 @@ def _binary() -> Iterator[Call]:
     for shape, exponent in product((_IMAGE, (2, 3, 5)), (2.0, 3.0, 0.5, -0.5, 1.0, 2)):
         base = data(*shape) if exponent >= 1 else between(0.2, 3, *shape)
         yield op("Pow", base, constant(exponent))
+    for name in (*arithmetic, "Pow", "Max", "Min"):
+        yield op(name, given(7.0), constant(0.5))
     yield op("Mod", integers(-9, 9, *_IMAGE), constant(4))
     yield op("Mod", given([7, -7, 2]), given([2, 2, -3]))
     yield op("Mod", data(2, 3, 5), between(0.5, 1, 5), fmod=1)

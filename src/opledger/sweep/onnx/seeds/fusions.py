@@ -1,4 +1,4 @@
-"""The groups of nodes that optimisers fuse or rearrange. A fault is recorded on the last node."""
+"""The groups of nodes that optimisers fuse or rearrange."""
 
 from collections.abc import Callable, Iterator
 from itertools import product
@@ -25,6 +25,7 @@ _SAME = [1, 1, 1, 1]
 
 def patterns() -> Iterator[Call]:
     yield from _around_convolutions()
+    yield from _blocked_layouts()
     yield from _around_products()
     yield from _spelled_out_layers()
     yield from _rearrangements()
@@ -80,6 +81,36 @@ def _around_convolutions() -> Iterator[Call]:
     yield op("Relu", _add(op("Conv", *half, kernel_shape=[1, 1]), half[0]))
 
 
+def _blocked_layouts() -> Iterator[Call]:
+    """Runtimes keep a convolution's result in blocks of channels, which each reader must know."""
+    for sizes in ((6,), (4, 4)):
+        axes, ones = len(sizes), [1] * len(sizes)
+        y = conv(data(1, 3, *sizes), 6, 3, *ones)
+        affine = (weight(6), weight(6, salt=1))
+        yield op("InstanceNormalization", y, *affine)
+        for groups in (6, 2):
+            unit = (constant([1.0] * groups), constant([0.0] * groups))
+            grouped = op("InstanceNormalization", _reshape(y, 0, groups, -1), *unit)
+            restored = op("Reshape", grouped, op("Shape", y))
+            scaled = _add(_mul(restored, weight(6, *ones)), weight(6, *ones, salt=1))
+            yield scaled.about("InstanceNormalization")
+        yield op("Split", y, axis=1, split=[2, 4], outputs=2)
+        yield op("Concat", y, y, axis=1)
+        yield op("Softmax", y, axis=1)
+        yield op("ReduceMean", y, axes=[1], keepdims=1)
+        yield op("MaxPool", y, kernel_shape=[2] * axes, strides=[2] * axes)
+        yield op("PRelu", y, weight(6, *ones))
+        yield op("Gelu", y)
+        yield op("ConvTranspose", y, weight(6, 2, *ones), kernel_shape=ones)
+        if axes == 1:
+            yield op("Relu", batch_norm(y, 6))
+            yield _add(op("LeakyRelu", y), y)
+            yield _mul(y, weight(6, 1))
+            yield op("GlobalAveragePool", y)
+            yield op("AveragePool", y, kernel_shape=[2], strides=[2])
+            yield conv(op("Relu", y), 6, 1, 3, group=6)
+
+
 def _around_products() -> Iterator[Call]:
     x, rows = data(2, 4, 8), data(3, 8)
     for each in (x, rows):
@@ -106,10 +137,10 @@ def _around_products() -> Iterator[Call]:
 
 def _spelled_out_layers() -> Iterator[Call]:
     x, image = data(2, 4, 8), data(2, 4, 3, 4)
-    for y in (x, _add(x, weight(8))):
+    for y in (x, _add(x, weight(8)), op("Add", weight(8), op("MatMul", x, weight(8, 8)))):
         gate = _add(op("Erf", op("Div", y, constant(2**0.5))), 1.0)
-        yield _mul(_mul(y, gate), 0.5)
-        yield _mul(_mul(y, 0.5), gate)
+        yield _mul(_mul(y, gate), 0.5).about("Erf")
+        yield _mul(_mul(y, 0.5), gate).about("Erf")
     cubic = _add(x, _mul(op("Pow", x, constant(3.0)), 0.044715))
     yield _mul(_mul(x, 0.5), _add(op("Tanh", _mul(cubic, 0.7978845608)), 1.0))
     yield op("Gelu", _add(x, weight(8)))

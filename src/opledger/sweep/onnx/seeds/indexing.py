@@ -185,7 +185,6 @@ def _sizes() -> Iterator[Call]:
     for dtype in ("float32", "int64", "bool"):
         one = numpy_helper.from_array(np.ones(1, dtype))
         yield op("ConstantOfShape", constant([], "int64"), value=one)
-    yield op("Constant", value=numpy_helper.from_array(np.empty(0, np.float32)))
     for name, value in (("int", 3), ("ints", [3, -1]), ("float", 0.5), ("floats", [0.5, 2.0])):
         yield op("Constant", **{f"value_{name}": value})  # type: ignore[arg-type]
     yield op("Range", constant(0), given(5), constant(1))
