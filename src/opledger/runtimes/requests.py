@@ -8,6 +8,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
@@ -22,6 +23,10 @@ from opledger.runtimes.launcher import ScriptExit
 
 Answer = dict[str, Any]
 _STDERR_KEPT = 4096
+_OWN_GROUP: dict[str, Any] = (
+    {"process_group": 0} if sys.version_info >= (3, 11) else {"start_new_session": True}
+)
+"""So that its children can be killed. Linux gives a new session a CPU share despite `nice`."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +92,7 @@ class Runner:
                 stdout=subprocess.PIPE,
                 stderr=stderr,
                 env=self.environment,
-                start_new_session=True,
+                **_OWN_GROUP,
             )
         except OSError as error:
             raise InvalidInput(f"cannot run {self.command[0]}: {error.strerror or error}") from None
