@@ -7,11 +7,20 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from onnx import GraphProto, NodeProto, TensorProto, defs, helper, numpy_helper
+from onnx import (
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    TensorProto,
+    defs,
+    helper,
+    numpy_helper,
+    shape_inference,
+)
 
 from opledger.domain.coverage import NodeSettings
 from opledger.frameworks.onnx.extra import dialect_of
-from opledger.frameworks.onnx.formats.protos import Schema, type_name
+from opledger.frameworks.onnx.formats.protos import Schema, declared_sizes, type_name
 from opledger.frameworks.onnx.inference.constants import Array
 from opledger.frameworks.onnx.inference.scope import Scope
 from opledger.frameworks.onnx.settings import settings_of
@@ -188,6 +197,7 @@ class _Builder:
         imports = [helper.make_opsetid(*pair) for pair in self.opsets.items()]
         ir_version = max(_FIRST_IR_WITH_WEIGHTS, helper.find_min_ir_version_for(imports, True))
         model = helper.make_model(self.graph, opset_imports=imports, ir_version=ir_version)
+        _name_open_sizes(model)
         return Case(
             model.SerializeToString(),
             self.feeds,
@@ -250,6 +260,25 @@ class _Builder:
             scope.learn(tensor.name, helper.make_tensor_type_proto(tensor.data_type, tensor.dims))
         scope.infer(self.graph.node[-1], schema_at("", call.op, self.opsets[""]))
         return name
+
+
+def _name_open_sizes(model: ModelProto) -> None:
+    """Name an output's open size only where onnx knows it for an input's, as exporters do."""
+    open_sizes = [
+        (position, axis, dim)
+        for position, value in enumerate(model.graph.output)
+        for axis, dim in enumerate(declared_sizes(value.type))
+        if not dim.HasField("dim_value")
+    ]
+    if not open_sizes:
+        return
+    for *_, dim in open_sizes:
+        dim.ClearField("dim_param")
+    symbols = {dim.dim_param for value in model.graph.input for dim in declared_sizes(value.type)}
+    inferred = shape_inference.infer_shapes(model).graph.output
+    for position, axis, dim in open_sizes:
+        if (symbol := declared_sizes(inferred[position].type)[axis].dim_param) in symbols - {""}:
+            dim.dim_param = symbol
 
 
 def _dynamic(value: Array, reader: str) -> list[int | str]:

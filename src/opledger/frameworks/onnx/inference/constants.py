@@ -39,7 +39,7 @@ def is_routinely_folded(op: str, inputs: Sequence[Array | None]) -> bool:
     """Whether a runtime can be expected to treat the result as a constant, as it does a shape."""
     if op in _COMPUTING_SHAPES:
         return all(value is None or value.dtype.kind in "biu" for value in inputs)
-    return op in ("Cast", "Concat", "Gather", "Slice") or op in RESHAPING
+    return op in RESHAPING or op == "Cast" or (op in _MOVING and op != "Expand")
 
 
 def evaluate(

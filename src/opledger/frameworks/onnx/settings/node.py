@@ -25,7 +25,7 @@ _USUAL_RANKS = range(2, 5)
 def settings_of(
     node: NodeProto, scope: Scope, schema: defs.OpSchema | None, opset: int | None = None
 ) -> NodeSettings:
-    """`scope` has seen this node and those before it. `opset` is the model's, for the node's domain.
+    """`scope` has seen the nodes up to this one. `opset` is the model's, for the node's domain.
 
     An attribute at its default is absent, so that both spellings share their evidence.
     """
