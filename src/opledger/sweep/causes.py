@@ -83,7 +83,7 @@ class _Runs:
 
         It is doubted anyway, so it is listed only if its outcome is certain.
         """
-        never = {
+        never: dict[Cause, int] = {
             (pair,): runs
             for pair, runs in self.holders.items()
             if pair[0] in self.required and not runs & self.working
