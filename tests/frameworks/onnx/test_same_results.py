@@ -9,6 +9,7 @@ from tests.frameworks.onnx.models import (
     inputs_for,
     model_of,
     np,
+    onnx,
 )
 
 pytestmark = pytest.mark.skipif(OLD_ENGINE, reason="the kernels are those of onnxruntime 1.32")
@@ -42,6 +43,15 @@ def test_log_sum_exp_does_not_overflow_where_it_loses_its_kernel(convert, keep):
     assert_kept(
         convert, text + f"{{y = ReduceLogSumExp<axes=[1], keepdims={keep}>(x)}}", 13, 28, x=x
     )
+
+
+def test_an_open_size_is_not_taken_to_survive_a_slice():
+    from opledger.frameworks.onnx.inference.scope import Scope
+
+    graph = model_of(VECTOR + "<int64[1] n = {1}> {t = Slice(x, n, n)}", 10).graph
+    scope = Scope(graph)
+    scope.infer(graph.node[0], onnx.defs.get_schema("Slice", 10))
+    assert scope.sizes("t") != scope.sizes("x")
 
 
 def test_two_inputs_that_name_a_size_alike_may_differ_in_it(convert):

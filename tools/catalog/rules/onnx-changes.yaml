@@ -1738,16 +1738,6 @@ rules:
     direction: up
     up: [{do: set_attr, name: coordinate_transformation_mode, value: output_half_pixel}]
 
-  - name: RoiAlign-16
-    ops: {ai.onnx: RoiAlign}
-    version: 1
-    since: 16
-    effect: differs
-    summary: before opset 16, the boxes are not shifted by half a pixel
-    direction: down
-    when: [{attr: coordinate_transformation_mode, ne: output_half_pixel}]
-    down: [{do: rewrite, name: roi_align_by_shifted_boxes}]
-
   - name: RoiAlign-16-reference
     ops: {ai.onnx: RoiAlign}
     version: 1
@@ -1757,6 +1747,16 @@ rules:
       only onnx's reference evaluator runs the original, and it shifts the boxes in opset 10 too
     direction: down
     when: [{negate: {test: ran_on_onnxruntime}}]
+
+  - name: RoiAlign-16
+    ops: {ai.onnx: RoiAlign}
+    version: 1
+    since: 16
+    effect: differs
+    summary: before opset 16, the boxes are not shifted by half a pixel
+    direction: down
+    when: [{attr: coordinate_transformation_mode, ne: output_half_pixel}]
+    down: [{do: rewrite, name: roi_align_by_shifted_boxes}]
 
   - name: RoiAlign-16-unshifted
     ops: {ai.onnx: RoiAlign}

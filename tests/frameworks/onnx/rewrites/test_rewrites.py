@@ -64,6 +64,8 @@ REFUSED = [
      IMAGE + "{y = MaxPool<ceil_mode=1, kernel_shape=[1,1], strides=[2,2]>(x)}"),
     ("comes out negative", 19, 18,
      IMAGE + '{y = AveragePool<auto_pad="SAME_UPPER", kernel_shape=[1,1], strides=[3,3]>(x)}'),
+    ("reference evaluator", 22, 15,
+     IMAGE + "<float[1,4] r = {0, 0, 2, 3}, int64[1] i = {0}> {y = RoiAlign(x, r, i)}"),
     ("no CPU kernel", 16, 22,
      IMAGE + "<float[1,4] r = {0, 0, 2, 3}, int64[1] i = {0}> {y = RoiAlign(x, r, i)}"),
     ("32 bits", 13, 11,

@@ -42,17 +42,13 @@ from opledger.frameworks.onnx.inference.constants import (
 )
 from opledger.frameworks.onnx.inference.origins import ValueOrigin, origin_of
 from opledger.frameworks.onnx.inference.shape_mismatches import SHAPE_MISMATCHES, Inferred
-from opledger.frameworks.onnx.inference.sizes import Sizes, follow, reshaped
+from opledger.frameworks.onnx.inference.sizes import KEEPS_SYMBOLS, Sizes, follow, reshaped
 
 INFERENCE_ERRORS = (
     shape_inference.InferenceError, checker.ValidationError, RuntimeError, ValueError, IndexError,
 )  # fmt: skip
 _SHAPE_INPUT = {"Reshape": 1, "ConstantOfShape": 0}
 _MAX_RANK = 32
-_TAKES_UNEQUAL_SIZES = {
-    "Attention", "Einsum", "NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss",
-}  # fmt: skip
-"""onnx copies an open size from one input, and at run time another input may decide it."""
 
 
 class Scope:
@@ -148,7 +144,7 @@ class Scope:
             old, found = found, self._infer(node, newer)
             if self._opset < 11:
                 self.misinferred.update(name for name in found if found[name] != old.get(name))
-        if node.op_type in _TAKES_UNEQUAL_SIZES:
+        if node.op_type not in KEEPS_SYMBOLS:
             found = {name: _without_symbols(type) for name, type in found.items()}
         if self._is_misinferred(node, found):
             self.misinferred.update(found)

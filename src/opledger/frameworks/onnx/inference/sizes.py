@@ -11,6 +11,16 @@ Size = int | str | None
 """A number, a symbol that stands for one size wherever it occurs, or None for anything."""
 Sizes = tuple[Size, ...]
 
+KEEPS_SYMBOLS = frozenset({
+    "Abs", "Add", "And", "BatchNormalization", "Cast", "CastLike", "Clip", "Concat",
+    "ConstantOfShape", "Conv", "Cos", "Div", "Dropout", "Equal", "Erf", "Exp", "Gather", "Gelu",
+    "Gemm", "Greater", "Identity", "LayerNormalization", "LeakyRelu", "Less", "Log", "MatMul",
+    "Max", "Min", "Mul", "Neg", "Not", "Or", "Pow", "Reciprocal", "ReduceMax", "ReduceMean",
+    "ReduceSum", "Relu", "Reshape", "Sigmoid", "Sin", "Softmax", "Sqrt", "Squeeze", "Sub", "Tanh",
+    "Transpose", "Unsqueeze", "Where",
+})  # fmt: skip
+"""For other operators onnx may copy an open size that changes, as it does for Slice in opset 10."""
+
 
 def follow(node: NodeProto, inputs: Sequence[Sizes | None]) -> Sizes | None:
     """The items of a node's output, given those of its inputs, all of rank 0 or 1."""
