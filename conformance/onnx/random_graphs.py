@@ -227,7 +227,9 @@ def sensitivity(draft, session, feeds, want):
     """How far the original moves when its inputs change in their last places."""
 
     def nudged(array):
-        noise = draft.random.integers(-2, 3, array.shape) * np.finfo(array.dtype).eps
+        # Some operators compute in float32 whatever their type.
+        last_place = max(np.finfo(array.dtype).eps, np.finfo(np.float32).eps)
+        noise = draft.random.integers(-2, 3, array.shape) * float(last_place)
         return np.asarray(array * (1 + noise), array.dtype)
 
     floats = [name for name in sorted(draft.drawn) if feeds[name].dtype.kind == "f"]

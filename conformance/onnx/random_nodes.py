@@ -259,6 +259,7 @@ def fourier(g):
     window = g.pick(None, g.operand([length]))
     step, length = np.array(g.pick(1, 3)), np.array(length)
     g.node("STFT", step, window=window, frame_length=length, onesided=g.pick(None, 0))
+    g.is_complete = True  # its zeros are rounding errors, whose sign a further node could read
 
 
 def quantisation(g):

@@ -4,7 +4,7 @@ from collections import Counter
 
 from conformance.onnx import figures, random_graphs
 
-SEED, COUNT = 2027, 1000
+SEED, COUNT = 2028, 1000
 
 
 def test_no_random_graph_is_migrated_wrongly():

@@ -108,6 +108,12 @@ def test_the_extreme_of_no_bytes_is_the_limit_of_their_type(convert, op, type):
     assert_kept(convert, text, 12, 11, x=np.zeros((2, 0), type))
 
 
+def test_a_function_whose_body_loses_a_kernel_is_refused(convert):
+    (blocker,) = convert(model_of("(double[a] x) => (double[?] y) {y = Mish(x)}", 18), 23)[2]
+    assert blocker.kind == "missing-kernel"
+    assert_kept(convert, VECTOR + "{y = Mish(x)}", 18, 23)
+
+
 def calling(body):
     function = f'<domain: "l", opset_import: ["": 11]> F (a) => (b) {{b = {body}}}'
     text = "(float[2,3,4] x) => (float[?,?,?] y) {y = l.F(x)}"

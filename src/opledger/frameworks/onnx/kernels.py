@@ -9,7 +9,7 @@ from onnx import FunctionProto, defs
 
 from opledger.frameworks.onnx.edit import OnnxEdit
 from opledger.frameworks.onnx.extra import require
-from opledger.frameworks.onnx.formats.protos import Schema
+from opledger.frameworks.onnx.formats.protos import Schema, type_name
 from opledger.frameworks.onnx.signatures import schema_of, type_binding
 
 
@@ -74,3 +74,20 @@ def expands(dialect: str, op: str, opset: int) -> bool:
         defs.get_schema(node.op_type, opset, node.domain).since_version <= written_in
         for node in body.node
     )
+
+
+def body_loses_a_kernel(edit: OnnxEdit, opset: int, goal: int) -> bool:
+    """Whether an operator in the node's definition runs on its type in `opset`, but not in `goal`."""
+    schema: Schema | None = schema_of(edit.node.dialect, edit.node.op, goal)
+    versions = [v for v in schema.function_opset_versions if v <= goal] if schema else []
+    type = type_name(edit.sink.scope.type(edit.name()))
+    if not (schema and versions and type) or schema.domain:
+        return False
+    body = FunctionProto.FromString(schema.get_function_with_opset_version(max(versions)))
+
+    def has_one(op: str, version: int) -> bool:
+        inner = schema_of(edit.node.dialect, op, version)
+        is_computed = inner is not None and has_kernel(inner, {"T": type})
+        return is_computed or expands(edit.node.dialect, op, version)
+
+    return any(has_one(n.op_type, opset) and not has_one(n.op_type, goal) for n in body.node)

@@ -192,7 +192,12 @@ class _Arrival(Transition):
         """An opset names no runtime, but a migration must not lose the kernel that ran a node."""
         dialect, op = self.route.dialect, edit.node.op
         runs = kernels.runs(edit, self.end.since) if is_changed else edit.had_kernel
-        if runs or kernels.expands(dialect, op, self.goal):
+        if runs:
+            return
+        if kernels.expands(dialect, op, self.goal):
+            if self.opset != self.goal and kernels.body_loses_a_kernel(edit, self.opset, self.goal):
+                message = f"onnxruntime lacks a kernel that it needs in {self.where}, for this type"
+                yield Finding("fails", "missing-kernel", message, why="It runs the original.")
             return
         when = opset_name(dialect, self.end.since)
         message = f"onnxruntime has no CPU kernel for its form of {when}, with these types"
