@@ -77,7 +77,7 @@ def expands(dialect: str, op: str, opset: int) -> bool:
 
 
 def body_loses_a_kernel(edit: OnnxEdit, opset: int, goal: int) -> bool:
-    """Whether an operator in the node's definition runs on its type in `opset`, but not in `goal`."""
+    """Whether an operator of its definition runs on the node's type in `opset`, but not `goal`."""
     schema: Schema | None = schema_of(edit.node.dialect, edit.node.op, goal)
     versions = [v for v in schema.function_opset_versions if v <= goal] if schema else []
     type = type_name(edit.sink.scope.type(edit.name()))
