@@ -11,10 +11,13 @@ from opledger import (
     inspect,
     models,
 )
+from opledger.analysis import Pass
+from opledger.analysis.converter import Converter
 from opledger.domain.changes import Checkpoint
 from opledger.domain.values import Value
 from tests.frameworks.paddle.builders import (
     EXAMPLE,
+    chain,
     desc,
     desc_message,
     desc_op,
@@ -308,3 +311,23 @@ def test_a_scale_that_is_a_tensor_can_change_the_output_size(scale, verdict):
         **dict.fromkeys(("out_d", "out_h", "out_w"), ("i32", -1)),
     )  # fmt: skip
     assert check(pir(factor, resize, fetch=[3]), "paddle@3.0.0").verdict == verdict
+
+
+def test_a_check_tries_one_of_the_nodes_that_are_alike_and_leaves_the_model_as_it_was(monkeypatch):
+    tried, convert, seen = [], Converter.convert, []
+
+    def counting(self, route, edit, *args, **options):
+        tried.extend([] if route.added else [edit.node.id])
+        return convert(self, route, edit, *args, **options)
+
+    def look(context):
+        seen.append((context.program.serialise(), [node.op for node in context.program.nodes()]))
+
+    monkeypatch.setattr(Converter, "convert", counting)
+    model = save(chain("program", 50), "m/inference.pdmodel")
+    report = check(model, "paddle@3.0.0", passes=[Pass("look", look)])
+    assert [(len(f.nodes), f.fix) for f in report.findings if f.blocks] == [(50, "lossless")]
+    assert len(set(tried)) == 3  # the first, the last, and one for those between
+    assert seen == [
+        ((model / "inference.pdmodel").read_bytes(), ["feed", *["round"] * 50, "fetch"])
+    ]

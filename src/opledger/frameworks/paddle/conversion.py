@@ -9,6 +9,7 @@ from opledger.analysis.framework import Conversion, Job
 from opledger.analysis.graph import OperatorGraph
 from opledger.analysis.target import Target
 from opledger.domain.receipts import Rewrite
+from opledger.frameworks.paddle.dry_run import blockers_of
 from opledger.frameworks.paddle.formats.model import PIR, PROGRAM, PaddleProgram
 from opledger.frameworks.paddle.formats.pir import Pir
 from opledger.frameworks.paddle.formats.programdesc import ProgramDesc
@@ -42,22 +43,23 @@ def convert(
     is_needed = any(found.blocks if job == "migrate" else found.fix for found in findings)
     if job == "verdict" or not is_needed:
         return Conversion(program, findings)
+    if job == "check":
+        blockers = blockers_of(routes, converter, assessed)
+        return Conversion(program, with_true_fixes(findings, blockers))
 
     edited = program.copy()
     outcomes = _edit(
         PaddleRoutes(edited, OperatorGraph.of(edited), origin, loader), converter, assessed
     )
     blockers = [blocker for outcome in outcomes for blocker in outcome.blockers]
-    if job == "check":
-        return Conversion(program, with_true_fixes(findings, blockers))
     # Once the result bears the target's stamp, checking it would no longer show these.
     warnings = [found for found in findings if not found.blocks]
     unknowns = [unknown for outcome in outcomes for unknown in outcome.unknowns]
     for found in about_model:
-        if found.blocks:
-            (unknowns if converter.allow_unknown and found.is_open_question else blockers).append(
-                found
-            )
+        if converter.allow_unknown and found.is_open_question:
+            unknowns.append(found)
+        elif found.blocks:
+            blockers.append(found)
     rewrites = [rewrite for outcome in outcomes for rewrite in outcome.rewrites]
     if blockers or (unknowns and not rewrites):
         return Conversion(program, [*warnings, *blockers], unknowns=unknowns)

@@ -127,15 +127,19 @@ class ProgramDesc(PaddleProgram):
         while (name := f"opledger.tmp_{self._fresh}") in self._taken:
             self._fresh += 1
         self._fresh += 1
-        variable = block.raw.variables.add(name=name, persistable=False)
-        variable.type.kind = DENSE
-        variable.type.dense.tensor.dtype = DTYPE_CODES.get(dtype or "float32", 5)
-        variable.type.dense.tensor.shape.extend(shape or ())
+        if block.raw is not None:  # a dry run's block is no part of the file
+            variable = block.raw.variables.add(name=name, persistable=False)
+            variable.type.kind = DENSE
+            variable.type.dense.tensor.dtype = DTYPE_CODES.get(dtype or "float32", 5)
+            variable.type.dense.tensor.shape.extend(shape or ())
         block.tensors[name] = Tensor(name, dtype, shape)
         return block.tensors[name]
 
     def redeclare(self, block: Block, tensor: Tensor) -> None:
         """Change the declared shape of a variable that the block can see."""
+        if block.raw is None:
+            block.tensors[tensor.name] = tensor
+            return
         owner: Block | None = block
         while owner is not None and tensor.name not in owner.tensors:
             owner = owner.parent
