@@ -67,7 +67,7 @@ def test_a_minor_version_names_a_runtimes_newest_patch_and_paddles_first(ledger)
         ledger.import_release(f"engine@{name}", Snapshot({"relu": ()}, facts=profile.as_facts()))
     model = desc(unary("relu"))
     assert check(model, "engine@1.2", ledger=ledger).target == "engine@1.2.10"
-    assert ledger.at("engine@1.2").release.name == "1.2.10"
+    assert [ledger.at(r).release.name for r in ("engine@1.2", "paddle@3.1")] == ["1.2.10", "3.1.0"]
     assert [check(model, f"paddle@{n}").target for n in ("3.1", "2.6")] == [
         "paddle@3.1.0",
         "paddle@2.6.2",

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from opledger import Change, Checkpoint, Signature, Snapshot, Value
+from opledger import Change, Checkpoint, EventFilter, Signature, Snapshot, Value
 from opledger.frameworks.sources import read_source
 from opledger.ledger.catalog import EVENTS
 from tests.sources.trees import commit
@@ -111,3 +111,12 @@ def test_a_release_read_from_git_names_nobody(ledger):
     assert [(place.commit, place.author, place.date) for place in places] == [
         (head, None, None)
     ] * 4
+
+
+def test_every_runtime_and_converter_has_its_coverage(catalog):
+    """Without any, a target that lists an operator would pass it unseen."""
+    last = {event.seq for event in catalog.events(EventFilter(types="TargetRecorded"))}
+    others = [name for name in catalog.registries() if name not in ("paddle", "onnx")]
+    releases = [release for name in others for release in catalog.releases(name)]
+    assert len(releases) >= 3
+    assert [release.ref for release in releases if release.seq + 1 not in last] == []

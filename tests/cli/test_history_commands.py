@@ -108,7 +108,7 @@ def test_the_flag_beats_the_variable_which_beats_the_folder(cli, resize, monkeyp
         ("history roi_alig", 2, "Did you mean roi_align"),
         ("show pd_op.add", 2, "Did you mean add?"),
         ("blame reshape allowzero --at onnx", 2, "Did you mean Reshape?"),
-        ("versions --at paddle@3.0", 2, "3.0.0"),
+        ("versions --at paddle@3.0.9", 2, "3.0.0"),
         ("last resize --kind newattr", 2, "Did you mean NewAttr"),
         ("show pool2d --dialect pri", 2, "program, pir"),
         ("versions --ledger typo.db", 2, "does not exist"),

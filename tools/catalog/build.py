@@ -76,7 +76,8 @@ def _split(
         found.sort(key=lambda release: release.seq)
         held = {release.ref: ledger.at(release.ref).snapshot() for release in found}
     ends = [release.seq for release in found if _part_of(release.ref, held[release.ref]) in leading]
-    return bodies[: max(ends, default=0)], held
+    # A release's commit goes on after its own event, with its coverage.
+    return bodies[: json.loads(bodies[max(ends) - 1])["commit"] if ends else 0], held
 
 
 def _serialise(

@@ -159,8 +159,14 @@ class Resolver:
         releases = self.releases(ref.registry)
         by_name = {release.name: release for release in releases}
         name = ref.release or ""
-        if found := by_name.get(name) or by_name.get(newest_patch(name, by_name) or ""):
-            return found
+        if name in by_name:
+            return by_name[name]
+        # As for a target: Paddle's 3.1 is 3.1.0, and a runtime's 1.15 is its newest patch.
+        first = by_name.get(f"{name}.0")
+        if first and "reads" not in self._state_of(first).facts:
+            return first
+        if newest := newest_patch(name, by_name):
+            return by_name[newest]
         self._require_registry(ref.registry)
         hint = nearest_names(ref.release or "", (release.name for release in releases))
         raise NotFound(
