@@ -35,11 +35,12 @@ TABLES = {
         characters of seeded words with a Zipf distribution, and a batch is 1,000 events. All stores
         use WAL and `synchronous=FULL`, and take turns in a rotating order.
 
-        - A commit is the mean of 500, so WAL checkpoints and index merges count.
+        - A commit is the mean of 500, so WAL checkpoints count. opledger indexes text on searching,
+        so that cost is in the row of the first search, and in no other.
         - Our `replay` rewrites every table and commits. The peer rebuilds its aggregates in memory,
         and sqlite3 only parses.
         - `last_checkpoint` asks about random operators. The peer reads a fresh snapshot.
-        - Bytes on disk are counted with the WAL folded in, before the peer takes snapshots.
+        - Bytes on disk are counted with the WAL folded in, before any snapshot or search.
         """,
     ),
     "scale": Table(

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from benchmarks.workload import OPERATORS, Step
+from benchmarks.measure import expect
+from benchmarks.workload import OPERATORS, Step, steps
 from opledger import Ledger, OpVersionDesc
 from opledger.ledger import journal_of
 from opledger.ledger.verification import verify_tree
@@ -18,9 +19,9 @@ class OpledgerStore:
         with self.ledger.batch():
             self._operators = {name: self.ledger.register(name) for name in OPERATORS}
 
-    def append(self, steps: list[Step]) -> None:
+    def append(self, batch: list[Step]) -> None:
         with self.ledger.batch():
-            for step in steps:
+            for step in batch:
                 self.commit(step)
 
     def commit(self, step: Step) -> None:
@@ -45,6 +46,13 @@ class OpledgerStore:
 
     def last(self, op: str, at: str | None = None) -> str:
         return self.ledger.last_checkpoint(op, at).note
+
+    def search(self) -> None:
+        note = next(steps()).note
+        expect(self.ledger.search(note)[0].op, OPERATORS[0], "the first match")
+
+    def select(self, source: str) -> None:
+        expect(bool(self.connection.execute(f"SELECT * FROM {source}").fetchall()), True, source)
 
     def close(self) -> None:
         self.ledger.close()

@@ -14,7 +14,7 @@ from benchmarks.opledger_store import OpledgerStore
 from opledger.audit import export
 
 GROWTH = 10
-FLAT = 1.3
+FLAT = 1.2
 MEMORY_MEGABYTES = 200
 JOBS = ("append", "replay", "verify", "export")
 

@@ -15,6 +15,14 @@ from benchmarks.opledger_store import OpledgerStore
 from benchmarks.peers import EventsourcingStore, PreloadedEventsourcingStore, SqliteBaseline
 
 COMMITS = 500
+READS = {
+    "the first `search`, which builds the index": OpledgerStore.search,
+    "a later `search`": OpledgerStore.search,
+    "SQL: all of `last_checkpoint`": lambda store: store.select("last_checkpoint"),
+    "SQL: one operator's `changes`": lambda store: store.select(
+        f"changes WHERE op = '{workload.OPERATORS[0]}'"
+    ),
+}
 
 
 def measure(settings: Settings) -> Iterator[Row]:
@@ -46,15 +54,17 @@ def measure(settings: Settings) -> Iterator[Row]:
         for part, size in (("one", "1 event"), ("five", "5 events")):
             title, shown = f"one durable commit of {size}{how}", versus(part, micro, peer)
             yield at_most(title, *shown, 1 / speed(part, peer=peer), 1.2, "time")
-    yield at_least("`replay`, tables written", *versus("replay", rate), speed("replay"), 3)
+    yield at_least("`replay`, tables written", *versus("replay", rate), speed("replay"), 5)
     peer = rate(found["replay", "peer"]) + " (its replay)"
     hashing = rate(found["replay", "hash"])
     yield at_least("hashing the log to its root", hashing, peer, speed("replay", "hash"), 5)
-    yield at_least("`last_checkpoint`", *versus("last", micro), speed("last"), 3)
+    yield at_least("`last_checkpoint`", *versus("last", micro), speed("last"), 5)
     past, peer = micro(found["last", "past"]), micro(found["last", "peer"])
     yield at_least("`last_checkpoint` at a past ref", past, peer, speed("last", "past"), 3)
     sizes = versus("bytes", lambda size: f"{size / settings.events:.0f}")
     yield at_most("bytes on disk per event", *sizes, 1 / speed("bytes"), 1.5, "space")
+    for name in READS:
+        yield Row(name, f"{found['read', name] * 1e3:,.0f} ms", "", "")
 
 
 def _round(settings: Settings, folder: Path) -> Iterator[tuple[str, dict[str, float]]]:
@@ -79,7 +89,7 @@ def _round(settings: Settings, folder: Path) -> Iterator[tuple[str, dict[str, fl
         used = (settings.events - len(workload.OPERATORS)) // workload.STEP_EVENTS
         steps = list(islice(workload.steps(), used, used + COMMITS))
         for part, commits in (("five", steps), ("one", [s._replace(changes=[]) for s in steps])):
-            # The mean, since some commits pay for the rest: WAL checkpoints and index merges.
+            # The mean, since some commits pay for the rest: WAL checkpoints.
             yield part, {name: mean(times) for name, times in each("commit", commits).items()}
 
         size = settings.events + COMMITS * (workload.STEP_EVENTS + 1)
@@ -103,6 +113,8 @@ def _round(settings: Settings, folder: Path) -> Iterator[tuple[str, dict[str, fl
         }
         seconds = interleave(settings, queries, workload.query_groups(settings.events))
         yield "last", {name: median(values) / workload.GROUP for name, values in seconds.items()}
+
+        yield "read", medians(interleave(settings, READS, [ours]))
 
 
 def _read_all(job, events: int) -> None:

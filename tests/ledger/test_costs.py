@@ -45,6 +45,9 @@ def growth(cost):
     costs = []
     for count in (25, 100):
         with Ledger.open(f"{count}.db", create=True) as ledger:
+            # A WAL checkpoint changes the file, so checked tables are checked again. Only the
+            # longer job would meet one.
+            journal_of(ledger).store.connection.rows("PRAGMA wal_autocheckpoint = 0")
             costs.append(cost(ledger, count))
     return costs[1] / costs[0]
 

@@ -118,7 +118,7 @@ def damage_to(table):
 
 @pytest.mark.parametrize("table", DERIVED)
 def test_no_state_of_a_table_gives_a_wrong_append_or_answer(sound, table, monkeypatch):
-    monkeypatch.setattr(checksums, "_EVENTS_PER_CHECK", 0.01)  # as in a long log: group by group
+    monkeypatch.setattr(checksums, "_ROWS_PER_CHECK", 0.01)  # as in a long log: group by group
     right, noticed = outcomes(""), 0
     assert Damaged not in right
     for sql in damage_to(table):

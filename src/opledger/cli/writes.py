@@ -1,6 +1,7 @@
 """Commands that write a team's own history."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
@@ -10,10 +11,11 @@ from opledger.cli.output import count, echo, say
 from opledger.cli.streams import make_output_optional
 from opledger.cli.usage import CommandSet
 from opledger.domain.changes import BUGFIX, Change, ChangeKind
-from opledger.domain.errors import InvalidInput, nearest_names
+from opledger.domain.errors import InvalidInput, OpledgerError, nearest_names
 from opledger.domain.literals import parse_attribute
 from opledger.domain.refs import LOCAL
 from opledger.ledger import Ledger
+from opledger.ledger.facade import version_written
 from opledger.ledger.location import DEFAULT_PATH, configured_location, require_lasting
 
 app = CommandSet()
@@ -95,13 +97,14 @@ def add(
         *_named("ModifyOutput", modify_output),
         *(Change(BUGFIX, remark=remark) for remark in bugfix or ()),
     ]
-    with open_ledger(ledger, write=True) as opened, opened.batch():
-        operator = opened.operator(op, registry=registry, create=rename_op is None)
-        op = operator.add_checkpoint(note, changes, expect_version=expect_version).name
-        state = opened.at(registry)
-        version = state.version(op)
-        is_new = version == 1 and rename_op is None
-        others = [name for name in state.operators() if name != op] if is_new else []
+    with open_ledger(ledger, write=True) as opened:
+        with opened.batch():
+            operator = opened.operator(op, registry=registry, create=rename_op is None)
+            op = operator.add_checkpoint(note, changes, expect_version=expect_version).name
+        version, others = version_written(operator), []
+        if version == 1 and rename_op is None:
+            with suppress(OpledgerError):  # it is committed, and must not be reported as failed
+                others = [name for name in opened.at(registry).operators() if name != op]
     if hint := nearest_names(op, others):
         say(f"note: {op} had no history before this. {hint}")
     echo(f"{op} is now at version {version} in {registry}")

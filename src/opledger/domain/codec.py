@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from opledger.domain import events
 from opledger.domain.base import abridged, explain
@@ -51,9 +51,22 @@ def schema_version(type: str) -> int:
 
 def encode(event: Event) -> bytes:
     # Fields at their default are left out, so a model's defaults are part of the stored format.
-    body = event.model_dump_json(exclude_defaults=True).encode()
+    return _within_limit(event.model_dump_json(exclude_defaults=True).encode(), event.type)
+
+
+def stored_fields(event: Event) -> Fields:
+    """What `read_fields` will find in the event's bytes."""
+    return event.model_dump(mode="json", exclude_defaults=True)
+
+
+def encode_fields(fields: Fields) -> bytes:
+    """The same bytes as `encode` gives, from an event's stored fields."""
+    return _within_limit(to_json(fields), fields["type"])
+
+
+def _within_limit(body: bytes, type: str) -> bytes:
     if len(body) > MAX_EVENT_BYTES:
-        raise InvalidInput(f"a {event.type} event of {len(body)} bytes is over the 64 MiB limit")
+        raise InvalidInput(f"a {type} event of {len(body)} bytes is over the 64 MiB limit")
     return body
 
 

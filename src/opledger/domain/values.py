@@ -115,6 +115,11 @@ def _validated(type: str, value: object) -> Value:
         raise InvalidInput(f"bad value: {explain(error)}") from None
 
 
+def stored_form(value: Value) -> dict[str, Any]:
+    """The value as an event holds it. Raises ValueError for one that was made unvalidated."""
+    return {"type": value.type, "value": _jsonable(_coerce(value.type, value.value))}
+
+
 def fits(value: object, type: str) -> bool:
     """Whether a plain or typed value can be given that type, as 1 can be a float32."""
     try:

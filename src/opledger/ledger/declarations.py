@@ -150,7 +150,7 @@ class SignatureChecks:
         return self._expected[registry, op]
 
     def _state(self, registry: str) -> RegistryState:
-        return working_state(self._journal, registry, self._journal.size())
+        return working_state(self._journal, registry, self._journal.size_before_registrations())
 
 
 def _expected_signature(state: RegistryState, op: str, dialect: str) -> ExpectedSignature | None:

@@ -44,6 +44,7 @@ class Operator:
         self._writer = writer
         self.registry = registry
         self.name = name
+        self._version = 0
 
     def add_checkpoint(
         self, note: str, changes: Iterable[Change] = (), *, expect_version: int | None = None
@@ -59,7 +60,7 @@ class Operator:
             raise InvalidInput("a checkpoint's changes must be an OpVersionDesc, or Change objects")
         if expect_version is not None and type(expect_version) is not int:
             raise InvalidInput(f"expect_version must be a whole number, not {expect_version!r}")
-        self.name = self._writer.add_checkpoint(
+        self.name, self._version = self._writer.add_checkpoint(
             self.registry, self.name, note, listed, expect_version
         )
         return self
@@ -226,6 +227,11 @@ class Ledger(Queries):
         """Recompute the tree and the projections from the log. Raises VerificationFailed."""
         self._journal.require_no_transaction("verify")
         return self._journal.verify(progress)
+
+
+def version_written(operator: Operator) -> int:
+    """The version that this handle's last checkpoint made, whatever others have added since."""
+    return operator._version
 
 
 def journal_of(ledger: Ledger) -> Journal:

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from opledger.domain import codec
 from opledger.domain.base import explain
+from opledger.domain.codec import Fields
 from opledger.domain.envelope import Event, Record
 from opledger.domain.errors import InvalidInput, OpledgerWarning, StorageError
 from opledger.domain.refs import format_time
@@ -70,8 +71,9 @@ class Journal:
         """Changes whenever what a writer remembers of the working state may have gone stale."""
         self._open = False
         self._time = self._latest_time = ""
+        self._latest_time_read: tuple[int, int] | None = None
         self._base = -1
-        self._staged: list[Event] = []
+        self._staged: list[Fields] = []
         self._previewed = 0
         self._memo: dict[Any, Any] = {}
         self.caches: dict[Any, Any] = {}
@@ -151,9 +153,9 @@ class Journal:
                 size = self.store.size()
                 if size != self._base:
                     self.epoch += 1
-                self._latest_time = self.index.latest_time()
-                self._time = max(format_time(self.clock()), self._latest_time)
-                self._base, self._open = size, True
+                if self._latest_time_read != (seen := (self.epoch, self.store.outside_changes)):
+                    self._latest_time, self._latest_time_read = self.index.latest_time(), seen
+                self._base, self._open, self._time = size, True, ""
                 yield
                 self.store.connection.require_owner()  # the block may have forked
                 self._write_staged()
@@ -170,41 +172,70 @@ class Journal:
             self._drop_preview()
 
     def stage(self, model: type[E], /, **fields: Any) -> E:
-        """Validate an event and give it its number. `type` defaults to the model's name."""
+        """Validate an event and give it its number. `type` defaults to the model's name.
+
+        The returned event's `commit` and `time` are provisional.
+        """
         assert self._open, "stage() needs a transaction"
         type = fields.setdefault("type", model.__name__)
         fields["seq"] = fields["commit"] = self._base + len(self._staged) + 1
         fields["v"] = codec.schema_version(type) if type in codec.UPCASTERS else 1
-        fields["time"], fields["actor"] = self._time, self.actor
+        fields["time"], fields["actor"] = self.time, self.actor
         try:
-            event: E = model.__pydantic_validator__.validate_python(fields)
+            event = model.model_validate(fields)
         except ValidationError as error:
             raise InvalidInput(f"cannot record {type}: {explain(error)}") from None
-        self._staged.append(event)
+        self._staged.append(codec.stored_fields(event))
         return event
+
+    def stage_validated(self, events: list[Fields]) -> int:
+        """Stage events as stored fields, whose `seq`, `commit` and `time` are filled in later.
+
+        Return the number of the first.
+        """
+        assert self._open, "stage_validated() needs a transaction"
+        first = self._base + len(self._staged) + 1
+        self._staged += events
+        return first
+
+    @property
+    def time(self) -> str:
+        """That of our last commit, or a provisional one inside a transaction."""
+        if not self._time:
+            self._time = max(format_time(self.clock()), self._latest_time)
+        return self._time
 
     def append_bodies(self, bodies: Iterable[bytes]) -> None:
         """Append whole commits that were serialised elsewhere. The caller validates them."""
         assert self._open, "append_bodies() needs a transaction"
         assert not self._staged, "append_bodies() cannot follow stage()"
-        self._base = self._append(bodies, self._base)
+        projector = Projector(self.store, self.store.connection, self._base, self._latest_time)
+        for chunk in chunked(iter(bodies)):
+            self.store.append(chunk)
+            projector.project_stored(chunk)
+            self._base += len(chunk)
+        projector.finish()
         self._latest_time = self.index.latest_time()
         self.epoch += 1
 
-    def _append(self, bodies: Iterable[bytes], after: int) -> int:
-        projector = Projector(self.store, self.store.connection, after, self._latest_time)
-        for chunk in chunked(iter(bodies)):
+    def _append_staged(self, events: list[Fields], after: int) -> None:
+        end, time = self._base + len(self._staged), self.time
+        for seq, event in enumerate(events, after + 1):
+            event["seq"], event["commit"], event["time"] = seq, end, time
+        for chunk in chunked(map(codec.encode_fields, events)):
             self.store.append(chunk)
-            projector.project(chunk)
-            after += len(chunk)
-        return after
+        projector = Projector(self.store, self.store.connection, after, self._latest_time)
+        projector.project(events)
+        projector.finish()
 
     def _write_staged(self) -> None:
         if self._previewed:
             self._drop_preview()
         if self._staged:
             self._time = self._commit_time()
-        self._base = self._append(self._serialise(self._staged), self._base)
+            self._append_staged(self._staged, self._base)
+            self._base += len(self._staged)
+            self._latest_time = self._time
 
     def _commit_time(self) -> str:
         """Now, but never before an earlier commit, so that a past date's answer cannot change."""
@@ -219,21 +250,13 @@ class Journal:
             warnings.warn(OpledgerWarning(message), stacklevel=1)
         return self._latest_time
 
-    def _serialise(self, events: list[Event]) -> Iterator[bytes]:
-        end = self._base + len(self._staged)
-        for event in events:
-            fields = event.__dict__  # staging could not know where or when the commit ends
-            fields["commit"], fields["time"] = end, self._time
-            yield codec.encode(event)
-
     def _preview(self) -> None:
-        connection = self.store.connection
         if not self._previewed:
-            connection.rows("SAVEPOINT preview")
+            self.store.begin_trial()
         unseen, after = self._staged[self._previewed :], self.visible
         self._previewed = len(self._staged)
         try:
-            self._append(self._serialise(unseen), after)
+            self._append_staged(unseen, after)
         except BaseException:
             self._drop_preview()
             raise
@@ -241,9 +264,7 @@ class Journal:
     def _drop_preview(self) -> None:
         self._previewed = 0
         self._memo.clear()
-        if self.store.connection.in_transaction:  # a full disk has rolled it back already
-            self.store.connection.rows("ROLLBACK TO preview")
-            self.store.connection.rows("RELEASE preview")
+        self.store.undo_trial()
 
     def _forget(self) -> None:
         self.epoch += 1
@@ -263,6 +284,13 @@ class Journal:
             self.store.connection.require_owner()
             self._preview()
         return self.store.size()
+
+    def size_before_registrations(self) -> int:
+        """As `size`, but with no preview for a reader that staged registrations do not concern."""
+        unseen = self._staged[self._previewed :]
+        if unseen and all(event["type"] == "OperatorRegistered" for event in unseen):
+            return self.visible
+        return self.size()
 
     def remember(self, upto: int, key: Any, compute: Callable[[], T]) -> T:
         """Memoise a look-up that is fixed by the first `upto` events."""

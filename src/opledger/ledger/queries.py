@@ -80,8 +80,12 @@ class Queries:
     ) -> Checkpoint | None:
         """The newest checkpoint, or None at version 0. `kind` and `name` filter its changes."""
         _require_kind(kind)
-        state, op = self._locate(op, _ref(at, registry))
-        last = state.last_checkpoint(op)
+        op, ref = require_text(op, "operator"), _ref(at, registry)
+        state = self._resolver.first_searched(ref)
+        last = state.last_checkpoint(op) if state else None
+        if last is None:  # it may be under another name, or in another registry
+            state, op = self._locate(op, ref)
+            last = state.last_checkpoint(op)
         return last and _filtered(last, kind, name)
 
     def last_checkpoints(

@@ -22,6 +22,7 @@ from opledger.domain.events import (
 from opledger.domain.passes import PassCapability
 from opledger.domain.signatures import Signature
 from opledger.domain.snapshots import Release, Snapshot
+from opledger.ledger.checkpoint_events import stage_checkpoint
 from opledger.ledger.coverage import stage_coverage, stage_target
 from opledger.ledger.journal import Journal
 from opledger.ledger.release_order import order_warning, release_order
@@ -35,7 +36,6 @@ from opledger.ledger.state import (
     read_pass,
     read_signature,
 )
-from opledger.ledger.writer import stage_checkpoint
 from opledger.projections.tables import HISTORY, PASS, SIGNATURE
 
 _NEARBY = 8

@@ -110,6 +110,18 @@ class Resolver:
         own = (*self.team_registries(), *self.own_registries())
         return list(dict.fromkeys([*own, FALLBACK_REGISTRY]))
 
+    def first_searched(self, at: str | None) -> RegistryState | None:
+        """The state that `locate` tries first. None if it would try a framework's unasked."""
+        if at is not None:
+            return self.resolve(at)
+        size = self.journal.size()
+
+        def find() -> RegistryState | None:
+            team = self.team_registries(size)
+            return self.resolve(team[0], size) if team else None
+
+        return self.journal.remember(size, "first searched", find)
+
     def locate(
         self, op: str, at: str | None, *, team_only: bool = False
     ) -> tuple[RegistryState, str]:

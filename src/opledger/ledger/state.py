@@ -54,6 +54,12 @@ class Pointers:
                 return written[0][0]
         return self._released(kind).get(name)
 
+    def last_checkpoint(self, op: str) -> Checkpoint | None:
+        released = self._released(HISTORY).get(op, 0) if self.release else 0
+        journal = self.journal
+        found = journal.index.last_checkpoint(self.registry, op, self.after, self.upto, released)
+        return _parse_checkpoint(journal, *found) if found else None
+
     def all(self, kind: str) -> dict[str, int]:
         if self.upto == self.after:
             return dict(sorted(self._released(kind).items()))
@@ -185,7 +191,8 @@ class RegistryState:
 
     def version(self, op: str) -> int:
         """The operator's number of checkpoints."""
-        step = self._last_step(op)
+        tip = self._pointers.one(HISTORY, op)
+        step = self._journal.index.step(tip) if tip else None
         return step[1] if step else 0
 
     def history(self, op: str) -> list[Checkpoint]:
@@ -212,8 +219,7 @@ class RegistryState:
 
     def last_checkpoint(self, op: str) -> Checkpoint | None:
         """The operator's newest checkpoint, or None."""
-        step = self._last_step(op)
-        return read_checkpoint(self._journal, step) if step else None
+        return self._pointers.last_checkpoint(op)
 
     def signature(self, op: str, dialect: str | None = None) -> Signature | None:
         """In that dialect, or else in the first that has the operator."""
@@ -257,10 +263,6 @@ class RegistryState:
             },
         )
 
-    def _last_step(self, op: str) -> Step | None:
-        tip = self._pointers.one(HISTORY, op)
-        return self._journal.index.step(tip) if tip else None
-
 
 def pointers_of(state: RegistryState) -> Pointers:
     return state._pointers
@@ -296,9 +298,14 @@ def read_operator_name(journal: Journal, seq: int) -> str:
 
 
 def read_checkpoint(journal: Journal, step: Step) -> Checkpoint:
-    seq, version, count = step
+    seq, _, count = step
+    return _parse_checkpoint(journal, step, journal.store.bodies(seq, seq + count))
+
+
+def _parse_checkpoint(journal: Journal, step: Step, bodies: list[bytes]) -> Checkpoint:
+    seq, version, _ = step
     try:
-        head, *rest = map(read_fields, journal.store.bodies(seq, seq + count))
+        head, *rest = map(read_fields, bodies)
         changes = [
             Change(
                 event["type"],

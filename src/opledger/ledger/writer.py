@@ -1,11 +1,9 @@
 """Registering operators and adding checkpoints to a registry's working state."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from warnings import warn
 
-from opledger.domain.base import Provenance
-from opledger.domain.changes import RENAMES, Change, DeclaredNames, operator_rename
+from opledger.domain.changes import Change, DeclaredNames, operator_rename
 from opledger.domain.errors import (
     NotFound,
     OpledgerWarning,
@@ -14,14 +12,11 @@ from opledger.domain.errors import (
     nearest_names,
 )
 from opledger.domain.events import (
-    ChangeDeclared,
-    CheckpointAdded,
     OperatorRegistered,
-    RenameDeclared,
 )
 from opledger.domain.refs import LOCAL
+from opledger.ledger.checkpoint_events import stage_checkpoint
 from opledger.ledger.declarations import SignatureChecks
-from opledger.ledger.journal import Journal
 from opledger.ledger.queries import require_text
 from opledger.ledger.resolver import Resolver, releases_in, working_state
 from opledger.ledger.state import RegistryState, pointers_of, renamed_to
@@ -73,8 +68,8 @@ class Writer:
 
     def add_checkpoint(
         self, registry: str, op: str, note: str, changes: list[Change], expect_version: int | None
-    ) -> str:
-        """Return the operator's name afterwards."""
+    ) -> tuple[str, int]:
+        """Return the operator's name and version afterwards."""
         with self._journal.transaction():
             tip = self._tip(registry, op)
             if tip is None:
@@ -101,7 +96,7 @@ class Writer:
                 self._journal.epoch += 1
             for mismatch in expected.apply(changes) if expected else ():
                 warn(mismatch, OpledgerWarning, stacklevel=3)
-        return op
+        return op, tip.version
 
     def _check_rename(self, registry: str, op: str, rename: Change) -> str:
         """Return the new name, which no other operator may have or have had."""
@@ -158,42 +153,3 @@ def _refuse_former_name(state: RegistryState, op: str) -> None:
             f"{op} was renamed to {new} in {state.registry}",
             f"Add to {new}, or choose a name that no operator has had.",
         )
-
-
-def stage_checkpoint(
-    journal: Journal,
-    registry: str,
-    op: str,
-    parent: int,
-    version: int,
-    note: str,
-    changes: Iterable[Change],
-    provenance: Provenance | None = None,
-    imported: bool = False,
-) -> int:
-    """Stage a checkpoint and its changes, and return the checkpoint's number."""
-    changes = list(changes)
-    checkpoint = journal.stage(
-        CheckpointAdded,
-        registry=registry,
-        provenance=provenance,
-        imported=imported,
-        op=op,
-        version=version,
-        parent=parent,
-        changes=len(changes),
-        note=note,
-    )
-    for change in changes:
-        journal.stage(
-            RenameDeclared if change.kind in RENAMES else ChangeDeclared,
-            type=change.kind,
-            registry=registry,
-            provenance=change.provenance or provenance,
-            op=op,
-            name=change.name,
-            default=change.default,
-            remark=change.remark,
-            **({} if change.to is None else {"to": change.to}),
-        )
-    return checkpoint.seq

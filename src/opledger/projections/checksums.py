@@ -6,7 +6,7 @@ make a damaged group look sound. They catch damage, not someone who edits the ch
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, zip_longest
 from typing import Any
 from zlib import crc32
@@ -27,26 +27,35 @@ _BY_NAME = {
     "retractions": (),
 }
 """The tables that are grouped by their first columns. With none, the table is one group."""
-_EVENTS_PER_CHECK = 16
-"""Checking one group costs about as much as this many events add to checking a whole table."""
+_ROWS_PER_CHECK = 16
+"""Checking one group costs about as much as this many rows add to checking a whole table."""
 
 
 class DamagedProjection(Damaged):
     """A derived table is wrong, and a replay repairs it."""
 
 
-def add(connection: Connection, new_rows: Mapping[str, Sequence[Row]]) -> None:
-    """Add rows that are being inserted to the checksums of their groups."""
-    totals: dict[Row, int] = defaultdict(int)
-    for table, rows in new_rows.items():
-        if table in _BY_BLOCK or table in _BY_NAME:
-            for row in rows:
-                totals[_group(table, row)] += _crc(row)
-    connection.run_many(
-        "INSERT INTO checksums VALUES (?, ?, ?, ?, ?)"
-        " ON CONFLICT (family, a, b, c) DO UPDATE SET total = total + excluded.total",
-        [(*group, total) for group, total in totals.items()],
-    )
+class Additions:
+    """What new rows add to the checksums of their groups."""
+
+    def __init__(self) -> None:
+        self._totals: dict[Row, int] = defaultdict(int)
+
+    def __len__(self) -> int:
+        return len(self._totals)
+
+    def add(self, table: str, rows: Iterable[Row]) -> None:
+        totals = self._totals
+        for row in rows:
+            totals[_group(table, row)] += _crc(row)
+
+    def write(self, connection: Connection) -> None:
+        connection.run_many(
+            "INSERT INTO checksums VALUES (?, ?, ?, ?, ?)"
+            " ON CONFLICT (family, a, b, c) DO UPDATE SET total = total + excluded.total",
+            [(*group, total) for group, total in self._totals.items()],
+        )
+        self._totals.clear()
 
 
 def _group(table: str, row: Row) -> Row:
@@ -74,7 +83,6 @@ class Checker:
         self._sound: set[Row | str] = set()
         """The selections of groups, and the whole tables, that have passed."""
         self._checks: Counter[str] = Counter()
-        self._size = 0
 
     def is_up_to_date(self) -> bool:
         """Whether no one else has changed the file since the checks that have passed."""
@@ -101,7 +109,7 @@ class Checker:
             raise self.damaged("commits")
         self._sound.clear()
         self._checks.clear()
-        self._size, self._outside_changes = size, self._store.outside_changes
+        self._outside_changes = self._store.outside_changes
 
     def require_events(self, table: str, first: int, last: int) -> None:
         """Check the rows that a span of events made in a table that is grouped by event."""
@@ -128,13 +136,19 @@ class Checker:
         if self._trusted or table in self._sound or key in self._sound:
             return
         self._checks[table] += 1
-        if self._checks[table] > self._size // _EVENTS_PER_CHECK:
+        if self._is_cheaper_whole(table):
             key, where, values = table, "1", (0, END // _BLOCK) if table in _BY_BLOCK else ()
         if not self._matches(table, where, values):
             with self._store.snapshot():  # a commit may have come between the two reads
                 if not self._matches(table, where, values):
                     raise self.damaged(table)
         self._sound.add(key)
+
+    def _is_cheaper_whole(self, table: str) -> bool:
+        """Whether the checks so far have cost as much as one of the whole table. Asks seldom."""
+        checks = self._checks[table]
+        beyond = f"SELECT 1 FROM {table} LIMIT 1 OFFSET {int(checks * _ROWS_PER_CHECK)}"
+        return checks.bit_count() == 1 and not self._db.rows(beyond)
 
     def _matches(self, table: str, where: str, values: Sequence[Any]) -> bool:
         if column := _BY_BLOCK.get(table):

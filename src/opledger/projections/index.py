@@ -10,8 +10,8 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from opledger.domain.snapshots import Evidence
 from opledger.projections.checksums import Checker
-from opledger.projections.tables import SIGNATURE
-from opledger.store.sqlite import END, SqliteStore
+from opledger.projections.tables import HISTORY, SIGNATURE
+from opledger.store.sqlite import CHECKED_COLUMNS, END, SqliteStore
 
 _STANDING = "NOT EXISTS (SELECT 1 FROM retractions r WHERE r.target = t.seq AND r.seq <= ?)"
 _ONE_NAME = "{0} = ? AND {1} = ? AND {2} = ?"
@@ -21,6 +21,12 @@ _DISTINCT = (
     " SELECT (SELECT min({0}) FROM {table} WHERE {0} > found) FROM hop WHERE found NOT NULL)"
     " SELECT found FROM hop WHERE found NOT NULL"
 )
+_LAST_CHECKPOINT = f"""SELECT {CHECKED_COLUMNS}, version, changes, tip
+FROM (SELECT coalesce((
+  SELECT ifnull(target, 0) FROM heads WHERE registry = ? AND kind = '{HISTORY}' AND name = ?
+  AND seq > ? AND seq <= ? ORDER BY seq DESC LIMIT 1
+), ?) AS tip)
+LEFT JOIN checkpoints c ON c.seq = tip LEFT JOIN events e ON e.seq BETWEEN tip AND tip + changes"""
 
 Step = tuple[int, int, int]
 """A checkpoint's event, its version, and how many changes follow it."""
@@ -189,6 +195,22 @@ class Index:
         self._require_checkpoints([seq])
         rows = self._db.rows("SELECT seq, version, changes FROM checkpoints WHERE seq = ?", (seq,))
         return rows[0] if rows else None
+
+    @_checked
+    def last_checkpoint(
+        self, registry: str, op: str, after: int, upto: int, released: int
+    ) -> tuple[Step, list[bytes]] | None:
+        """`head`, `step` and the checked events, in one query. None if it has no checkpoint.
+
+        `released` is the end of its history if that span has no write to it, or else 0.
+        """
+        self._checker.require_names("heads", _ONE_NAME, (registry, HISTORY, op))
+        rows = self._db.rows(_LAST_CHECKPOINT, (registry, op, after, upto, released))
+        version, changes, tip = rows[0][3:]
+        self._checker.require_events("checkpoints", tip, tip)
+        if version is None:
+            return None
+        return (tip, version, changes), self._store.checked(tip, tip + changes, rows)
 
     @_checked
     def versions(self, tips: Collection[int]) -> dict[int, int]:

@@ -1,4 +1,4 @@
-"""Events in, rows out. Appending and replaying both go through here, from the stored bytes."""
+"""Events in, rows out. Appending and replaying both go through here."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -15,6 +15,7 @@ from opledger.store.errors import DAMAGE_HINT, Damaged
 from opledger.store.sqlite import SqliteStore
 
 _CHANGES = frozenset(CHANGE_KINDS)
+_MAX_WAITING_CHECKSUMS = 50_000
 _INSERTS = {
     "commits": "INSERT INTO commits VALUES (?, ?)",
     "checkpoints": "INSERT INTO checkpoints VALUES (?, ?, ?, ?)",
@@ -41,7 +42,7 @@ def state_key(event: Fields) -> tuple[str, str] | None:
 class Projector:
     """Takes the events of `source` in order, from event `after` + 1, and writes to `target`.
 
-    `time` is the latest time of the commits before that.
+    `time` is the latest time of the commits before that. Call `finish` after the last event.
     """
 
     def __init__(self, source: SqliteStore, target: Connection, after: int = 0, time: str = ""):
@@ -49,17 +50,19 @@ class Projector:
         self._target = target
         self._seq = after
         self._rows: dict[str, list[tuple[Any, ...]]] = {table: [] for table in _INSERTS}
+        self._checksums = checksums.Additions()
         self._checkpoint = 0
         self._imported = False
         self._time = time
 
-    def project(self, bodies: Iterable[bytes]) -> None:
+    def project_stored(self, bodies: Iterable[bytes]) -> None:
+        self.project(map(read_fields, bodies))
+
+    def project(self, events: Iterable[Fields]) -> None:
         """A commit, and a checkpoint with its changes, may span several calls."""
-        seq = self._seq
+        seq = self._seq + 1
         try:
-            for body in bodies:
-                seq += 1
-                event = read_fields(body)
+            for event in events:
                 if event["seq"] != seq:
                     raise InvalidInput(f"event {event['seq']} stands in its place")
                 if event["type"] not in _CHANGES:
@@ -69,14 +72,21 @@ class Projector:
                 if event["commit"] == seq:
                     self._time = max(self._time, event["time"])
                     self._rows["commits"].append((seq, self._time))
+                seq += 1
         except (InvalidInput, KeyError, TypeError, AttributeError) as error:
             raise unreadable(self._source, seq, error) from None
-        self._seq = seq
-        checksums.add(self._target, self._rows)
+        self._seq = seq - 1
         for table, rows in self._rows.items():
             if rows:
+                self._checksums.add(table, rows)
                 self._target.run_many(_INSERTS[table], rows)
                 rows.clear()
+        if len(self._checksums) > _MAX_WAITING_CHECKSUMS:
+            self._checksums.write(self._target)
+
+    def finish(self) -> None:
+        """Write the checksums, which wait so that a long replay writes each of them seldom."""
+        self._checksums.write(self._target)
 
     def _project(self, event: Fields) -> None:
         seq, registry, rows = event["seq"], event["registry"], self._rows

@@ -42,11 +42,12 @@ def _project_log(
     for chunk in store.chunks():
         if check:
             check(chunk)
-        projector.project(chunk)
+        projector.project_stored(chunk)
         altered = altered or tree.first_altered(store.connection, first, chunk)
         first += len(chunk)
         if progress:
             progress(len(chunk))
+    projector.finish()
     return altered
 
 

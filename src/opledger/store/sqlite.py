@@ -6,8 +6,11 @@ import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import cache
+from itertools import chain
 from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 from opledger.domain.errors import InvalidInput, OpledgerWarning, StorageError
 from opledger.store import format, tree
@@ -22,12 +25,16 @@ from opledger.store.writable import WritableConnection
 END = 2**63 - 1
 DEFAULT_TIMEOUT = 30.0
 _CHUNK_BYTES = 2**20
+_ROWS_PER_INSERT = 32
 _CREATION_SECONDS = 2
 _WAL_INDEX_BYTES = 2**16
 _READ = (
     "SELECT seq, ifnull(CAST(body AS BLOB), x'') FROM events"  # damage can make a body NULL
     " WHERE seq BETWEEN ? AND ? ORDER BY seq"
 )
+CHECKED_COLUMNS = f"e.seq, ifnull(CAST(e.body AS BLOB), x''), {tree.MARK_SQL}"
+"""What `SqliteStore.checked` needs of each row `e` of `events`."""
+_READ_CHECKED = f"SELECT {CHECKED_COLUMNS} FROM events e WHERE seq BETWEEN ? AND ? ORDER BY seq"
 
 
 def lock_timeout() -> float:
@@ -58,6 +65,8 @@ class SqliteStore:
         self._trusted: tree.Edge | None = None
         """An edge that we have checked, or grown from one that we had."""
         self._appended: tree.Edge | None = None
+        self._appended_before_trial: tree.Edge | None = None
+        self._writing = False
         self._refusal = "is read-only", "Writing needs the file and its folder writable."
 
     @classmethod
@@ -186,6 +195,7 @@ class SqliteStore:
             else:
                 with connection.without_waiting():
                     self._begin(wait)
+            self._writing = True
             yield
             if isinstance(connection, WritableConnection):
                 connection.require_in_place()
@@ -193,7 +203,7 @@ class SqliteStore:
             if self._appended:
                 self._seen = self._trusted = self._appended
         finally:
-            self._appended = None
+            self._appended, self._writing = None, False
             connection.roll_back()
             if self._lock:
                 self._lock.release()
@@ -202,6 +212,7 @@ class SqliteStore:
         connection = self.connection
         if not isinstance(connection, WritableConnection):
             connection.rows("BEGIN IMMEDIATE")
+            self.notice_outside_changes()
             return
         connection.require_in_place()
         self._acquire(wait)
@@ -214,6 +225,8 @@ class SqliteStore:
 
     def notice_outside_changes(self) -> None:
         """Bring `outside_changes` up to date. Every transaction begins with this."""
+        if self._writing:  # nobody else can commit
+            return
         version = self.connection.value("PRAGMA data_version"), self.connection.openings
         if version != self._data_version:
             self._data_version, self._trusted = version, None
@@ -266,6 +279,9 @@ class SqliteStore:
                 time.sleep(0.005)
 
     def size(self) -> int:
+        if known := self._known_edge():
+            self.connection.require_owner()
+            return known[0]
         self._refresh()
         rows = self.connection.rows(
             "SELECT size, (SELECT coalesce(max(seq), 0) FROM events) FROM tree_head"
@@ -283,20 +299,36 @@ class SqliteStore:
         if not self.connection.in_transaction:
             self.connection.require_owner()
             raise StorageError(f"the transaction on {self.connection.name} was rolled back")
-        edge = tree.load(self.connection)
-        self._require_sound(edge.state())
+        known = self._known_edge()
+        edge = tree.GrowingTree.at(known) if known else tree.load(self.connection)
+        if not known:
+            self._require_sound(edge.state())
         first = edge.frontier.size + 1
         tree.extend(self.connection, edge, bodies)
-        self.connection.run_many(
-            "INSERT INTO events (seq, body) VALUES (?, CAST(? AS TEXT))",
-            enumerate(map(bytearray, bodies), first),  # sqlite3 binds these faster than bytes
-        )
+        # sqlite3 binds a bytearray faster than bytes.
+        values = list(chain.from_iterable(enumerate(map(bytearray, bodies), first)))
+        for start in range(0, len(values), 2 * _ROWS_PER_INSERT):
+            some = values[start : start + 2 * _ROWS_PER_INSERT]
+            self.connection.rows(_insert_events(len(some) // 2), some)
         self._appended = edge.state()
+
+    def _known_edge(self) -> tree.Edge | None:
+        """The edge without reading it: while we write, and nobody else has since we checked it."""
+        return (self._appended or self._trusted) if self._writing else None
+
+    def begin_trial(self) -> None:
+        """Inside a transaction, begin writes that `undo_trial` takes back."""
+        self.connection.rows("SAVEPOINT trial")
+        self._appended_before_trial = self._appended
+
+    def undo_trial(self) -> None:
+        self._appended = self._appended_before_trial
+        if self.connection.in_transaction:  # a full disk has rolled it back already
+            self.connection.rows("ROLLBACK TO trial")
+            self.connection.rows("RELEASE trial")
 
     def _require_sound(self, edge: tree.Edge) -> None:
         """A wrong edge would spoil every later root. The check costs O(log n)."""
-        if edge in (self._trusted, self._appended):
-            return
         if self._recompute_edge(edge[0]) != edge:
             raise self.connection.damaged("the head of its Merkle tree does not match its log")
         connection, seen = self.connection, self._seen
@@ -320,13 +352,19 @@ class SqliteStore:
 
     def bodies(self, first: int, last: int) -> list[bytes]:
         """A short run of events. Raises Damaged if one is missing or altered."""
-        rows = self.connection.rows(_READ, (first, last))
-        if len(rows) != last - first + 1:
-            missing = min(set(range(first, first + len(rows) + 1)) - {seq for seq, _ in rows})
-            raise self.connection.damaged(f"event {missing} is missing")
-        bodies = [body for _, body in rows]
-        if altered := tree.first_altered(self.connection, first, bodies):
-            raise self.connection.damaged(f"event {altered} does not match its Merkle tree")
+        return self.checked(first, last, self.connection.rows(_READ_CHECKED, (first, last)))
+
+    def checked(self, first: int, last: int, rows: Sequence[Any]) -> list[bytes]:
+        """The bytes of a run of events, from rows that begin with CHECKED_COLUMNS."""
+        bodies = []
+        for seq, row in enumerate(rows, first):
+            if row[0] != seq:
+                break
+            if tree.mark(row[1]) != row[2]:
+                raise self.connection.damaged(f"event {seq} does not match its Merkle tree")
+            bodies.append(row[1])
+        if len(bodies) != last - first + 1:
+            raise self.connection.damaged(f"event {first + len(bodies)} is missing")
         return bodies
 
     def chunks(self, first: int = 1, last: int = END) -> Iterator[list[bytes]]:
@@ -347,6 +385,12 @@ def chunked(bodies: Iterator[bytes]) -> Iterator[list[bytes]]:
             chunk, weight = [], 0
     if chunk:
         yield chunk
+
+
+@cache
+def _insert_events(count: int) -> str:
+    """Many rows to a statement, since the guard on the log makes each statement dear."""
+    return "INSERT INTO events (seq, body) VALUES " + ", ".join(["(?, CAST(? AS TEXT))"] * count)
 
 
 def _is_full(file: Path) -> bool:

@@ -6,15 +6,23 @@ name a bad event. The marks prove nothing against a forger: only the root does.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, count
 
 from opledger.store.connection import Connection
-from opledger.store.merkle import HASH_SIZE, Frontier, leaf_hash
+from opledger.store.merkle import HASH_SIZE, Frontier, leaf_hash, leaf_hashes
 
 BLOCK_LEVEL = 4
 BLOCK = 1 << BLOCK_LEVEL
 MARK_SIZE = 4
 TABLES = ("tree_head", "tree_nodes")
+
+MARK_SQL = (
+    "substr(CAST(ifnull((SELECT marks FROM tree_nodes"
+    f" WHERE last = (e.seq + {BLOCK - 1}) / {BLOCK} * {BLOCK} AND level = {BLOCK_LEVEL}),"
+    " (SELECT marks FROM tree_head)) AS BLOB),"
+    f" (e.seq - 1) % {BLOCK} * {MARK_SIZE} + 1, {MARK_SIZE})"
+)
+"""The stored mark of the row `e` of `events`."""
 
 NodeRow = tuple[int, int, bytes, bytes | None]
 """The last event under a node, its level, its hash, and for a block the marks of its leaves."""
@@ -30,11 +38,17 @@ class GrowingTree:
         self.frontier = frontier or Frontier()
         self.marks = marks
 
+    @classmethod
+    def at(cls, edge: Edge) -> "GrowingTree":
+        size, joined, marks = edge
+        hashes = [joined[start : start + HASH_SIZE] for start in range(0, len(joined), HASH_SIZE)]
+        return cls(Frontier(size, hashes), marks)
+
     def state(self) -> Edge:
         return self.frontier.size, b"".join(self.frontier.hashes), self.marks
 
     def extend(self, bodies: Sequence[bytes]) -> list[NodeRow]:
-        leaves = [leaf_hash(body) for body in bodies]
+        leaves = leaf_hashes(bodies)
         marks = self.marks + b"".join([leaf[:MARK_SIZE] for leaf in leaves])
         rows: list[NodeRow] = []
         used = 0
@@ -63,8 +77,7 @@ def create_tables(connection: Connection) -> None:
 def load(connection: Connection) -> GrowingTree:
     match connection.rows("SELECT size, frontier, marks FROM tree_head"):
         case [(int(size), bytes(edge), bytes(marks))] if len(edge) == size.bit_count() * HASH_SIZE:
-            hashes = [edge[start : start + HASH_SIZE] for start in range(0, len(edge), HASH_SIZE)]
-            return GrowingTree(Frontier(size, hashes), marks)
+            return GrowingTree.at((size, edge, marks))
     raise connection.damaged("the head of its Merkle tree is unreadable")
 
 
@@ -104,11 +117,13 @@ def first_altered(connection: Connection, first: int, bodies: Sequence[bytes]) -
     )
     marks = b"".join([block for (block,) in blocks])
     start = (first - 1) % BLOCK * MARK_SIZE
-    for seq, body in enumerate(bodies, first):
-        if leaf_hash(body)[:MARK_SIZE] != marks[start : start + MARK_SIZE]:
-            return seq
-        start += MARK_SIZE
-    return None
+    found = [leaf[:MARK_SIZE] for leaf in leaf_hashes(bodies)]
+    if marks.startswith(b"".join(found), start):
+        return None
+    starts = count(start, MARK_SIZE)
+    return next(
+        seq for seq, ours, at in zip(count(first), found, starts) if not marks.startswith(ours, at)
+    )
 
 
 def mark(body: bytes) -> bytes:

@@ -111,7 +111,8 @@ class StrategyHistory:
                 note=note,
                 provenance=provenance,
             )
-        return Recorded(_revision(event), appended=True)
+        committed = event.model_copy(update={"time": self._journal.time})
+        return Recorded(_revision(committed), appended=True)
 
     def revisions(self, name: str | None = None) -> list[Revision]:
         """Those of one name or of all, oldest first, without the retracted."""
