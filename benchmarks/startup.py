@@ -12,6 +12,7 @@ from tools.envs import python_of
 
 PADDLE = "3.3.1"
 TARGET = "paddle@3.0.0"
+OLDER_TARGET = "paddle@2.6.2"
 RUNS_A_ROUND = 3
 VERDICTS = (0, 1, 3)
 
@@ -25,12 +26,23 @@ def measure(settings: Settings) -> Iterator[Row]:
     paddle = python_of(f"paddle-{PADDLE}")
     plain, crowded = _install(settings, "plain"), _install(settings, "crowded", "numpy", "pandas")
     models = [model for model in settings.models if model.exists()]
+    convert = [plain, "migrate", "--target", OLDER_TARGET, "--force", "-o"]
+    conversions = {
+        f"`opledger migrate` of {model.stem}, from PIR to `.pdmodel`": [
+            *convert,
+            settings.folder / f"converted-{index}",
+            model.resolve(),
+        ]
+        for index, model in enumerate(models)
+        if model.suffix == ".json"
+    }
     commands = {
         "ask": [paddle, "-c", _ASK_PADDLE],
         "import": [paddle, "-c", "import paddle"],
         "plain": [plain, "last", "roi_align"],
         "crowded": [crowded, "last", "roi_align"],
         **{model: [plain, "check", model.resolve(), "--target", TARGET] for model in models},
+        **conversions,
     }
     runs = defaultdict(list)
     for _ in range(1 + RUNS_A_ROUND * settings.rounds):
@@ -42,6 +54,8 @@ def measure(settings: Settings) -> Iterator[Row]:
         )
     for model in models:
         expect(TARGET.partition("@")[2] in runs[model][-1].output, True, f"a verdict on {model}")
+    for title in conversions:
+        expect("convert from PIR" in runs[title][-1].output, True, f"whether {title} converts")
     # The first run compiles bytecode and indexes the catalogue.
     seconds = {name: median(done.seconds for done in all[1:]) for name, all in runs.items()}
     peaks = {name: median(done.peak_megabytes for done in all[1:]) for name, all in runs.items()}
@@ -63,6 +77,8 @@ def measure(settings: Settings) -> Iterator[Row]:
             yield speed(title, model, "import", "`import paddle`", 2)
         else:
             yield Row(title, "not measured: no such file; see --model", "", "")
+    for title in conversions:
+        yield speed(title, title, "import", "`import paddle`", 1)
 
 
 def _install(settings: Settings, name: str, *packages: str) -> Path:

@@ -216,7 +216,8 @@ class _Translation:
         WRITTEN_BY_CODE.get(op.removesuffix("_"), Operation.write)(operation)
         operation.finish()
         step.settings, results = operation.settings, operation.results
-        if op in ("shape", "shape64") or all(_is_size(value) for value in operands if value):
+        given = [value for value in operands if value]
+        if op in ("shape", "shape64") or (given and all(map(_is_size, given))):
             for result in results.values():
                 result.is_size = result.constant is None
         for name in node.overwrites:
