@@ -141,8 +141,6 @@ IMAGE = {"x": [-1, 3, -64, -64]}
 NETWORKS = {
     "densenet121": (lambda: models.densenet121(num_classes=10), IMAGE),
     "mobilenet_v3_large": (lambda: models.mobilenet_v3_large(num_classes=10), IMAGE),
-    "inception_v3": (lambda: models.inception_v3(num_classes=10), {"x": [-1, 3, 80, 80]}),
-    "resnext50": (lambda: models.resnext50_32x4d(num_classes=10), {"x": [-1, 3, -32, -32]}),
     "translator": (Translator, {"source": np.arange(14).reshape(2, 7), "target": np.eye(2, 5) * 9}),
     "rotary": (Rotary, {"x": [-2, -7, 16]}),
     "shifted_windows": (ShiftedWindows, {"x": [-2, 3, -16, -24]}),

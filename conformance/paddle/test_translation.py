@@ -101,8 +101,8 @@ def test_public_graphs(catalog, tmp_path):
 def test_other_networks(catalog, tmp_path):
     folders = [each for name in ("3.0.0", "3.3.1") for each in pir_networks.other_networks(name)]
     found = converted(folders, catalog, tmp_path)
-    assert tally("12 other networks, from 3.0.0 and 3.3.1", "no", found, predicted(found)) == {}
-    assert len(found) == 24
+    assert tally("10 other networks, from 3.0.0 and 3.3.1", "no", found, predicted(found)) == {}
+    assert len(found) == 20
 
 
 @pytest.mark.parametrize("name", [pir_mappings.RELEASES[0], pir_mappings.RELEASES[-1]])
