@@ -51,21 +51,33 @@ def public_graphs():
     """The corpus's public graphs, with seeded weights. The reference is the result on 3.0.0."""
 
     def make(parent):
-        folders = [_seeded(graph, parent / graph.stem) for graph in SHARED.glob("public/*.json")]
-        predict("3.0.0", folders)
-        for folder in folders:
-            (folder / "predicted.npz").rename(folder / "outputs.npz")
-            inputs, outputs = (_arrays(folder / f"{side}.npz") for side in ("inputs", "outputs"))
-            assert np.isfinite(outputs[0]).all() and outputs[0].std() > 1e-3, folder
-            if len(inputs) == len(outputs) == 1:
-                np.save(folder / "input.npy", inputs[0])
-                np.save(folder / "output.npy", outputs[0])
+        waiting = sorted(SHARED.glob("public/*.json"))
+        # Hardswish halves a small signal, so some need larger weights for the input to matter.
+        for gain in (1, 1.5, 1.65, 1.8, 2):
+            predict("3.0.0", [_seeded(graph, parent / graph.stem, gain) for graph in waiting])
+            waiting = [graph for graph in waiting if not _keep_reference(parent / graph.stem)]
+            if not waiting:
+                return
+        raise AssertionError(f"these ignore their input: {waiting}")
 
     return _kept("public", make)
 
 
-def _seeded(graph, folder):
-    folder.mkdir()
+def _keep_reference(folder):
+    """Whether the input changed the result by far more than the tolerance."""
+    (folder / "predicted.npz").replace(folder / "outputs.npz")
+    inputs, outputs, halved = (
+        _arrays(folder / f"{n}.npz") for n in ("inputs", "outputs", "halved")
+    )
+    assert np.isfinite(outputs[0]).all(), folder
+    if len(inputs) == len(outputs) == 1:
+        np.save(folder / "input.npy", inputs[0])
+        np.save(folder / "output.npy", outputs[0])
+    return halved[0].shape != outputs[0].shape or np.abs(halved[0] - outputs[0]).max() > 1e-3
+
+
+def _seeded(graph, folder, gain):
+    folder.mkdir(exist_ok=True)
     shutil.copyfile(graph, folder / "model.json")
     program, random = read_program(graph), np.random.RandomState(0)
     weights = [
@@ -73,8 +85,9 @@ def _seeded(graph, folder):
         for node in program.root.nodes
         if node.op == "builtin.parameter"
     ]
+    drawn = {weight: _weight(weight, random, gain) for weight in weights}
     with (folder / "model.pdiparams").open("wb") as file:
-        write_weights(file, {w: _weight(w, random).astype(w.dtype).tobytes() for w in weights})
+        write_weights(file, {w: values.astype(w.dtype).tobytes() for w, values in drawn.items()})
     inputs = {}
     for name, _, shape in program.inputs():
         shape = [1, *(96 if size < 0 else size for size in shape[1:])]
@@ -84,7 +97,7 @@ def _seeded(graph, folder):
     return folder
 
 
-def _weight(tensor, random):
+def _weight(tensor, random, gain):
     """Values that keep the signal alive, and do not amplify rounding."""
     name, dtype, shape = tensor
     normal = random.normal(size=shape)
@@ -96,13 +109,15 @@ def _weight(tensor, random):
         return np.full(shape, 0.25)
     if len(shape) == 1:
         is_shift = ".b_" in name or name.partition(".")[2].startswith("w_1")
-        return normal * 0.1 + (0 if is_shift else 1)
+        return normal * (0.5 if gain > 1 and is_shift else 0.1) + (0 if is_shift else 1)
+    if len(shape) == 2 and shape[1] > 10_000:
+        return normal / np.sqrt(shape[0]) * 4  # or every character's score is below the tolerance
     if len(shape) == 2:
         # Boxes and sampling offsets decide where the next layer looks.
         return (
             normal / np.sqrt(shape[0]) * (0.01 if shape[1] in (4, 192) and shape[0] == 256 else 1)
         )
-    return normal / np.sqrt(np.prod(shape[1:]))
+    return normal / np.sqrt(np.prod(shape[1:])) * gain
 
 
 def predict(release, folders):

@@ -16,12 +16,11 @@ for folder in map(Path, sys.argv[1:]):
     config.disable_glog_info()
     config.disable_mkldnn()
     predictor = inference.create_predictor(config)
-    for is_first in (True, False):
-        for name, values in np.load(folder / "inputs.npz").items():
-            halve = is_first and values.dtype.kind == "f"
-            predictor.get_input_handle(name).copy_from_cpu(values / 2 if halve else values)
-        predictor.run()
     names = predictor.get_output_names()
-    outputs = [predictor.get_output_handle(name).copy_to_cpu() for name in names]
-    np.savez(folder / "predicted.npz", *outputs)
+    for file, divisor in (("halved.npz", 2), ("predicted.npz", 1)):
+        for name, values in np.load(folder / "inputs.npz").items():
+            is_data = values.dtype.kind == "f" and name not in ("im_shape", "scale_factor")
+            predictor.get_input_handle(name).copy_from_cpu(values / divisor if is_data else values)
+        predictor.run()
+        np.savez(folder / file, *[predictor.get_output_handle(n).copy_to_cpu() for n in names])
     print(json.dumps(names), flush=True)
