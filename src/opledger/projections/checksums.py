@@ -27,7 +27,7 @@ _BY_NAME = {
     "retractions": (),
 }
 """The tables that are grouped by their first columns. With none, the table is one group."""
-_ROWS_PER_CHECK = 16
+_ROWS_PER_CHECK = 32
 """Checking one group costs about as much as this many rows add to checking a whole table."""
 
 
