@@ -12,6 +12,8 @@ from opledger.domain.rules import Rule
 from opledger.domain.signatures import Signature
 from opledger.domain.targets import Reader, TargetProfile, own_reader
 from opledger.ledger import Ledger, RegistryState
+from opledger.ledger.facade import rule_index
+from opledger.ledger.rules import RuleIndex
 from opledger.ledger.state import pointers_of
 
 
@@ -103,6 +105,7 @@ class RegistryTimeline:
         self.registry = registry
         self.names = [release.name for release in ledger.releases(registry)]
         self._releases: dict[str, Target] = {}
+        self._rules: dict[tuple[str, str], list[Rule]] = {}
 
     def release(self, name: str) -> Target:
         """The release of that name; one without data if the ledger lacks it."""
@@ -167,15 +170,13 @@ class RegistryTimeline:
         return (before[-1] if before else None), (after[0] if after else None)
 
     @cached_property
-    def _rules(self) -> dict[tuple[str, str], list[Rule]]:
-        index: dict[tuple[str, str], list[Rule]] = {}
-        for rule in self.ledger.rules(self.registry):
-            for key in rule.operators():
-                index.setdefault(key, []).append(rule)
-        return index
+    def _rule_index(self) -> RuleIndex:
+        return rule_index(self.ledger, self.registry)
 
     def rules(self, op: str, dialect: str) -> list[Rule]:
-        return self._rules.get((dialect, op), [])
+        if (op, dialect) not in self._rules:
+            self._rules[op, dialect] = self._rule_index.rules(op, dialect)
+        return self._rules[op, dialect]
 
 
 class Timelines:

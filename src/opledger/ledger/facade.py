@@ -23,6 +23,7 @@ from opledger.ledger.location import (
     require_lasting,
 )
 from opledger.ledger.queries import Queries, require_text
+from opledger.ledger.rules import RuleIndex
 from opledger.ledger.resolver import Resolver
 from opledger.ledger.retraction import retract
 from opledger.ledger.writer import Writer
@@ -232,6 +233,10 @@ class Ledger(Queries):
 def version_written(operator: Operator) -> int:
     """The version that this handle's last checkpoint made, whatever others have added since."""
     return operator._version
+
+
+def rule_index(ledger: Ledger, registry: str) -> RuleIndex:
+    return RuleIndex(ledger._resolver.journals(registry), registry)
 
 
 def journal_of(ledger: Ledger) -> Journal:

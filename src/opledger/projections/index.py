@@ -264,6 +264,17 @@ class Index:
         return [seq for (seq,) in rows]
 
     @_checked
+    def named_records(self, type: str, registry: str, upto: int) -> list[tuple[int, str]]:
+        """The number and name of each one that stands, oldest first."""
+        self._checker.require_names("records", "{0} = ? AND {1} = ?", (type, registry))
+        self._checker.require_names("retractions")
+        return self._db.rows(
+            "SELECT seq, name FROM records t WHERE type = ? AND registry = ? AND seq <= ?"
+            f" AND {_STANDING} ORDER BY seq",
+            (type, registry, upto, upto),
+        )
+
+    @_checked
     def last_record(self, type: str, registry: str, name: str) -> int | None:
         """Whether or not it was retracted."""
         self._checker.require_names("records", _ONE_NAME, (type, registry, name))
