@@ -23,9 +23,9 @@ from opledger.ledger.location import (
     require_lasting,
 )
 from opledger.ledger.queries import Queries, require_text
-from opledger.ledger.rules import RuleIndex
 from opledger.ledger.resolver import Resolver
 from opledger.ledger.retraction import retract
+from opledger.ledger.rules import RuleIndex
 from opledger.ledger.writer import Writer
 from opledger.projections.rebuild import Progress, differences
 from opledger.store.files import StrPath
