@@ -192,6 +192,7 @@ class _Builder:
     def case(self, results: list[str], is_pattern: bool) -> Case:
         scope = Scope(self.graph)
         nodes = [self._subject(node, scope) for node in self.graph.node]
+        self.dynamic = False  # what reads a result adds no difficulty of its own
         for name in results:
             self._expose(name, scope)
         imports = [helper.make_opsetid(*pair) for pair in self.opsets.items()]
@@ -230,6 +231,9 @@ class _Builder:
         elif kind == "sequence_type" and type.sequence_type.elem_type.HasField("tensor_type"):
             last = self._tensor(constant(-1), "")
             self._expose(self._follow(op("SequenceAt"), [name, last], scope), scope)
+        elif size := self._measured_size(name, scope):
+            flat = self._tensor(data(1, size), "")
+            self._expose(self._follow(op("Reshape"), [flat, name], scope), scope)
         elif kind == "tensor_type" and self._needs_reader(name, scope):
             if type.tensor_type.elem_type != TensorProto.FLOAT:
                 name = self._follow(op("Cast", to=TensorProto.FLOAT), [name], scope)
@@ -243,6 +247,11 @@ class _Builder:
             self.graph.output.add(name=name, type=scope.type(name))
         else:
             self.graph.output.add(name=name, type=type)
+
+    def _measured_size(self, name: str, scope: Scope) -> int:
+        """The product of what a Shape gives, if that is fixed. Otherwise 0."""
+        sizes = scope.constant(name) if scope.origin(name).op == "Shape" else None
+        return 0 if sizes is None or not sizes.size or self.all_constant else int(sizes.prod())
 
     def _needs_reader(self, name: str, scope: Scope) -> bool:
         type = scope.type(name)

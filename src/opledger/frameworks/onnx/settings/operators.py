@@ -216,6 +216,11 @@ def _attention(node: Arguments) -> Details:
         yield "the lengths", OPEN if None in lengths else "unequal" if len(lengths) > 1 else None
 
 
+def _gemm(node: Arguments) -> Details:
+    bias = node.dims(2) or ()
+    yield "the bias", "different by row" if len(bias) == 2 and bias[0] != 1 else None
+
+
 def _filled(node: Arguments) -> Details:
     shape = node.numbers("input")
     yield "a size of 0", _of(shape, lambda sizes: 0 in sizes and "asked for")
@@ -227,7 +232,7 @@ _DETAILS: dict[str, Callable[[Arguments], Details]] = {
     **dict.fromkeys(("MatMul", "MatMulInteger"), _matmul),
     **dict.fromkeys(("Resize", "Upsample"), _resize),
     **dict.fromkeys(("GatherElements", "Scatter", "ScatterElements"), _elements),
-    "Attention": _attention,
+    "Attention": _attention, "Gemm": _gemm,
     "ConstantOfShape": _filled, "Einsum": _einsum, "Expand": _new_rank, "Pad": _pad, "Pow": _power,
     "Reshape": _reshape, "Slice": _slice, "Split": _split, "Transpose": _transpose,
 }  # fmt: skip

@@ -158,8 +158,10 @@ def _gathers() -> Iterator[Call]:
         yield op("ScatterElements", data(3, 3), repeated, data(2, 3), reduction=reduction)
         yield op("ScatterND", data(4, 5), given([[2], [2]]), data(2, 5), reduction=reduction)
     yield op("ScatterElements", weight(3, 3), repeated, data(2, 3), axis=0, reduction="add")
-    for target in (data(4), weight(4)):
-        yield op("ScatterElements", target, given([1, 1]), data(2), reduction="add")
+    for target, where in product((data(4), weight(4)), (given([1, 1]), constant([1, 1]))):
+        yield op("ScatterElements", target, where, data(2), reduction="add")
+    yield op("ScatterElements", data(4), constant([2, 1]), data(2))
+    yield op("GatherElements", data(4), constant([2, 1]))
     for shape in ((3, 5), (5,), (2, 3, 5)):
         yield op("NonZero", integers(0, 2, *shape, dtype="float32"))
     for axis in (-1, 1):

@@ -197,7 +197,7 @@ def _sampling() -> Iterator[Call]:
         ("linear", "bilinear", "nearest"), ("zeros", "border"), (0, 1)
     ):
         yield op("GridSample", x, grid, mode=mode, padding_mode=padding, align_corners=corners)
-    boxes = given([[0.5, 1, 4, 3], [1, 0.2, 3.5, 2.5]])
+    boxes = given([[0.5, 1, 4, 3], [1, 1.8, 3.5, 2.2]])  # one is under a pixel high
     pooled = op("RoiAlign", x, boxes, given([0, 1]), output_height=2, output_width=2)
     for ratio in (2, 0):
         yield pooled.but(sampling_ratio=ratio, spatial_scale=0.5)
