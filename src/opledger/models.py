@@ -198,7 +198,8 @@ def _written_format(context: Context, name: str | None) -> str | None:
 def _compare(request: Verification, context: Context, result: Path) -> "Comparison":
     """Run the model before and after, on the runtime of its framework."""
     if isinstance(context.get(checking.FRAMEWORK), Onnx):
-        require("Verifying an ONNX model", "onnxruntime")
+        if request.pythons is None:
+            require("Verifying an ONNX model", "onnxruntime")
         from opledger.runtimes.onnx.running import compare
     else:
         from opledger.runtimes.paddle.running import compare

@@ -12,6 +12,7 @@ import sys
 
 from opledger import OpledgerError
 from opledger.ledger.catalog import EVENTS
+from tools.catalog import onnx_kernels
 from tools.catalog.build import PARTS, rebuild
 
 
@@ -21,6 +22,8 @@ def main(names: list[str]) -> None:
     everything = [part for part in PARTS if part != "paddle_source" or os.environ.get("PADDLE_SRC")]
     try:
         events = rebuild(EVENTS, names or everything)
+        if "onnx_runtimes" in (names or everything):
+            onnx_kernels.write()
     except OpledgerError as error:
         raise SystemExit(f"error: {error}") from None
     print(f"{EVENTS.name}: {events:,} events, {EVENTS.stat().st_size:,} bytes")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from opledger.analysis.advice import migrate_command
@@ -249,6 +249,9 @@ class Inspection:
     outputs: tuple[str, ...]
     details: Mapping[str, Any]
     verdicts: Mapping[str, Verdict]
+    oldest: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)
+    """For an ONNX model, by runtime: the oldest release that runs it `as_it_is`, and the oldest
+    `after_migrate`. None if no release does."""
 
     def as_json(self) -> dict[str, Any]:
         return {**vars(self), "saved_by": list(self.saved_by), "outputs": list(self.outputs)}
@@ -276,4 +279,27 @@ def inspect_model(context: Context) -> Inspection:
         outputs=tuple(context.program.outputs()),
         details=details,
         verdicts=verdicts,
+        oldest={} if framework.releases_run_models else _oldest_runtimes(context, verdicts),
     )
+
+
+def _oldest_runtimes(
+    context: Context, verdicts: Mapping[str, Verdict]
+) -> dict[str, dict[str, str | None]]:
+    framework, oldest = context.get(FRAMEWORK), {}
+    is_sound = not context.program.has_unknowns and verdict_of(context.findings) == "ok"
+    for registry in context.timelines.registries:
+        releases = [each for each in context.timelines[registry].measured if each.ref in verdicts]
+        if releases and registry != framework.registry:
+            fine = [each.name for each in releases if verdicts[each.ref] == "ok"]
+            reached = (
+                each.name
+                for each in releases
+                if each.name in fine
+                or (is_sound and framework.may_migrate(retargeted(context, each)))
+            )
+            oldest[registry] = {
+                "as_it_is": next(iter(fine), None),
+                "after_migrate": next(reached, None),
+            }
+    return oldest

@@ -170,7 +170,27 @@ class Converter:
             if _is_over(edit, outcome):
                 return
         for finding in self._ask_target(route, edit, settled):
-            self._repair(route.work_around(edit, finding) or finding, edit, outcome)
+            self._work_around(route, edit, finding, outcome)
+
+    def _work_around(self, route: Route, edit: NodeEdit, found: Finding, outcome: Outcome) -> None:
+        why = None
+        for repair in route.work_arounds(edit, found):
+            try:
+                _attempt(partial(repair.apply, edit))
+            except AddedNodeBlocked as error:
+                # A rewrite that meets the same fault again has nothing to add.
+                if not why and found.message not in error.message:
+                    why = f"It cannot be rewritten: {error.message}."
+            except CannotRewrite:
+                continue
+            else:
+                outcome.rewrites.append(
+                    _rewrite(outcome.op, repair.action, repair.finding.rule, False)
+                )
+                outcome.is_cosmetic = False
+                outcome.report(repair.finding, blocks=False)
+                return
+        outcome.report(replace(found, why=found.why or why))
 
     def convert_stage(self, route: Route, stage: Stage, edit: NodeEdit) -> Outcome:
         """Take the node through one of the route's `stages`, for a caller that acts in between."""
@@ -291,7 +311,8 @@ class Converter:
         is_listing = target is not route.release and node.dialect in target.dialects
         if is_listing and target.signature(node.op, node.dialect) is None:
             return [Finding("fails", "missing-operator", f"{target} does not support it")]
-        trials = None if route.custom else target.trials(node.op, node.dialect, route.opset)
+        is_asked = route.asks_target and not route.custom
+        trials = target.trials(node.op, node.dialect, route.opset) if is_asked else None
         if trials is None:
             return []
         finding = coverage_finding(node, route.settings(view), trials, target, settled)

@@ -52,6 +52,8 @@ class Framework(ABC):
     """The registry of its releases as they come, if its own are measured with other settings."""
     formats_written: tuple[str, ...] = ()
     """What `Context.to_format` may be."""
+    releases_run_models: bool = True
+    """Whether its releases are programs. An opset is not, so it is no answer for a runtime."""
 
     @abstractmethod
     def recognises(self, head: bytes) -> bool:
@@ -83,6 +85,10 @@ class Framework(ABC):
     @abstractmethod
     def output_files(self, context: Context, output: Path) -> OutputFiles:
         """How `context.transformed` is written to `output`."""
+
+    def may_migrate(self, context: Context) -> bool:
+        """False if a migration is sure to be refused. It is quicker than trying one."""
+        return True
 
     def check_weights(self, context: Context) -> Sequence[Finding]:
         """What is wrong with the weights of `context.program`, whatever the target."""

@@ -163,6 +163,8 @@ def _refusal(context: Context, blockers: Sequence[Finding]) -> MigrationRefused:
         f"The nearest release that would work is {nearest}."
         if nearest
         else "No release in the ledger is known to work."
+        if context.get(FRAMEWORK).releases_run_models or not context.target.profile.reads
+        else f"No release of {context.target.timeline.registry} is known to work."
     )
     refusal = MigrationRefused(
         f"{context.paths.given} cannot be migrated to {context.target.ref}; nothing was written",
@@ -195,17 +197,18 @@ def _succeeds(trial: Context) -> bool:
 
 
 def _nearest(context: Context) -> str | None:
-    """Of the target's registry if possible, else of the model's own framework."""
-    target, own = context.target, context.timelines[context.get(FRAMEWORK).registry]
-    timeline = target.timeline
+    """Of the target's own registry, unless only the model's framework has one that works."""
+    target, framework = context.target, context.get(FRAMEWORK)
+    timeline, own = target.timeline, context.timelines[framework.registry]
     place = sum((timeline.compare(name, target.name) or 0) < 0 for name in timeline.names)
     by_distance = sorted(
         timeline.measured, key=lambda release: abs(timeline.names.index(release.name) - place)
     )
-    for candidate in (*by_distance, *([] if own is timeline else reversed(own.measured))):
+    is_stand_in = own is not timeline and framework.releases_run_models
+    for candidate in (*by_distance, *(reversed(own.measured) if is_stand_in else [])):
         trial = retargeted(context, candidate)
         trial.allow_unknown = False
-        if candidate.ref != target.ref and _succeeds(trial):
+        if candidate.ref != target.ref and framework.may_migrate(trial) and _succeeds(trial):
             return candidate.ref
     return None
 

@@ -116,14 +116,18 @@ class Route:
     """Set for an operator that no release has: what to say unless a rule knows it."""
     added: bool = False
     """A rewrite made the node, in the target's terms. A change on the way can only block it."""
+    asks_target: bool = True
+    """Whether the target's coverage is asked about the node."""
 
     def settings(self, edit: Any) -> NodeSettings:
         """The node, as the target's coverage describes nodes."""
         return NodeSettings({})
 
-    def work_around(self, edit: Any, finding: Finding) -> Repair | None:
-        """An edit that avoids the operator, for a node that the target may not run."""
-        return None
+    def work_arounds(self, edit: Any, finding: Finding) -> Iterable[Repair]:
+        """Edits to try in turn, for a node that the target may not run. One that raises
+        CannotRewrite leaves the node as it was.
+        """
+        return ()
 
     def added_nodes(self, edit: Any) -> Iterable[tuple["Route", Any]]:
         """The route and edit of each node that rewrites made, and that is still to be checked."""

@@ -1,9 +1,10 @@
 """check, inspect, graph and migrate."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from enum import Enum
+from itertools import groupby
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -27,7 +28,7 @@ from opledger.cli.usage import CommandSet
 from opledger.domain.errors import MigrationRefused
 
 if TYPE_CHECKING:
-    from opledger.analysis.findings import DefaultSettings, Finding, Report
+    from opledger.analysis.findings import DefaultSettings, Finding, Report, Verdict
 
 app = CommandSet()
 
@@ -204,8 +205,22 @@ def inspect(
     echo()
     print_table(("operator", "nodes"), found.operators.items())
     echo()
-    verdicts = [(ref, styled(verdict, _STYLES[verdict])) for ref, verdict in found.verdicts.items()]
-    print_table(("target", "verdict"), verdicts)
+    verdicts = _in_ranges(found.verdicts) if found.oldest else found.verdicts.items()
+    print_table(("target", "verdict"), [(ref, styled(v, _STYLES[v])) for ref, v in verdicts])
+    if found.oldest:
+        echo()
+        oldest = [
+            (runtime, each["as_it_is"] or "none", each["after_migrate"] or "none")
+            for runtime, each in found.oldest.items()
+        ]
+        print_table(("oldest release of", "as it is", "after migrate"), oldest)
+
+
+def _in_ranges(verdicts: Mapping[str, "Verdict"]) -> Iterator[tuple[str, "Verdict"]]:
+    """Neighbouring releases with one verdict share a row."""
+    for (_, verdict), refs in groupby(verdicts, lambda ref: (ref.partition("@")[0], verdicts[ref])):
+        first, *rest = refs
+        yield f"{first} to {rest[-1].partition('@')[2]}" if rest else first, verdict
 
 
 @app.command("graph")

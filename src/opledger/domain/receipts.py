@@ -45,12 +45,14 @@ class Comparison(Model):
     )
     problem: Text | None = Field(default=None, description="A crash, or unequal shapes.")
     caveat: Text | None = Field(default=None, description="Why equal outputs show little.")
+    first_difference: Text | None = Field(default=None, description="The node, if one was found.")
     rtol: float = Field(default=1e-4, ge=0, allow_inf_nan=False, description="Relative tolerance.")
     atol: float = Field(default=1e-5, ge=0, allow_inf_nan=False, description="Absolute tolerance.")
 
     def __str__(self) -> str:
         outcome = self.problem or f"the largest difference is {self.largest_difference or 0:.3g}"
         outcome += f", but {self.caveat}" if self.caveat else ""
+        outcome += f"; first at {self.first_difference}" if self.first_difference else ""
         return f"{self.before} against {self.after} on {self.inputs} inputs: {outcome}"
 
 

@@ -9,15 +9,14 @@ import onnx
 
 from opledger.analysis.findings import Finding, Fix
 from opledger.analysis.framework import Conversion, Job
-from opledger.analysis.plan import depends_on_release
 from opledger.analysis.target import RegistryTimeline, Target
 from opledger.domain.errors import InvalidInput
 from opledger.frameworks.onnx import validity
-from opledger.frameworks.onnx.assembly import assemble
+from opledger.frameworks.onnx.attempts import Attempt, best_attempt, first_attempt, lossless_attempt
 from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, opset_name
-from opledger.frameworks.onnx.formats.reader import opsets
 from opledger.frameworks.onnx.history import History, Opset
 from opledger.frameworks.onnx.program import OnnxProgram
+from opledger.frameworks.onnx.runtimes import findings_as_it_is, warnings_for_opset
 from opledger.frameworks.onnx.walk import ModelWalk
 
 _history = lru_cache(maxsize=2)(History)
@@ -27,7 +26,7 @@ def history_for(program: OnnxProgram, timeline: RegistryTimeline) -> History:
     """Raises InvalidInput if the model is newer than the ledger or the onnx package."""
     history, model = _history(timeline), program.model
     hint = "Upgrade the onnx package, and run `opledger import onnx`."
-    for dialect, version in _declared(program).items():
+    for dialect, version in program.newest_opsets.items():
         newest = history.newest.domains.get(dialect, version)
         if version > newest:
             raise InvalidInput(
@@ -41,13 +40,13 @@ def history_for(program: OnnxProgram, timeline: RegistryTimeline) -> History:
             f"that the ledger knows: its newest is {history.newest.ir_version}",
             hint,
         )
-    _require_installed(_declared(program).get(DEFAULT_DOMAIN, 1))
+    _require_installed(program.newest_opsets.get(DEFAULT_DOMAIN, 1))
     return history
 
 
 def own_opset(program: OnnxProgram, history: History) -> Opset:
     """The oldest release that has every opset that the model declares."""
-    return next(o for o in history.opsets.values() if not any(_too_new(program, history, o)))
+    return next(o for o in history.opsets.values() if not any(history.too_new(o, program)))
 
 
 def convert(
@@ -57,25 +56,79 @@ def convert(
     job: Job,
     allow_lossy: bool = False,
     allow_unknown: bool = False,
+    runtime: RegistryTimeline | None = None,
 ) -> Conversion:
+    """For an opset, the releases of `runtime` that would get the result wrong are warnings."""
     limits = Opset.of(target)
     if job != "migrate":
-        findings = list(_findings(program, history, target))
+        findings = list(_findings(program, history, target, job))
         if job == "check" and not limits.is_runtime:
             findings += _upgrade_warnings(program, history, target)
+            walk = first_attempt(program, history, target).walk
+            findings += warnings_for_opset(walk, limits, runtime) if runtime else ()
         return Conversion(program, findings)
     if not limits.is_runtime:
         _require_installed(limits.number)
-    walk = ModelWalk(program, history, target, not limits.is_runtime, allow_lossy, allow_unknown)
-    result, rewrites = assemble(walk)
+        walk = ModelWalk(program, history, target, limits.number, allow_lossy, allow_unknown)
+        conversion = _migration(Attempt.of(walk))
+        conversion.findings += warnings_for_opset(walk, limits, runtime) if runtime else ()
+        return conversion
+    attempt = best_attempt(program, history, target)
+    if attempt.fix != "lossless" and (allow_lossy or allow_unknown):
+        opset = attempt.walk.opset
+        attempt = Attempt.of(ModelWalk(program, history, target, opset, allow_lossy, allow_unknown))
+    return _migration(attempt)
+
+
+def _migration(attempt: Attempt) -> Conversion:
+    walk = attempt.walk
     warnings = [finding for finding in walk.findings if not finding.blocks]
-    return Conversion(result, [*walk.blockers, *warnings], rewrites, walk.unknowns)
+    return Conversion(attempt.result, [*walk.blockers, *warnings], attempt.rewrites, walk.unknowns)
 
 
-def _findings(program: OnnxProgram, history: History, target: Target) -> Iterator[Finding]:
+def _findings(
+    program: OnnxProgram, history: History, target: Target, job: Job
+) -> Iterator[Finding]:
+    if job == "verdict" and not history.reads(Opset.of(target), program):
+        yield from _beyond_limits(program, history, target, None)
+        return
+    if job == "verdict":
+        yield from _as_it_is(program, history, target)
+    else:
+        first = first_attempt(program, history, target)
+        best = best_attempt(program, history, target)
+        yield from _beyond_limits(program, history, target, best.fix)
+        yield from _with_fix(first, best)
+    yield from _complaints(program)
+
+
+def _as_it_is(program: OnnxProgram, history: History, target: Target) -> list[Finding]:
+    """One walk, in the model's own opset, serves most runtimes."""
+    if Opset.of(target).is_runtime and target.ref not in program.attempts:
+        general = first_attempt(program, history, history.release(history.newest.number))
+        if (findings := findings_as_it_is(general.walk, target)) is not None:
+            return findings
+    return first_attempt(program, history, target).walk.findings
+
+
+def _with_fix(first: Attempt, best: Attempt) -> Iterator[Finding]:
+    """The first attempt shows what is wrong with the model, and the best what can be repaired."""
+    for finding in first.walk.findings:
+        if finding.blocks and best is not first and not finding.fix:
+            why = f"It can be written for opset {best.walk.opset} instead."
+            yield replace(finding, fix=best.fix, why=why, hint=None)
+        elif finding.fix and best is first and first.late_blockers:
+            why = f"A migration would stop at {first.late_blockers[0]}."
+            yield replace(finding, fix=None, why=why)
+        else:
+            yield finding
+
+
+def _beyond_limits(
+    program: OnnxProgram, history: History, target: Target, fix: Fix | None
+) -> Iterator[Finding]:
     limits = Opset.of(target)
-    walk, fix = _dry_run(program, history, target)
-    for dialect, version in _too_new(program, history, limits):
+    for dialect, version in history.too_new(limits, program):
         newest = limits.domains.get(dialect)
         limit = f"up to {newest}" if newest else "none of that domain"
         message = f"the model declares {opset_name(dialect, version)}, and the target reads {limit}"
@@ -90,7 +143,9 @@ def _findings(program: OnnxProgram, history: History, target: Target) -> Iterato
             f"the model declares IR version {declared}, and {reads} only up to {limits.ir_version}"
         )
         yield Finding("fails", "ir-version", message, basis="file", fix=fix)
-    yield from walk.findings
+
+
+def _complaints(program: OnnxProgram) -> Iterator[Finding]:
     if program.has_stale_hints:
         message = "its value_info contradicts shape inference"
         yield Finding("warning", "invalid-model", message, basis="file", why=program.complaint)
@@ -107,9 +162,9 @@ def _upgrade_warnings(program: OnnxProgram, history: History, target: Target) ->
     number = Opset.of(target).number
     own = program.opsets.get(DEFAULT_DOMAIN, number)
     if own < number <= onnx.defs.onnx_opset_version():
-        known = set(_dry_run(program, history, target)[0].findings)
+        known = set(first_attempt(program, history, target).walk.findings)
         why = f"The model runs as opset {own}. This matters to a tool that needs {number}."
-        for finding in ModelWalk(program, history, target, upgrade=True).findings:
+        for finding in ModelWalk(program, history, target, number).findings:
             if finding.blocks and finding not in known:
                 yield replace(finding, severity="warning", why=why)
 
@@ -117,61 +172,27 @@ def _upgrade_warnings(program: OnnxProgram, history: History, target: Target) ->
 def describe(program: OnnxProgram, history: History) -> dict[str, Any]:
     """`lowest_opset` leaves every node as it is, but for attributes that have their default."""
     model, own = program.model, own_opset(program, history)
-    as_it_is = by_migrating = own
+    as_it_is = own
     for number in range(own.number - 1, 0, -1):
-        walk, fix = _dry_run(program, history, history.release(number))
-        if fix != "lossless":
-            continue
-        by_migrating, untouched = walk.limits, walk.is_cosmetic
-        holds_it = validity.ir_needed(model.proto)[0] <= max(by_migrating.ir_version, 4)
-        if untouched and as_it_is.number == number + 1 and (holds_it or model.proto.functions):
-            as_it_is = by_migrating
+        attempt = lossless_attempt(program, history, history.release(number))
+        limits = history.opsets.get(number, own)
+        holds_it = validity.ir_needed(model.proto)[0] <= max(limits.ir_version, 4)
+        if not (attempt and attempt.walk.is_cosmetic and (holds_it or model.proto.functions)):
+            break
+        as_it_is = limits
+    lower = (n for n in history.opsets if n < as_it_is.number)
+    reached = (n for n in lower if lossless_attempt(program, history, history.release(n)))
     return {
         "opsets": program.opsets,
         "ir_version": model.proto.ir_version,
         "lowest_opset": as_it_is.number,
-        "lowest_opset_with_rewrites": by_migrating.number,
+        "lowest_opset_with_rewrites": next(reached, as_it_is.number),
         "lowest_ir_version": max(
             validity.ir_needed(model.proto)[0], min(as_it_is.ir_version, model.proto.ir_version)
         ),
         "local_functions": [function.name for function in model.proto.functions],
         "external_data": list(model.weights.files),
     }
-
-
-def _dry_run(
-    program: OnnxProgram, history: History, target: Target
-) -> tuple[ModelWalk, Fix | None]:
-    """The model with only what the target cannot run converted, and how well that went."""
-    limits = Opset.of(target)
-    fits = not (limits.is_runtime or any(_too_new(program, history, limits)))
-    fits &= program.model.proto.ir_version <= limits.ir_version
-    tried: dict[str | None, tuple[ModelWalk, Fix | None]] = program.dry_runs
-    if known := tried.get(target.ref) or (tried.get(None) if fits else None):
-        return known
-    walk = ModelWalk(program, history, target)
-    result, _ = assemble(walk)
-    fix: Fix | None = "lossy" if walk.blockers else "lossless"
-    if any(blocker.fix is None for blocker in walk.blockers) or not result.is_runnable:
-        fix = None
-    is_general = fits and not any(map(depends_on_release, walk.routes.made.values()))
-    tried[None if is_general else target.ref] = walk, fix
-    return walk, fix
-
-
-def _declared(program: OnnxProgram) -> dict[str, int]:
-    """The newest opset of each domain, in the model or in any of its functions."""
-    declared = dict(program.opsets)
-    for function in program.model.proto.functions:
-        for dialect, version in opsets(function).items():
-            declared[dialect] = max(version, declared.get(dialect, 0))
-    return declared
-
-
-def _too_new(program: OnnxProgram, history: History, target: Opset) -> Iterator[tuple[str, int]]:
-    for dialect, version in _declared(program).items():
-        if dialect in history.newest.domains and version > target.domains.get(dialect, 0):
-            yield dialect, version
 
 
 def _require_installed(opset: int) -> None:

@@ -5,6 +5,7 @@ import importlib
 from opledger.domain.errors import MissingDependency
 
 REGISTRY = "onnx"
+REFERENCE_RUNTIME = "onnxruntime"
 DEFAULT_DOMAIN = "ai.onnx"
 """Our name for the domain that models write as an empty string."""
 

@@ -10,7 +10,7 @@ from opledger.analysis.framework import Conversion, Framework, Job, OutputFiles
 from opledger.analysis.pipeline import Context
 from opledger.analysis.program import Program
 from opledger.domain.errors import InvalidInput
-from opledger.frameworks.onnx.extra import REGISTRY, require
+from opledger.frameworks.onnx.extra import REFERENCE_RUNTIME, REGISTRY, require
 
 if TYPE_CHECKING:
     from opledger.frameworks.onnx.history import History
@@ -23,6 +23,7 @@ _START = re.compile(rb"\x08[\x01-\x3f][\x12\x1a\x22\x28\x32\x3a]", re.DOTALL)
 class Onnx(Framework):
     registry = REGISTRY
     suffixes = (".onnx",)
+    releases_run_models = False
 
     def recognises(self, head: bytes) -> bool:
         return bool(_START.match(head))
@@ -45,9 +46,17 @@ class Onnx(Framework):
     def convert(self, context: Context, job: Job) -> Conversion:
         from opledger.frameworks.onnx import conversion
 
-        return conversion.convert(
-            *_subject(context), context.target, job, context.allow_lossy, context.allow_unknown
-        )
+        allowed = context.allow_lossy, context.allow_unknown
+        runtime = context.timelines[REFERENCE_RUNTIME]
+        return conversion.convert(*_subject(context), context.target, job, *allowed, runtime)
+
+    def may_migrate(self, context: Context) -> bool:
+        from opledger.frameworks.onnx import attempts
+
+        if context.allow_lossy or context.target.timeline.registry == REGISTRY:
+            return True
+        is_read = context.target.reader(REGISTRY) is not None
+        return is_read and bool(attempts.lossless_attempt(*_subject(context), context.target))
 
     def describe(self, context: Context) -> Mapping[str, Any]:
         from opledger.frameworks.onnx import conversion

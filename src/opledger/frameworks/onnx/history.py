@@ -10,6 +10,7 @@ from opledger.domain.rules import Rule
 from opledger.domain.signatures import Signature
 from opledger.domain.targets import Traits
 from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, REGISTRY
+from opledger.frameworks.onnx.program import OnnxProgram
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,17 @@ class History:
         """The one for an opset of the default domain, or else the nearest."""
         index = bisect_left(list(self.opsets), opset)
         return self._releases[min(index, len(self._releases) - 1)]
+
+    def too_new(self, limits: Opset, program: OnnxProgram) -> Iterator[tuple[str, int]]:
+        """The model's opsets that lie beyond the limits."""
+        for dialect, version in program.newest_opsets.items():
+            is_limited = dialect in self.newest.domains or dialect in limits.domains
+            if is_limited and version > limits.domains.get(dialect, 0):
+                yield dialect, version
+
+    def reads(self, limits: Opset, program: OnnxProgram) -> bool:
+        is_readable = program.model.proto.ir_version <= limits.ir_version
+        return is_readable and not any(self.too_new(limits, program))
 
     def inlining_rule(self, dialect: str, op: str) -> Rule | None:
         """The rule that replaces the operator by its definition, for opsets before its first."""

@@ -1,35 +1,42 @@
-"""Which element types onnxruntime computes on the CPU, which is fewer than ONNX allows."""
+"""Which types the catalogue's newest onnxruntime has CPU kernels for: fewer than ONNX allows."""
 
+import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any
+from pathlib import Path
+from typing import NamedTuple
 
 from onnx import FunctionProto, defs
 
+from opledger import catalog
 from opledger.frameworks.onnx.edit import OnnxEdit
-from opledger.frameworks.onnx.extra import require
 from opledger.frameworks.onnx.formats.protos import Schema, type_name
 from opledger.frameworks.onnx.signatures import schema_of, type_binding
 
+TABLE = Path(catalog.__file__).with_name("onnxruntime-kernels.json")
+
+
+class _Kernel(NamedTuple):
+    first: int
+    last: int
+    types: Mapping[str, Sequence[str]]
+    """By the schema's type parameters."""
+
 
 @cache
-def _kernels() -> Mapping[tuple[str, str], list[Any]]:
-    require("Checking an ONNX model", "onnxruntime")
-    from onnxruntime.capi import _pybind_state  # type: ignore[import-untyped]
-
+def _kernels() -> Mapping[tuple[str, str], list[_Kernel]]:
     kernels = defaultdict(list)
-    for kernel in _pybind_state.get_all_opkernel_def():
-        if kernel.provider == "CPUExecutionProvider":
-            kernels[kernel.domain, kernel.op_name].append(kernel)
+    for domain, op, *kernel in json.loads(TABLE.read_bytes()):
+        kernels[domain, op].append(_Kernel(*kernel))
     return dict(kernels)
 
 
 @cache
 def newest_opset() -> int:
-    """The newest opset of the default domain that the installed runtime has kernels for."""
+    """The newest opset of the default domain that the runtime has kernels for."""
     default = (each for (domain, _), found in _kernels().items() if not domain for each in found)
-    return int(max(kernel.version_range[0] for kernel in default))
+    return max(kernel.first for kernel in default)
 
 
 def runs(edit: OnnxEdit, opset: int) -> bool:
@@ -42,13 +49,11 @@ def runs(edit: OnnxEdit, opset: int) -> bool:
 def has_kernel(schema: defs.OpSchema, types: Mapping[str, str]) -> bool:
     """`types` is by the schema's type parameters. The runtime computes float16 as float."""
     widened = {key: type.replace("(float16)", "(float)") for key, type in types.items()}
-    for kernel in _kernels().get((schema.domain, schema.name), ()):
-        first, last = kernel.version_range
+    for first, last, allowed in _kernels().get((schema.domain, schema.name), ()):
         open_ended = last == 2**31 - 1
         if schema.since_version == first or (
             first < schema.since_version <= last and not open_ended
         ):
-            allowed = kernel.type_constraints
             for binding in (types, widened):
                 if all(type in allowed.get(key, [type]) for key, type in binding.items()):
                     return True

@@ -32,7 +32,7 @@ class OnnxProgram(Program):
         self.has_unknowns = any(each.key == UNKNOWNS_KEY for each in model.proto.metadata_props)
         self.opsets = opsets(model.proto)
         self.functions = LocalFunctions(model.proto, str(model.path))
-        self.dry_runs: dict[str | None, Any] = {}
+        self.attempts: dict[str | None, Any] = {}
         """Conversions already tried, by target; None stands for every opset that it fits."""
         opset = self.opsets.get(DEFAULT_DOMAIN)
         self.format = (
@@ -60,6 +60,15 @@ class OnnxProgram(Program):
         return not self.complaint or not validity.complaint(
             validity.as_runtimes_read_it(self.model.proto), self.model.weights
         )
+
+    @cached_property
+    def newest_opsets(self) -> dict[str, int]:
+        """Of each domain, in the model or in any of its functions."""
+        declared = dict(self.opsets)
+        for function in self.model.proto.functions:
+            for dialect, version in opsets(function).items():
+                declared[dialect] = max(version, declared.get(dialect, 0))
+        return declared
 
     def outputs(self) -> Mapping[str, str]:
         return {value.name: value.name for value in self.model.proto.graph.output}

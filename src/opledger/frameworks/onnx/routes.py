@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 
 from opledger.analysis.findings import Finding
@@ -10,9 +11,10 @@ from opledger.analysis.target import Target
 from opledger.domain.coverage import NodeSettings
 from opledger.domain.rules import Rule
 from opledger.domain.targets import Traits
-from opledger.frameworks.onnx import kernels, signatures
+from opledger.frameworks.onnx import kernels, signatures, work_arounds
 from opledger.frameworks.onnx.edit import OnnxEdit, as_proto
 from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, opset_name
+from opledger.frameworks.onnx.formats.protos import subgraphs
 from opledger.frameworks.onnx.history import History, OperatorVersion, Opset
 from opledger.frameworks.onnx.rewrites import WORK_AROUNDS
 from opledger.frameworks.onnx.rewrites.explicit import spell_out
@@ -33,12 +35,24 @@ class OnnxRoute(Route):
         schema = signatures.schema_of(self.dialect, self.names[0], self.opset or 0)
         return settings_of(as_proto(edit.node), edit.sink.scope, schema, self.goal or None)
 
-    def work_around(self, edit: OnnxEdit, finding: Finding) -> Repair | None:
+    def work_arounds(self, edit: OnnxEdit, finding: Finding) -> Iterator[Repair]:
+        edit.sink.note_refusal(edit.node.op)
+        if any(subgraphs(edit.node.raw)):
+            return
+        for rewrite in work_arounds.candidates(edit, self._can_inline(edit)):
+            action = f"rewrite with {rewrite.__name__}"
+            yield Repair.of(finding, action, partial(work_arounds.attempt, rewrite))
+
+    def without_kernel(self, edit: OnnxEdit, finding: Finding) -> Repair | None:
+        """An edit that avoids the operator, where an opset would lose onnxruntime's kernel."""
         if self.dialect == DEFAULT_DOMAIN and (rewrite := WORK_AROUNDS.get(edit.node.op)):
             return Repair.of(finding, f"rewrite with {rewrite.__name__}", rewrite)
-        if self.inlining is None or edit.meets(self.inlining) is False:
+        if self.inlining is None or not self._can_inline(edit):
             return None
         return Repair.of(replace(finding, rule=self.inlining.name), "rewrite with inline", inline)
+
+    def _can_inline(self, edit: OnnxEdit) -> bool:
+        return self.inlining is not None and edit.meets(self.inlining) is not False
 
 
 @dataclass
@@ -49,6 +63,7 @@ class OnnxRoutes:
     target: Target
     limits: Opset
     made: dict[tuple[str, str, int, int, int], OnnxRoute] = field(default_factory=dict)
+    _unasked: dict[OnnxRoute, OnnxRoute] = field(default_factory=dict)
 
     def route(self, dialect: str, op: str, opset: int, goal: int, saved_in: int) -> OnnxRoute:
         """From `opset` to `goal` of the operator's domain, where a `goal` of 0 lacks the domain.
@@ -59,6 +74,12 @@ class OnnxRoutes:
         if key not in self.made:
             self.made[key] = self._route(*key)
         return self.made[key]
+
+    def unasked(self, route: OnnxRoute) -> OnnxRoute:
+        """For an added constant, which may end up unread. The finished model is checked again."""
+        if route not in self._unasked:
+            self._unasked[route] = replace(route, asks_target=False)
+        return self._unasked[route]
 
     def _route(self, dialect: str, op: str, opset: int, goal: int, saved_in: int) -> OnnxRoute:
         history = self.history
@@ -203,6 +224,6 @@ class _Arrival(Transition):
         message = f"onnxruntime has no CPU kernel for its form of {when}, with these types"
         if edit.sink.must_run or kernels.expands(dialect, op, self.opset):
             finding = Finding("fails", "missing-kernel", message, why="It runs the original.")
-            yield self.route.work_around(edit, finding) or finding
+            yield self.route.without_kernel(edit, finding) or finding
         else:
             yield Finding("warning", "missing-kernel", message)

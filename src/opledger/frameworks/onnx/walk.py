@@ -1,7 +1,9 @@
 """Puts every node of a model through the converter, in order, inferring types on the way."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
@@ -9,10 +11,12 @@ from opledger.analysis.converter import Converter, Outcome
 from opledger.analysis.edit import CannotRewrite
 from opledger.analysis.findings import Finding
 from opledger.analysis.graph import OperatorGraph
+from opledger.analysis.program import Node
 from opledger.analysis.target import Target
+from opledger.domain.coverage import NodeSettings
 from opledger.domain.receipts import Rewrite
 from opledger.frameworks.onnx import kernels, signatures
-from opledger.frameworks.onnx.edit import OnnxEdit, ScopedBlock, as_proto
+from opledger.frameworks.onnx.edit import GraphRewrite, OnnxEdit, ScopedBlock, as_proto
 from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, dialect_of, opset_name
 from opledger.frameworks.onnx.formats.protos import (
     all_graphs,
@@ -38,6 +42,13 @@ Opsets = Mapping[str, int]
 _NO_GRAPH = OperatorGraph()
 
 
+class WalkStopped(Exception):
+    """A walk that `stops_early` met a node that cannot reach the target."""
+
+    def __init__(self, walk: "ModelWalk") -> None:
+        self.walk = walk
+
+
 @dataclass
 class ModelWalk:
     """A copy of the model with its nodes converted. Constructing it does the conversion.
@@ -48,10 +59,11 @@ class ModelWalk:
     program: OnnxProgram
     history: History
     target: Target
-    upgrade: bool = False
-    """Whether to raise an older default opset to the target's. Other domains are only lowered."""
+    opset: int | None = None
+    """The result's default opset. If None, it is only lowered, as other domains always are."""
     allow_lossy: bool = False
     allow_unknown: bool = False
+    stops_early: bool = False
     findings: list[Finding] = field(default_factory=list)
     blockers: list[Finding] = field(default_factory=list)
     unknowns: list[Finding] = field(default_factory=list)
@@ -60,6 +72,10 @@ class ModelWalk:
     """Whether every node would have meant the same without its edits."""
     adds_nodes: bool = False
     """Whether a rewrite has added any but constants."""
+    refused_operators: list[frozenset[str]] = field(default_factory=list)
+    """For each stuck node, the operators of it and its rewrites that the target did not cover."""
+    kept: list[tuple[OnnxRoute, OnnxEdit]] = field(default_factory=list)
+    """The nodes that arrived. Only for an opset, since a runtime was asked on the way."""
 
     def __post_init__(self) -> None:
         source = self.program.model.proto
@@ -68,6 +84,7 @@ class ModelWalk:
             self.target, allow_lossy=self.allow_lossy, allow_unknown=self.allow_unknown
         )
         self.routes = OnnxRoutes(self.history, self.target, self.limits)
+        self.refusals: set[str] = set()
         self.names = Names(source)
         self.used = {name for node in all_nodes(source) for name in node.input}
         self.used.update(value.name for graph in all_graphs(source) for value in graph.output)
@@ -81,6 +98,20 @@ class ModelWalk:
         self.scope = Scope(graph, opset=self.goals.get(DEFAULT_DOMAIN, 0))
         Stream(self, self.scope, self.program.opsets, "").convert(graph)
 
+    @property
+    def is_stuck(self) -> bool:
+        return any(blocker.fix is None for blocker in self.blockers)
+
+    @cached_property
+    def distinct_nodes(self) -> list[tuple[OnnxRoute, OnnxEdit, NodeSettings]]:
+        """Of `kept`, one for each version of an operator with the same settings."""
+        found = {}
+        for route, edit in self.kept:
+            settings = route.settings(edit)
+            key = route, *(frozenset(s.items()) for s in (settings.required, settings.details))
+            found[key] = route, edit, settings
+        return list(found.values())
+
     def block(self, finding: Finding) -> None:
         """For a finding about the model as a whole."""
         self.findings.append(finding)
@@ -92,16 +123,24 @@ class ModelWalk:
         self.unknowns += outcome.unknowns
         self.rewrites += outcome.rewrites
         self.is_cosmetic &= outcome.is_cosmetic
+        if outcome.is_stuck:
+            self.refused_operators.append(frozenset(self.refusals))
+            if self.stops_early:
+                raise WalkStopped(self)
+        self.refusals.clear()
 
     def _goals(self, source: ModelProto) -> dict[str, int]:
         goals: dict[str, int] = {}
+        in_use = {dialect_of(node.domain) for node in all_nodes(source)}
         for owner in importers(source):
             for dialect, version in declared_opsets(owner).items():
                 if dialect in self.history.newest.domains:
                     version = min(version, self.limits.domains.get(dialect, 0))
+                elif version > self.limits.domains.get(dialect, version) and dialect not in in_use:
+                    version = 0  # a runtime limits its own domains, even where no node has them
                 goals.setdefault(dialect, version)
-        if self.upgrade and DEFAULT_DOMAIN in goals:
-            goals[DEFAULT_DOMAIN] = self.limits.number
+        if self.opset and DEFAULT_DOMAIN in goals:
+            goals[DEFAULT_DOMAIN] = self.opset
         return goals
 
 
@@ -118,6 +157,8 @@ class Stream:
     nodes: list[NodeProto] = field(default_factory=list)
     must_run: bool = False
     """Whether the runtime had a kernel for the node that these replace."""
+    work_arounds: tuple[tuple[str, GraphRewrite], ...] = ()
+    """Those that are making these nodes, each with the operator that it replaces."""
 
     def convert(self, graph: GraphProto) -> None:
         self._receive(graph.node)
@@ -133,6 +174,29 @@ class Stream:
 
     def is_used(self, name: str) -> bool:
         return name in self.walk.used
+
+    def is_external(self, name: str) -> bool:
+        return name in self.walk.program.model.weights.external
+
+    def note_refusal(self, op: str) -> None:
+        self.walk.refusals.add(op)
+
+    @contextmanager
+    def trial(self, node: Node, rewrite: GraphRewrite) -> Iterator["Stream"]:
+        """A sink whose nodes are only kept if nothing is raised, and nothing is left unknown."""
+        walk = self.walk
+        trial = replace(self, nodes=[], work_arounds=(*self.work_arounds, (node.op, rewrite)))
+        before = walk.converter.allow_unknown, walk.adds_nodes, len(walk.rewrites)
+        walk.converter.allow_unknown = False
+        try:
+            with self.scope.restored_on_error(node.writes()):
+                yield trial
+        except Exception:
+            walk.adds_nodes, walk.rewrites[before[2] :] = before[1], []
+            raise
+        finally:
+            walk.converter.allow_unknown = before[0]
+        self.nodes.extend(trial.nodes)
 
     def add(self, node: NodeProto, opset: int) -> None:
         replace(self, opsets={**self.opsets, dialect_of(node.domain): opset})._receive([node])
@@ -164,7 +228,7 @@ class Stream:
     def _receive(self, nodes: Iterable[NodeProto]) -> None:
         for index, node in enumerate(nodes):
             id = None if self.prefix is None else f"{self.prefix}{index}"
-            result = self._convert_node(node, id)
+            result = self._convert_node(node if id else self._named(node), id)
             if isinstance(result, Finding):
                 finding, result = result, Outcome(node.op_type, id or "")
                 result.report(finding)
@@ -174,6 +238,15 @@ class Stream:
                 self.walk.rewrites += [rewrite for rewrite in result.rewrites if rewrite.lossy]
             elif result:
                 self.walk.record(result)
+
+    def _named(self, added: NodeProto) -> NodeProto:
+        """Some optimisers tell nodes apart by name."""
+        if added.name:
+            return added
+        node = NodeProto()
+        node.CopyFrom(added)
+        node.name = self.fresh(added.op_type)
+        return node
 
     def _convert_node(self, node: NodeProto, id: str | None) -> Outcome | Finding | None:
         """A finding if the converter cannot be given the node. None if others took its place."""
@@ -222,6 +295,8 @@ class Stream:
         goal = walk.goals.get(dialect, walk.limits.domains.get(dialect, 0))
         saved_in = self.opsets.get(DEFAULT_DOMAIN, self.target)
         route = walk.routes.route(dialect, node.op_type, opset, goal, saved_in)
+        if id is None and node.op_type == "Constant":
+            route = walk.routes.unasked(route)
         edit = OnnxEdit(
             as_node(node, id or "", ScopedBlock(self.scope)), walk.program, _NO_GRAPH, (),
             route.release, tests=TESTS, rewrites=REWRITES, sink=self, is_added=id is None,
@@ -244,8 +319,8 @@ class Stream:
         outcome = walk.converter.convert(route, edit)
         if not (edit.removed or outcome.is_stuck):
             self.nodes.append(as_proto(edit.node))
-            if edit.is_added and not node.name:  # some optimisers tell nodes apart by name
-                self.nodes[-1].name = self.fresh(node.op_type)
+            if not walk.limits.is_runtime:
+                walk.kept.append((route, edit))
         return outcome
 
     def _depends_on_whose_opset(self, edit: OnnxEdit, own: OnnxRoute, opset: int) -> Finding | None:

@@ -11,6 +11,8 @@ import json
 import os
 import sys
 import warnings
+import zlib
+from collections.abc import Iterator
 from typing import Any
 
 
@@ -28,6 +30,8 @@ class OnnxRuntime:
             self.options.graph_optimization_level = levels.ORT_DISABLE_ALL
 
     def run(self, model: str, feeds: dict[str, Any], names: list[str]) -> Any:
+        if hasattr(self.module, "set_seed"):
+            self.module.set_seed(0)
         session = self.module.InferenceSession(model, self.options, ["CPUExecutionProvider"])
         return session.run(names, feeds)
 
@@ -93,6 +97,8 @@ def answer(engine: Any, request: dict[str, Any]) -> dict[str, Any]:
 
     if "model" not in request:
         return {"version": engine.version, "schemas": getattr(engine, "schemas", list)()}
+    if "archives" in request:
+        return _through_archives(engine, request)
     feeds = {
         name: np.array(tensor["values"], tensor["dtype"]).reshape(tensor["shape"])
         for name, tensor in request["inputs"].items()
@@ -104,6 +110,34 @@ def answer(engine: Any, request: dict[str, Any]) -> dict[str, Any]:
         array = np.asarray(result)
         outputs.append({"shape": array.shape, "values": array.ravel().tolist()})
     return {"outputs": outputs}
+
+
+def _through_archives(engine: Any, request: dict[str, Any]) -> dict[str, Any]:
+    """For a real model, whose tensors are too large for JSON. Both files are .npz."""
+    import numpy as np
+
+    inputs, outputs = request["archives"]
+    results = engine.run(request["model"], dict(np.load(inputs)), request["outputs"])
+    parts = [list(_arrays(result)) for result in results]
+    np.savez(outputs, *(array for arrays in parts for array in arrays))
+    return {"counts": [len(arrays) for arrays in parts]}
+
+
+def _arrays(value: Any) -> Iterator[Any]:
+    """An output as arrays of plain numbers. Text is replaced by its checksum."""
+    import numpy as np
+
+    if isinstance(value, dict):
+        yield from _arrays([np.array(list(value)), np.array(list(value.values()))])
+    elif isinstance(value, list):
+        for item in value:
+            yield from _arrays(item)
+    elif value is not None:
+        array = np.asarray(value)
+        if array.dtype.kind in "OSU":
+            sums = [zlib.crc32(str(item).encode()) for item in array.flat]
+            array = np.array(sums, np.int64).reshape(array.shape)
+        yield array if array.dtype.kind in "iuf" else array.astype(np.int64)
 
 
 def serve(engine: Any, answers: Any) -> None:

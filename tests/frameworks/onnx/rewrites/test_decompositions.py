@@ -189,7 +189,8 @@ def worked_around(convert, monkeypatch):
     from opledger.analysis.findings import Finding
 
     def ask_target(self, route, view, settled):
-        return [] if view.is_added else [Finding("fails", "missing-kernel", "it has no kernel")]
+        made_by = {rewrite.__name__ for _, rewrite in view.sink.work_arounds} - {"spelled_out"}
+        return [] if made_by else [Finding("fails", "missing-kernel", "it has no kernel")]
 
     monkeypatch.setattr(Converter, "_ask_target", ask_target)
 

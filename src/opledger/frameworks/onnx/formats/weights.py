@@ -36,12 +36,16 @@ class Weights:
         """Take the large tensors out of `model`, and bring its small external ones in."""
         self.files: dict[str, Path] = {}
         """By location, as the model spells it."""
+        self.external: set[str] = set()
+        """The names of the tensors that those files hold."""
         self._path = path
         self._held: list[bytes] = []
         self._short: list[str] = []
         for tensor in all_tensors(model):
             external = tensor.data_location == TensorProto.EXTERNAL
             extent = self._locate(tensor) if external else None
+            if external and tensor.name:
+                self.external.add(tensor.name)
             if not 0 <= math.prod(tensor.dims) <= MAX_CONSTANT_ITEMS:
                 if not external and _lacks_values(tensor):
                     self._short.append(tensor.name)

@@ -4,13 +4,12 @@ from onnx import NodeProto, TensorProto, helper
 
 from opledger.analysis.target import Target
 from opledger.domain.signatures import Signature
+from opledger.frameworks.onnx.extra import REFERENCE_RUNTIME
 from opledger.frameworks.onnx.inference.scope import Scope, shapeless
 
 DIALECT = "com.microsoft"
 OUTPUT_TYPES = "output_types"
 """A signature's trait: for each output, the position of the input whose type it has, or `-`."""
-
-_RUNTIME = "onnxruntime"
 
 
 def learn_types(node: NodeProto, scope: Scope, target: Target) -> None:
@@ -31,7 +30,7 @@ def _signature(op: str, target: Target) -> Signature | None:
     if DIALECT in target.dialects:
         return target.signature(op, DIALECT)
     ledger = target.timeline.ledger
-    state = ledger.at(_RUNTIME) if _RUNTIME in ledger.registries() else None
+    state = ledger.at(REFERENCE_RUNTIME) if REFERENCE_RUNTIME in ledger.registries() else None
     return state.signature(op, DIALECT) if state and DIALECT in state.dialects() else None
 
 

@@ -6,7 +6,8 @@ declaration may be stale, and only its type is believed, since runtimes reject a
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import count
 
 import numpy as np
@@ -69,6 +70,8 @@ class Scope:
         self._declared = {value.name: value.type for value in (*graph.value_info, *graph.output)}
         self.misinferred: set[str] = outer.misinferred if outer else set()
         """Values whose sizes onnx may infer otherwise than onnxruntime computes them."""
+        self.dequantised: dict[str, str | None] = outer.dequantised if outer else {}
+        """The results of DequantizeLinear, each with the type that it had before."""
         for value in graph.input:
             # Runtimes do not hold two inputs to one size because they give it one name.
             type = shapeless(value.type) if outer else _without_symbols(value.type)
@@ -150,6 +153,8 @@ class Scope:
             self.misinferred.update(found)
             found = {name: loosened(type) for name, type in found.items()}
         inputs = list(filter(None, node.input))
+        if inputs and node.op_type == "DequantizeLinear":
+            self.dequantised.update(dict.fromkeys(node.output, type_name(self.type(inputs[0]))))
         if inputs and not node.name:
             self.unnamed_readers[node.op_type, inputs[0]] += 1
         fixed = all((dims := self.dims(name)) is not None and None not in dims for name in inputs)
@@ -163,6 +168,19 @@ class Scope:
                 self._set_constant(node.output[0], tensor)
             elif node.input and self.items(node.output[0]) and (items := self._follow(node)):
                 self._items[node.output[0]] = items
+
+    @contextmanager
+    def restored_on_error(self, names: Sequence[str]) -> Iterator[None]:
+        """For an attempt to compute these values by other nodes."""
+        origins = {name: self.origin(name) for name in names}
+        constants = {name: self._constants.get(name) for name in names}
+        try:
+            yield
+        except Exception:
+            self._origins.update(origins)
+            for name in (name for name, tensor in constants.items() if tensor is None):
+                self._constants.pop(name, None)
+            raise
 
     def _follow(self, node: NodeProto) -> Sizes | None:
         if node.op_type == "Shape":

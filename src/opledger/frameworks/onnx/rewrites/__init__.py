@@ -1,6 +1,6 @@
 """The graph rewrites and tests that ONNX's rules may name. Each goes by its function's name."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from opledger.frameworks.onnx.edit import GraphRewrite
@@ -13,11 +13,13 @@ from opledger.frameworks.onnx.rewrites import (
     images,
     interpolation,
     layers,
+    pooling,
     quantisation,
     regions,
     scatter,
     shapes,
     signals,
+    substitutes,
 )
 
 _MODULES = (
@@ -48,3 +50,21 @@ WORK_AROUNDS: Mapping[str, GraphRewrite] = {
     "ScatterND": scatter.scatter_without_reduction,
 }
 """For a node that a target cannot run. Each serves every version of its operator, or refuses."""
+SUBSTITUTES: Mapping[str, Sequence[GraphRewrite]] = {
+    **dict.fromkeys(("AveragePool", "MaxPool"), (pooling.pool_with_explicit_padding,)),
+    **dict.fromkeys(
+        ("Flatten", "Reshape", "Squeeze", "Unsqueeze"), (substitutes.reshape_to_a_constant,)
+    ),
+    **dict.fromkeys(("Max", "Min"), (arithmetic.extreme_by_comparison,)),
+    "CastLike": (general.cast_like_as_cast,),
+    "Clip": (arithmetic.clip_by_extremes,),
+    "Erf": (substitutes.erf_of_the_negative,),
+    "Gemm": (arithmetic.gemm_by_product,),
+    "GroupNormalization": (layers.group_norm_by_reductions,),
+    "IsNaN": (substitutes.nan_by_comparison,),
+    "LayerNormalization": (layers.layer_norm_by_reductions,),
+    "MatMulInteger": (substitutes.product_of_int32,),
+    "ReduceMean": (substitutes.mean_by_pooling,),
+    "Trilu": (shapes.triangle_by_mask,),
+}
+"""As WORK_AROUNDS, but only for a runtime that was named: an opset is no reason for these."""

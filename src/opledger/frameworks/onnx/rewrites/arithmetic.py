@@ -98,6 +98,25 @@ def gemm_of_matrices(edit: OnnxEdit) -> None:
         inline(edit)
 
 
+def gemm_by_product(edit: OnnxEdit) -> None:
+    if edit.element() not in (TensorProto.FLOAT, TensorProto.DOUBLE) or edit.rank() != 2:
+        raise CannotRewrite("it does not multiply matrices of floats or doubles")
+    build = edit.builder(13)
+
+    def scaled(value: str, factor: str) -> str:
+        number = edit.attr(factor)
+        return value if number == 1 else build("Mul", value, edit.typed_like(number))
+
+    factors = [
+        build("Transpose", edit.name(port), perm=[1, 0]) if edit.attr(name) else edit.name(port)
+        for port, name in enumerate(("transA", "transB"))
+    ]
+    result = scaled(build("MatMul", *factors), "alpha")
+    if edit.name(2) and edit.attr("beta"):
+        result = build("Add", result, scaled(edit.name(2), "beta"))
+    build.finish(result)
+
+
 def log1p_by_log(edit: OnnxEdit) -> None:
     """Near zero, x * log(u) / (u - 1) with u = 1 + x cancels the rounding of u."""
     build, x, one = edit.builder(13), edit.name(), edit.typed_like(1)

@@ -101,6 +101,27 @@ def plain_optional(edit: OnnxEdit) -> None:
     edit.builder(16).result("Identity", np.array(bool(edit.name())) if is_query else edit.name())
 
 
+def embed_external_data(edit: OnnxEdit) -> None:
+    for port in [port for port, name in _inputs(edit) if edit.sink.is_external(name)]:
+        if (weights := edit.weights(port)) is None:
+            raise CannotRewrite("its external weights are also an input of the model")
+        edit.set_input(port, weights)
+
+
+def reads_external_data(edit: OnnxEdit) -> bool:
+    return any(edit.sink.is_external(name) for _, name in _inputs(edit))
+
+
+def _inputs(edit: OnnxEdit) -> list[tuple[int, str]]:
+    return [(int(port), names[0]) for port, names in edit.node.inputs.items() if names]
+
+
+def is_quantised_product(edit: OnnxEdit) -> bool:
+    """Whether both factors are dequantised, and the weights were int8."""
+    data, weights = (edit.sink.scope.dequantised.get(edit.name(port)) for port in (0, 1))
+    return data is not None and weights == "tensor(int8)"
+
+
 def scale_is_one_number(edit: OnnxEdit) -> bool | None:
     dims = edit.dims(1)
     return None if dims is None or None in dims else dims in ((), (1,))
@@ -135,8 +156,9 @@ def keys_are_ambiguous(edit: OnnxEdit) -> bool:
 REWRITES = (
     inline, constant_as_tensor, constant_as_initializer, cast_like_as_cast, compute_as,
     extreme_of_bytes, indices_as_int64, dropout_for_inference, hamming_coefficients, plain_optional,
+    embed_external_data,
 )  # fmt: skip
 TESTS = (
     scale_is_one_number, output_type_is_scale_type, ran_on_onnxruntime, loses_its_kernel,
-    keys_are_ambiguous,
+    keys_are_ambiguous, reads_external_data, is_quantised_product,
 )  # fmt: skip

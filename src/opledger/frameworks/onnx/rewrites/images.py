@@ -122,7 +122,7 @@ def resize_every_axis(edit: OnnxEdit) -> None:
     edit.drop_attr("axes")
 
 
-class _Sweep(NamedTuple):
+class WindowSweep(NamedTuple):
     """How a pooling window moves along one axis."""
 
     size: int | None
@@ -144,7 +144,7 @@ class _Sweep(NamedTuple):
         return self.after + overhang >= self.extent
 
 
-def _sweeps(edit: OnnxEdit) -> Iterator[_Sweep]:
+def window_sweeps(edit: OnnxEdit) -> Iterator[WindowSweep]:
     kernel = edit.attr("kernel_shape", ())
     ones, dims = (1,) * len(kernel), edit.dims()
     pads = edit.attr("pads") or (0,) * 2 * len(kernel)
@@ -152,21 +152,21 @@ def _sweeps(edit: OnnxEdit) -> Iterator[_Sweep]:
     strides, dilations = edit.attr("strides") or ones, edit.attr("dilations") or ones
     rows = zip(sizes, kernel, dilations, strides, pads, pads[len(kernel) :], strict=False)
     for size, width, dilation, stride, before, after in rows:
-        yield _Sweep(size, (width - 1) * dilation + 1, max(stride, 1), before, after)
+        yield WindowSweep(size, (width - 1) * dilation + 1, max(stride, 1), before, after)
 
 
 def window_starts_in_padding(edit: OnnxEdit) -> bool | None:
-    answers = {sweep.starts_in_padding() for sweep in _sweeps(edit)}
+    answers = {sweep.starts_in_padding() for sweep in window_sweeps(edit)}
     return True if True in answers else None if None in answers else False
 
 
 def stride_exceeds_window(edit: OnnxEdit) -> bool:
-    return any(sweep.stride > sweep.extent for sweep in _sweeps(edit))
+    return any(sweep.stride > sweep.extent for sweep in window_sweeps(edit))
 
 
 def pool_in_floor_mode(edit: OnnxEdit) -> None:
     """Where every window that ceil_mode would add is ignored, it does nothing."""
-    for sweep in _sweeps(edit):
+    for sweep in window_sweeps(edit):
         if sweep.overhang() != 0 and not sweep.starts_in_padding():
             raise CannotRewrite("the model does not fix sizes for which ceil_mode adds no window")
         if sweep.after >= sweep.extent:

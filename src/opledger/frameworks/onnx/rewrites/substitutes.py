@@ -1,0 +1,115 @@
+"""Other ways to write a node in the same opset, for a runtime that fails on the usual one."""
+
+import numpy as np
+from onnx import TensorProto, helper
+
+from opledger.analysis.edit import CannotRewrite
+from opledger.frameworks.onnx.edit import OnnxEdit, as_proto
+from opledger.frameworks.onnx.settings.operands import definition_of
+from opledger.frameworks.onnx.signatures import schema_of
+
+_ONLY_MOVES_OR_COMPARES = frozenset({
+    "ArgMax", "ArgMin", "Clip", "Compress", "Concat", "DepthToSpace", "Equal", "Expand", "Flatten",
+    "Gather", "GatherElements", "GatherND", "Greater", "GreaterOrEqual", "Less", "LessOrEqual",
+    "Max", "Min", "NonZero", "Pad", "Relu", "Reshape", "Sign", "Slice", "SpaceToDepth", "Split",
+    "Squeeze", "Tile", "TopK", "Transpose", "Trilu", "Unsqueeze", "Where",
+})  # fmt: skip
+_BOUND_TO_ITS_TYPE = frozenset({"BitCast", "Cast", "CastLike", "Clip", "QuantizeLinear", "Range"})
+_IN_FLOAT = {
+    TensorProto.BOOL, TensorProto.INT8, TensorProto.UINT8, TensorProto.INT16, TensorProto.UINT16,
+    TensorProto.FLOAT16, TensorProto.BFLOAT16,
+}  # fmt: skip
+_WIDER: dict[int, int] = {
+    **dict.fromkeys(_IN_FLOAT, TensorProto.FLOAT),
+    **dict.fromkeys((TensorProto.INT32, TensorProto.UINT32), TensorProto.INT64),
+}
+"""A type that holds every value of the first, and that most kernels take."""
+
+
+def spelled_out(edit: OnnxEdit) -> None:
+    """As an added node, which has a name and every default, or is folded into a constant."""
+    edit.sink.add(as_proto(edit.node), edit.opset)
+    edit.remove()
+
+
+def in_a_wider_type(edit: OnnxEdit) -> None:
+    """Exact where values are only moved or compared. float16 is rounded once, at the end."""
+    op, build, old = edit.node.op, edit.builder(13), as_proto(edit.node)
+    formals = definition_of(schema_of(edit.node.dialect, op, edit.opset))
+    data = 1 if op == "Where" else 0
+    own, shared = edit.element(data), formals.input(data).type_parameter
+    is_rounded = own == TensorProto.FLOAT16 and op not in _BOUND_TO_ITS_TYPE
+    if own not in _WIDER or not (is_rounded or op in _ONLY_MOVES_OR_COMPARES):
+        raise CannotRewrite("no other type gives the same result")
+    node = helper.make_node(op, old.input, old.output)
+    node.attribute.extend(old.attribute)
+    for port, name in enumerate(old.input):
+        if name and formals.input(port).type_parameter == shared:
+            node.input[port] = build.cast(name, _WIDER[own])
+    for port, name in enumerate(old.output):
+        if name and formals.output(port).type_parameter == shared:
+            node.output[port] = edit.sink.fresh(op)
+    edit.sink.add(node, edit.opset)
+    for wide, name in zip(node.output, old.output, strict=True):
+        if wide != name:
+            build("Cast", wide, to=own, out=name)
+    edit.remove()
+
+
+def erf_of_the_negative(edit: OnnxEdit) -> None:
+    """Erf is odd. Written so, no optimiser takes it for part of a GELU."""
+    build = edit.builder(13)
+    build.result("Neg", build("Erf", build("Neg", edit.name())))
+
+
+def nan_by_comparison(edit: OnnxEdit) -> None:
+    build = edit.builder(13)
+    build.result("Not", build("Equal", edit.name(), edit.name()))
+
+
+def mean_by_pooling(edit: OnnxEdit) -> None:
+    """For a ReduceMean over every axis after the channels."""
+    axes, rank = edit.integers(1) if edit.name(1) else edit.attr("axes") or (), edit.rank()
+    if rank < 3 or sorted(axis % rank for axis in axes) != list(range(2, rank)):
+        raise CannotRewrite("it does not average over the image")
+    build = edit.builder(13)
+    pooled = build("GlobalAveragePool", edit.name())
+    build.finish(pooled if edit.attr("keepdims") else build("Flatten", pooled, axis=1))
+
+
+def gelu_as_standard(edit: OnnxEdit) -> None:
+    """For onnxruntime's own Gelu, BiasGelu and FastGelu."""
+    build, form = edit.builder(20), "tanh" if edit.node.op == "FastGelu" else "none"
+    data = build("Add", edit.name(), edit.name(1)) if edit.name(1) else edit.name()
+    build.result("Gelu", data, approximate=form)
+
+
+def product_of_int32(edit: OnnxEdit) -> None:
+    """For MatMulInteger. It is exact, and slower than the operator's own kernel."""
+    build = edit.builder(13)
+    if edit.name(2) and edit.dims(2) not in ((), (1,)):
+        raise CannotRewrite("it has a zero point for each row")
+    factors = []
+    for port in (0, 1):
+        factor, known = build.cast(edit.name(port), TensorProto.INT32), edit.weights(port + 2)
+        if edit.name(port + 2) and (known is None or known.any()):
+            factor = build("Sub", factor, build.cast(edit.name(port + 2), TensorProto.INT32))
+        factors.append(factor)
+    build.result("MatMul", *factors)
+
+
+def reshape_to_a_constant(edit: OnnxEdit) -> None:
+    """For Flatten, Squeeze and Unsqueeze, and for a Reshape whose shape is computed."""
+    scope = edit.sink.scope
+    before, after = scope.sizes(edit.name()) or (), scope.sizes(edit.out())
+    if after is None or 0 in after:
+        raise CannotRewrite("the model does not fix the shape of its output")
+    copied = [size is not None and size in before[at : at + 1] for at, size in enumerate(after)]
+    shape = [
+        size if isinstance(size, int) else 0 if is_copied else -1
+        for size, is_copied in zip(after, copied, strict=True)
+    ]
+    # Beside a size that may be zero, -1 would be undetermined.
+    if shape.count(-1) > 1 or {0, -1} <= set(shape):
+        raise CannotRewrite("several sizes of its output are only known at run time")
+    edit.builder(13).result("Reshape", edit.name(), np.array(shape, np.int64))
