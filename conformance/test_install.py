@@ -102,6 +102,7 @@ def test_the_tests_pass_at_both_ends_of_the_declared_versions(clone, tmp_path, p
         "numpy",
         "filelock",
         "eventsourcing",
+        "datasette",
     )
     run(*UV, "pip", "install", "--quiet", "--python", programs / "python", *tools)
     print(run(programs / "pytest", "-q", "-n", "auto", cwd=clone, timeout=1200).splitlines()[-1])

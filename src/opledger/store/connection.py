@@ -161,7 +161,11 @@ class Connection(forks.ForkAware):
             )
         with forks.lock:
             self._raw = sqlite3.connect(
-                self._uri, self._timeout, isolation_level=None, check_same_thread=False, uri=True
+                self._uri,
+                timeout=self._timeout,
+                isolation_level=None,
+                check_same_thread=False,
+                uri=True,
             )
             self._file_id = file_id(self._file) if self._file else None
             return self._raw
