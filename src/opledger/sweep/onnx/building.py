@@ -25,7 +25,7 @@ from opledger.frameworks.onnx.inference.constants import Array
 from opledger.frameworks.onnx.inference.scope import Scope
 from opledger.frameworks.onnx.settings import settings_of
 from opledger.frameworks.onnx.settings.operands import definition_of
-from opledger.sweep.onnx.calls import Argument, Call, Output, Tensor, constant, data, op
+from opledger.sweep.onnx.calls import Argument, Call, CallOutput, CaseTensor, constant, data, op
 
 _FIRST_IR_WITH_WEIGHTS = 4
 _FORMER_NAMES = {"K": "k", "constant_value": "value"}
@@ -89,11 +89,11 @@ def bound(call: Call, schema: Schema | None) -> Call:
         if name in names:
             position = names.index(name)
             inputs += [None] * (position + 1 - len(inputs))
-            inputs[position] = value if isinstance(value, Tensor | Call) else constant(value)
+            inputs[position] = value if isinstance(value, CaseTensor | Call) else constant(value)
         elif (name := _FORMER_NAMES.get(name, name)) in definition.attributes and not isinstance(
             value, Call
         ):
-            value = value.value.tolist() if isinstance(value, Tensor) else value
+            value = value.value.tolist() if isinstance(value, CaseTensor) else value
             attributes[name] = value[0] if name == "k" and isinstance(value, list) else value
         else:
             raise NotInOpset(name)
@@ -141,7 +141,7 @@ class _Builder:
         self.opsets, self.dynamic, self.all_constant = opsets, dynamic, all_constant
         self.graph = GraphProto(name="case")
         self.feeds: dict[str, Array] = {}
-        self._names: dict[Tensor | Call, list[str]] = {}
+        self._names: dict[CaseTensor | Call, list[str]] = {}
 
     def emit(self, call: Call) -> list[str]:
         if call not in self._names:
@@ -166,7 +166,7 @@ class _Builder:
     def _name(self, argument: Argument, reader: str) -> str:
         if argument is None:
             return ""
-        if isinstance(argument, Output):
+        if isinstance(argument, CallOutput):
             return self.emit(argument.call)[argument.index]
         if isinstance(argument, Call):
             return self.emit(argument)[0]
@@ -174,7 +174,7 @@ class _Builder:
             self._names[argument] = [self._tensor(argument, reader)]
         return self._names[argument][0]
 
-    def _tensor(self, tensor: Tensor, reader: str) -> str:
+    def _tensor(self, tensor: CaseTensor, reader: str) -> str:
         value = tensor.value
         if tensor.is_constant or self.all_constant:
             name = f"w{len(self.graph.initializer)}"
@@ -182,7 +182,7 @@ class _Builder:
             return name
         element = helper.np_dtype_to_tensor_dtype(value.dtype)
         if not is_portable(value.dtype):
-            return self.emit(op("Cast", Tensor(value.astype(np.float32)), to=element))[0]
+            return self.emit(op("Cast", CaseTensor(value.astype(np.float32)), to=element))[0]
         name = f"x{len(self.feeds)}"
         self.feeds[name] = value
         shape = _dynamic(value, reader) if self.dynamic else value.shape

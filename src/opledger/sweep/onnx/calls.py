@@ -10,16 +10,16 @@ from opledger.frameworks.onnx.inference.constants import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Tensor:
+class CaseTensor:
     """An input of the model, or one of its weights."""
 
     value: Array
     is_constant: bool = False
 
-    def holding(self, value: Any) -> "Tensor":
+    def holding(self, value: Any) -> "CaseTensor":
         return replace(self, value=np.asarray(value))
 
-    def astype(self, dtype: Any) -> "Tensor":
+    def astype(self, dtype: Any) -> "CaseTensor":
         """Similar values of another type. Numbers that were not 0 stay so, and can divide."""
         value, kind = self.value, np.dtype(dtype).kind
         if kind == "b":
@@ -45,8 +45,8 @@ class Call:
     subject: str | None = None
     """In a pattern, the operator that marks it best, if that is not the last."""
 
-    def __getitem__(self, index: int) -> "Output":
-        return Output(self, index)
+    def __getitem__(self, index: int) -> "CallOutput":
+        return CallOutput(self, index)
 
     def about(self, subject: str) -> "Call":
         return replace(self, subject=subject)
@@ -56,12 +56,12 @@ class Call:
 
 
 @dataclass(frozen=True, eq=False)
-class Output:
+class CallOutput:
     call: Call
     index: int
 
 
-Argument = Tensor | Call | Output | None
+Argument = CaseTensor | Call | CallOutput | None
 Shape = tuple[int, ...]
 
 
@@ -76,31 +76,33 @@ def _random(shape: Shape, salt: object) -> np.random.RandomState:
     return np.random.RandomState(zlib.crc32(repr((shape, salt)).encode()))
 
 
-def data(*shape: int, salt: object = 0) -> Tensor:
-    return Tensor(np.asarray(_random(shape, salt).standard_normal(shape), np.float32))
+def data(*shape: int, salt: object = 0) -> CaseTensor:
+    return CaseTensor(np.asarray(_random(shape, salt).standard_normal(shape), np.float32))
 
 
-def between(low: float, high: float, *shape: int, salt: object = 0) -> Tensor:
-    return Tensor(np.asarray(_random(shape, salt).uniform(low, high, shape), np.float32))
+def between(low: float, high: float, *shape: int, salt: object = 0) -> CaseTensor:
+    return CaseTensor(np.asarray(_random(shape, salt).uniform(low, high, shape), np.float32))
 
 
-def integers(low: int, high: int, *shape: int, dtype: str = "int64", salt: object = 0) -> Tensor:
-    return Tensor(np.asarray(_random(shape, salt).randint(low, high, shape), dtype))
+def integers(
+    low: int, high: int, *shape: int, dtype: str = "int64", salt: object = 0
+) -> CaseTensor:
+    return CaseTensor(np.asarray(_random(shape, salt).randint(low, high, shape), dtype))
 
 
-def weight(*shape: int, salt: object = 0) -> Tensor:
+def weight(*shape: int, salt: object = 0) -> CaseTensor:
     return constant(data(*shape, salt=("weight", salt)).value / np.float32(2))
 
 
-def given(value: Any, dtype: Any = None) -> Tensor:
+def given(value: Any, dtype: Any = None) -> CaseTensor:
     """Python's floats become float32, and its integers int64."""
-    if isinstance(value, Tensor):
+    if isinstance(value, CaseTensor):
         return replace(value, is_constant=False)
     array = np.asarray(value, dtype)
     if dtype is None and not isinstance(value, np.ndarray):
         array = array.astype({"f": "float32", "i": "int64", "b": "bool"}[array.dtype.kind])
-    return Tensor(array)
+    return CaseTensor(array)
 
 
-def constant(value: Any, dtype: Any = None) -> Tensor:
+def constant(value: Any, dtype: Any = None) -> CaseTensor:
     return replace(given(value, dtype), is_constant=True)

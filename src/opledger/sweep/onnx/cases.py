@@ -18,7 +18,7 @@ from opledger.frameworks.onnx.settings.operands import OPEN, Definition, definit
 from opledger.ledger.progress import show_progress
 from opledger.sweep.onnx import seeds
 from opledger.sweep.onnx.building import Case, NotInOpset, bound, build, schema_at
-from opledger.sweep.onnx.calls import Call, Tensor
+from opledger.sweep.onnx.calls import Call, CaseTensor
 
 OLDEST_OPSET = 7
 """onnxruntime reads nothing older."""
@@ -161,27 +161,27 @@ def _case(call: Call, opset: int, **options: bool) -> Case | None:
 
 
 def _changed(
-    call: Call, change: Callable[[Tensor], Tensor], at: Iterable[int] | None = None
+    call: Call, change: Callable[[CaseTensor], CaseTensor], at: Iterable[int] | None = None
 ) -> Call:
     positions = range(len(call.inputs)) if at is None else set(at)
     inputs = (
-        change(each) if position in positions and isinstance(each, Tensor) else each
+        change(each) if position in positions and isinstance(each, CaseTensor) else each
         for position, each in enumerate(call.inputs)
     )
     return replace(call, inputs=tuple(inputs))
 
 
-def _make_constant(tensor: Tensor) -> Tensor:
+def _make_constant(tensor: CaseTensor) -> CaseTensor:
     return replace(tensor, is_constant=True)
 
 
-def _make_computed(tensor: Tensor) -> Tensor:
+def _make_computed(tensor: CaseTensor) -> CaseTensor:
     return replace(tensor, is_constant=False)
 
 
 def _is_sizes(argument: object) -> bool:
     return (
-        isinstance(argument, Tensor)
+        isinstance(argument, CaseTensor)
         and argument.value.dtype == np.int64
         and argument.value.ndim < 2
     )
@@ -222,7 +222,7 @@ def _other_types(call: Call, definition: Definition) -> Iterator[Call]:
     for position, argument in enumerate(call.inputs):
         formal = definition.input(position)
         if (
-            isinstance(argument, Tensor)
+            isinstance(argument, CaseTensor)
             and argument.value.dtype.kind != "O"
             and argument.value.size
         ):
@@ -243,5 +243,5 @@ def _other_types(call: Call, definition: Definition) -> Iterator[Call]:
         yield changed
 
 
-def _converter(dtype: str) -> Callable[[Tensor], Tensor]:
+def _converter(dtype: str) -> Callable[[CaseTensor], CaseTensor]:
     return lambda tensor: tensor if tensor.value.dtype == dtype else tensor.astype(dtype)

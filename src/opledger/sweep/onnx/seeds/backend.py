@@ -10,7 +10,7 @@ from onnx import ModelProto, TensorProto, defs, helper, numpy_helper
 from opledger.frameworks.onnx.formats.protos import subgraphs
 from opledger.frameworks.onnx.settings.operands import definition_of
 from opledger.frameworks.onnx.settings.operators import BROADCASTING
-from opledger.sweep.onnx.calls import Argument, Call, Tensor
+from opledger.sweep.onnx.calls import Argument, Call, CaseTensor
 
 _LARGEST = 4096
 _ONCE_ATTRIBUTES = {
@@ -62,7 +62,7 @@ def as_call(model: ModelProto, inputs: Any) -> Call | None:
             formal.is_variadic or node.op_type in BROADCASTING or formal.name in _USUALLY_COMPUTED
         )
         is_constant = bool(position) and (not is_data or node.op_type == "TopK")
-        tensor = Tensor(np.asarray(by_name[name]), is_constant) if name else None
+        tensor = CaseTensor(np.asarray(by_name[name]), is_constant) if name else None
         if tensor and formal.name in _ONCE_ATTRIBUTES and position:
             named[formal.name], tensor = tensor, None
         positional.append(tensor)

@@ -7,7 +7,7 @@ from onnx import TensorProto
 
 from opledger.sweep.onnx.calls import (
     Call,
-    Tensor,
+    CaseTensor,
     between,
     constant,
     data,
@@ -117,7 +117,9 @@ def _binary() -> Iterator[Call]:
     yield op("Where", given([True, False]), constant([1, 1]), given([-1, 4]))
 
 
-def _operands(name: str, left: tuple[int, ...], right: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+def _operands(
+    name: str, left: tuple[int, ...], right: tuple[int, ...]
+) -> tuple[CaseTensor, CaseTensor]:
     first, second = data(*left), data(*right, salt=1)
     if name in ("And", "Or", "Xor"):
         return first.astype(bool), second.astype(bool)
@@ -145,7 +147,7 @@ def _casts() -> Iterator[Call]:
     yield op("CastLike", constant(2.0), data(2, 3))
 
 
-def _cast(tensor: Tensor, dtype: str) -> Tensor:
+def _cast(tensor: CaseTensor, dtype: str) -> CaseTensor:
     return tensor if dtype == "float32" else tensor.astype(dtype)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from opledger.sweep.onnx.calls import Call, Tensor, between, constant, data, given, op, weight
+from opledger.sweep.onnx.calls import Call, CaseTensor, between, constant, data, given, op, weight
 
 _IMAGE = (2, 4, 6, 5)
 _SAME = ("SAME_UPPER", "SAME_LOWER", "VALID")
@@ -87,7 +87,7 @@ def _pools() -> Iterator[Call]:
     x, odd = data(2, 3, 6, 6), data(2, 3, 5, 5)
     halve = {"kernel_shape": [2, 2], "strides": [2, 2]}
     wide = {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1, 1, 1, 1]}
-    forms: list[tuple[Tensor, dict[str, Any]]] = [
+    forms: list[tuple[CaseTensor, dict[str, Any]]] = [
         (x, halve | {"pads": [0] * 4}), (x, wide), (odd, halve),
         (x, {"kernel_shape": [5, 5], "strides": [1, 1], "pads": [2] * 4}),
         (x, {"kernel_shape": [3, 2], "strides": [3, 2]}), (x, {"kernel_shape": [2, 2]}),

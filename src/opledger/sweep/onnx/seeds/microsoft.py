@@ -7,7 +7,7 @@ from typing import Any
 from opledger.sweep.onnx.calls import (
     Argument,
     Call,
-    Tensor,
+    CaseTensor,
     constant,
     data,
     given,
@@ -23,8 +23,8 @@ def _op(name: str, *inputs: Argument, **named: Any) -> Call:
 
 
 def _half(argument: Argument) -> Argument:
-    is_float = isinstance(argument, Tensor) and argument.value.dtype == "float32"
-    return argument.astype("float16") if isinstance(argument, Tensor) and is_float else argument
+    is_float = isinstance(argument, CaseTensor) and argument.value.dtype == "float32"
+    return argument.astype("float16") if isinstance(argument, CaseTensor) and is_float else argument
 
 
 def seeds() -> Iterator[Call]:

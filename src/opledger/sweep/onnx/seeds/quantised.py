@@ -4,26 +4,28 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from opledger.sweep.onnx.calls import Call, Shape, Tensor, between, constant, data, integers, op
+from opledger.sweep.onnx.calls import Call, CaseTensor, Shape, between, constant, data, integers, op
 
 EIGHT_BITS = ("uint8", "int8")
 
 
-def levels(dtype: str, *shape: int, salt: object = 0) -> Tensor:
+def levels(dtype: str, *shape: int, salt: object = 0) -> CaseTensor:
     """Half of the type's range, since without VNNI a full one saturates on x86."""
     return integers(*((64, 192) if dtype == "uint8" else (-64, 64)), *shape, dtype=dtype, salt=salt)
 
 
-def scale(*shape: int, around: float = 0.02) -> Tensor:
+def scale(*shape: int, around: float = 0.02) -> CaseTensor:
     return constant(between(around * 0.7, around * 1.3, *shape, salt=around))
 
 
-def zero_point(dtype: str, *shape: int, offset: int = 0) -> Tensor:
+def zero_point(dtype: str, *shape: int, offset: int = 0) -> CaseTensor:
     middle = (128 if dtype == "uint8" else 0) + offset
     return constant(integers(middle, middle + 1, *shape, dtype=dtype))
 
 
-def quantisation(dtype: str, around: float = 0.02, offset: int = -3) -> tuple[Tensor, Tensor]:
+def quantisation(
+    dtype: str, around: float = 0.02, offset: int = -3
+) -> tuple[CaseTensor, CaseTensor]:
     return scale(around=around), zero_point(dtype, offset=offset)
 
 
@@ -66,13 +68,13 @@ def _products(left: str, right: str) -> Iterator[Call]:
     bias = constant(integers(-999, 999, 4, dtype="int32"))
     for shape in ((), (4,)):
         weights = (scale(*shape), zero_point(right, *shape))
-        yield op("MatMulInteger", rows, matrix, Tensor(zero.value), weights[1])
+        yield op("MatMulInteger", rows, matrix, CaseTensor(zero.value), weights[1])
         yield op("QLinearMatMul", rows, scale(), zero, matrix, *weights, *out)
         yield op("QLinearConv", image, scale(), zero, kernel, *weights, *out, bias, **spelled)
     shifted = zero_point(right, offset=2)
     yield op("MatMulInteger", levels(left, 3, 8), matrix, zero, shifted)
     yield op("MatMulInteger", levels(left, 3, 8), matrix)
-    yield op("ConvInteger", image, kernel, Tensor(zero.value), shifted, **spelled)
+    yield op("ConvInteger", image, kernel, CaseTensor(zero.value), shifted, **spelled)
     yield op("ConvInteger", image, kernel, zero, zero_point(right), kernel_shape=[3, 3])
     yield op("ConvInteger", image, kernel)
     depthwise = constant(levels(right, 3, 1, 3, 3))
