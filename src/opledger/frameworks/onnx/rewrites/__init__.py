@@ -56,15 +56,21 @@ SUBSTITUTES: Mapping[str, Sequence[GraphRewrite]] = {
         ("Flatten", "Reshape", "Squeeze", "Unsqueeze"), (substitutes.reshape_to_a_constant,)
     ),
     **dict.fromkeys(("Max", "Min"), (arithmetic.extreme_by_comparison,)),
+    **dict.fromkeys(("Add", "Mul", "Sub"), (substitutes.with_equal_ranks,)),
+    **dict.fromkeys(("Gather", "GatherElements"), (axes.count_indices_from_front,)),
+    "Cast": (substitutes.truth_by_comparison,),
     "CastLike": (general.cast_like_as_cast,),
-    "Clip": (arithmetic.clip_by_extremes,),
+    "Clip": (substitutes.clip_as_extremes,),
+    "Div": (substitutes.quotient_as_reciprocal, substitutes.with_equal_ranks),
     "Erf": (substitutes.erf_of_the_negative,),
     "Gemm": (arithmetic.gemm_by_product,),
     "GroupNormalization": (layers.group_norm_by_reductions,),
     "IsNaN": (substitutes.nan_by_comparison,),
     "LayerNormalization": (layers.layer_norm_by_reductions,),
     "MatMulInteger": (substitutes.product_of_int32,),
+    "ReduceL2": (substitutes.norm_by_sum,),
     "ReduceMean": (substitutes.mean_by_pooling,),
+    "Shape": (substitutes.shape_in_full,),
     "Trilu": (shapes.triangle_by_mask,),
 }
 """As WORK_AROUNDS, but only for a runtime that was named: an opset is no reason for these."""

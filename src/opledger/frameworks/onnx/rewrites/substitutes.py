@@ -5,6 +5,8 @@ from onnx import TensorProto, helper
 
 from opledger.analysis.edit import CannotRewrite
 from opledger.frameworks.onnx.edit import OnnxEdit, as_proto
+from opledger.frameworks.onnx.rewrites.arithmetic import clip_by_extremes
+from opledger.frameworks.onnx.rewrites.shapes import shape_then_slice
 from opledger.frameworks.onnx.settings.operands import definition_of
 from opledger.frameworks.onnx.signatures import schema_of
 
@@ -14,7 +16,7 @@ _ONLY_MOVES_OR_COMPARES = frozenset({
     "Max", "Min", "NonZero", "Pad", "Relu", "Reshape", "Sign", "Slice", "SpaceToDepth", "Split",
     "Squeeze", "Tile", "TopK", "Transpose", "Trilu", "Unsqueeze", "Where",
 })  # fmt: skip
-_BOUND_TO_ITS_TYPE = frozenset({"BitCast", "Cast", "CastLike", "Clip", "QuantizeLinear", "Range"})
+_BOUND_TO_ITS_TYPE = frozenset({"CastLike", "Range"})
 _IN_FLOAT = {
     TensorProto.BOOL, TensorProto.INT8, TensorProto.UINT8, TensorProto.INT16, TensorProto.UINT16,
     TensorProto.FLOAT16, TensorProto.BFLOAT16,
@@ -39,6 +41,7 @@ def in_a_wider_type(edit: OnnxEdit) -> None:
     data = 1 if op == "Where" else 0
     own, shared = edit.element(data), formals.input(data).type_parameter
     is_rounded = own == TensorProto.FLOAT16 and op not in _BOUND_TO_ITS_TYPE
+    is_rounded &= all(formals.output(at).type_parameter == shared for at in range(len(old.output)))
     if own not in _WIDER or not (is_rounded or op in _ONLY_MOVES_OR_COMPARES):
         raise CannotRewrite("no other type gives the same result")
     node = helper.make_node(op, old.input, old.output)
@@ -65,6 +68,56 @@ def erf_of_the_negative(edit: OnnxEdit) -> None:
 def nan_by_comparison(edit: OnnxEdit) -> None:
     build = edit.builder(13)
     build.result("Not", build("Equal", edit.name(), edit.name()))
+
+
+def truth_by_comparison(edit: OnnxEdit) -> None:
+    """For a Cast to bool."""
+    if edit.attr("to") != TensorProto.BOOL or edit.element() == TensorProto.STRING:
+        raise CannotRewrite("it does not cast numbers to bool")
+    build = edit.builder(13)
+    build.result("Not", build("Equal", edit.name(), edit.typed_like(0)))
+
+
+def norm_by_sum(edit: OnnxEdit) -> None:
+    """For ReduceL2."""
+    if edit.element() != TensorProto.FLOAT or edit.attr("noop_with_empty_axes", 0):
+        raise CannotRewrite("it does not reduce floats")
+    build, axes = edit.builder(11), edit.integers(1) if edit.name(1) else edit.attr("axes")
+    squares = build("Mul", edit.name(), edit.name())
+    total = build("ReduceSum", squares, axes=axes or None, keepdims=edit.attr("keepdims"))
+    build.result("Sqrt", total)
+
+
+def with_equal_ranks(edit: OnnxEdit) -> None:
+    """For an operator that broadcasts its two inputs."""
+    if edit.opset < 7 or edit.element() != TensorProto.FLOAT:
+        raise CannotRewrite("it does not broadcast floats as NumPy does")
+    ranks = [edit.rank(port) for port in (0, 1)]
+    for port, rank in enumerate(ranks):
+        if axes := list(range(max(ranks) - rank)):
+            edit.set_input(port, edit.builder(13)("Unsqueeze", edit.name(port), axes))
+
+
+def quotient_as_reciprocal(edit: OnnxEdit) -> None:
+    """For 1 / x, as attention computes its scale."""
+    dividend = edit.array(0)
+    if dividend is None or dividend.dtype.kind != "f" or dividend.ravel().tolist() != [1]:
+        raise CannotRewrite("its dividend is not the number 1")
+    if dividend.ndim > edit.rank(1):
+        raise CannotRewrite("its dividend has more axes than its divisor")
+    edit.builder(13).result("Reciprocal", edit.name(1))
+
+
+def clip_as_extremes(edit: OnnxEdit) -> None:
+    if edit.opset < 11:
+        raise CannotRewrite("its bounds are attributes")
+    clip_by_extremes(edit)
+
+
+def shape_in_full(edit: OnnxEdit) -> None:
+    if not (edit.attr("start") or edit.has_attr("end")):
+        raise CannotRewrite("it asks for every size already")
+    shape_then_slice(edit)
 
 
 def mean_by_pooling(edit: OnnxEdit) -> None:
