@@ -149,12 +149,13 @@ def _named_source(framework: Framework, timelines: Timelines, ref: str | None) -
     parsed = parse_ref(
         ref if "@" in ref or ref == framework.registry else f"{framework.registry}@{ref}"
     )
-    if parsed.registry != framework.registry or parsed.release is None:
+    is_known = parsed.registry in (framework.registry, framework.default_settings)
+    if not is_known or parsed.release is None:
         raise InvalidInput(
             f"{ref} cannot have saved a {framework.registry} model",
             f"Name a release: --from {framework.registry}@RELEASE.",
         )
-    return timelines[framework.registry].resolve(str(parsed))
+    return timelines[parsed.registry].resolve(str(parsed))
 
 
 def retargeted(context: Context, target: Target, program: Program | None = None) -> Context:

@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 MAX_REWRITE_DEPTH = 24
 """Rewrites add nodes that need rewrites of their own. Rules that go round in a circle stop here."""
+_SOURCE_HINT = "Compare the results yourself, or name the release alone with --from."
 
 
 class AddedNodeBlocked(CannotRewrite):
@@ -105,12 +106,12 @@ class Converter:
     def assess(self, route: Route, view: NodeView) -> Assessment:
         """Find what is wrong with the node, without editing it. The route has one transition."""
         (stage,) = self.stages(route)
-        answers = {selected.rule.name: view.meets(selected.rule) for selected in stage.rules}
+        answers = {selected.rule.name: selected.applies_to(view) for selected in stage.rules}
         ruled = (rule_finding(s, answers[s.rule.name], stage.transition.kind) for s in stage.rules)
         findings = list(filter(None, ruled))
         # A rule that applies knows more about the node than its signatures do.
         settled = any(finding.severity in ("fails", "differs") for finding in findings)
-        findings += stage.findings
+        findings += [*stage.findings, *self._ask_source(route, stage, view)]
         for mismatch in _mismatches(stage, view):
             if not isinstance(mismatch, Repair):
                 findings += [] if settled else [mismatch]
@@ -208,7 +209,7 @@ class Converter:
     ) -> dict[str, Answer]:
         """Returns, by rule, whether the node met its conditions."""
         stage.transition.prepare(edit)
-        for finding in stage.findings:
+        for finding in (*stage.findings, *self._ask_source(route, stage, edit)):
             outcome.report(finding)
         met = self._follow_rules(route, stage, edit, answers, outcome)
         for mismatch in () if _is_over(edit, outcome) else _mismatches(stage, edit):
@@ -238,7 +239,9 @@ class Converter:
                 continue
             is_as_saved = edit.removed or not edit.node.edited
             met[rule.name] = applies = (
-                answers[rule.name] if answers is not None and is_as_saved else edit.meets(rule)
+                answers[rule.name]
+                if answers is not None and is_as_saved
+                else selected.applies_to(edit)
             )
             if applies is False:
                 continue
@@ -303,6 +306,20 @@ class Converter:
         outcome.is_cosmetic &= mismatch.optional
         if lossy or not mismatch.optional:
             outcome.report(finding, blocks=lossy and not self.allow_lossy)
+
+    def _ask_source(self, route: Route, stage: Stage, view: NodeView) -> list[Finding]:
+        """Whether it is known what the node computed on the target whose result is to be kept."""
+        source, node = route.ran_on, view.node
+        if source is None or source.ref == self.target.ref or route.custom:
+            return []
+        trials = source.trials(node.op, node.dialect, route.opset)
+        if trials is None or any(view.meets(rule) for rule in stage.source_rules):
+            return []
+        finding = coverage_finding(node, route.settings(view), trials, source, ())
+        if finding is None or finding.severity == "fails":
+            return []
+        why = "So the result to keep is not known."
+        return [replace(finding, severity="unknown", why=why, hint=_SOURCE_HINT)]
 
     def _ask_target(self, route: Route, view: NodeView, settled: Collection[str]) -> list[Finding]:
         """Whether the target has the operator, and was seen to run such a node."""

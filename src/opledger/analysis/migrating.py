@@ -79,6 +79,9 @@ def _recheck(context: Context) -> None:
     if not any(finding.blocks for finding in context.findings):
         changed = context.transformed is not context.program
         result = retargeted(context, context.target, context.transformed if changed else None)
+        timeline = context.target.timeline
+        if context.source and context.source.timeline is timeline and context.target.profile.reads:
+            result.source = context.target  # it keeps what the target's own settings make of it
         found = convert(result, "verdict").findings
         known = {replace(finding, nodes=()) for finding in (*context.findings, *context.unknowns)}
         for new in found:

@@ -22,6 +22,8 @@ class Stage:
     """Those that hold for every node."""
     explained: frozenset[str]
     """Attributes and ports on which a rule overrides the signatures."""
+    source_rules: Sequence[Rule] = ()
+    """Where the route's `ran_on` departs from the release that it follows."""
 
 
 def plan(route: Route, target: Target) -> list[Stage]:
@@ -29,6 +31,9 @@ def plan(route: Route, target: Target) -> list[Stage]:
     own = [] if target.timeline is route.release.timeline else _rules_of(route, target)
     by_transition = _by_transition(route, known)
     by_transition[-1] += select_rules(own, route.names[0], (), target)
+    source_rules = _source_rules(route)
+    if source_rules:
+        by_transition[-1] = _keeping(source_rules, by_transition[-1])
     stages = []
     for transition, selected in zip(route.transitions, by_transition, strict=True):
         findings = list(_unexplained(route, transition, known))
@@ -42,8 +47,33 @@ def plan(route: Route, target: Target) -> list[Stage]:
             for name in each.rule.explains
         )
         active = [each for each in selected if each.rule.effect != "same" or each.steps]
-        stages.append(Stage(transition, active, findings, explained))
+        stages.append(Stage(transition, active, findings, explained, source_rules))
     return stages
+
+
+def _source_rules(route: Route) -> tuple[Rule, ...]:
+    """What fails on the source gave no result to keep, so only silent differences count."""
+    if route.ran_on is None:
+        return ()
+    selected = select_rules(_rules_of(route, route.ran_on), route.names[0], (), route.ran_on)
+    rules = (each.rule for each in selected)
+    return tuple(rule for rule in rules if rule.effect == "differs" and not rule.engine)
+
+
+def _keeping(source_rules: tuple[Rule, ...], selected: list[SelectedRule]) -> list[SelectedRule]:
+    """The rules that lie between the target and a source that departs from its release.
+
+    A departure is none if the target shares it, or if it undoes a change that lies between anyway.
+    """
+    names = {each.rule.name for each in selected}
+    left_behind = [
+        SelectedRule(rule, "down") for rule in source_rules if not names & {rule.name, rule.undoes}
+    ]
+    return left_behind + [
+        each if each.rule.engine else replace(each, source_rules=source_rules)
+        for each in selected
+        if each.rule not in source_rules
+    ]
 
 
 def depends_on_release(route: Route) -> bool:

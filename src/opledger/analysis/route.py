@@ -100,6 +100,8 @@ class Route:
     """The framework's release that the target is, follows, or was compared with."""
     sources: Sequence[Target] = ()
     """The releases that may have saved the node."""
+    ran_on: Target | None = None
+    """The target whose result is to be kept, if that follows the source rather than being it."""
     goals: Sequence[Target] = ()
     """The releases that the result may be for, where `release` is not the only one."""
     stamp: int | None = None

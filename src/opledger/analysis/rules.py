@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from opledger.analysis.findings import Finding, Fix, Severity
-from opledger.analysis.node_view import Answer
+from opledger.analysis.node_view import Answer, NodeView
 from opledger.analysis.target import RegistryTimeline, Target
 from opledger.domain.rules import Direction, Rule, Step
 
@@ -19,6 +19,15 @@ class SelectedRule:
     """Why it may not lie between them after all."""
     hint: str | None = None
     """How to settle the doubt."""
+    source_rules: tuple[Rule, ...] = ()
+    """A node that meets one of these had another result than the one that this rule keeps."""
+
+    def applies_to(self, view: NodeView) -> Answer:
+        answer = view.meets(self.rule)
+        for rule in self.source_rules:
+            if answer is not False and (met := view.meets(rule)) is not False:
+                answer = False if met and rule.undoes == self.rule.name else None
+        return answer
 
     @property
     def steps(self) -> tuple[Step, ...]:

@@ -58,7 +58,8 @@ SourceOption = Annotated[
     typer.Option(
         "--from",
         metavar="REF",
-        help="The release that saved it, where the file does not say.",
+        help="The release that saved it, where the file does not say. "
+        "With paddle-onednn@X, keep the result of its default settings.",
         autocompletion=complete_ref,
     ),
 ]

@@ -165,6 +165,11 @@ class Rule(Sourced):
         default=(),
         description="Attributes, inputs and outputs on which this overrides the signatures.",
     )
+    undoes: Name | None = Field(
+        default=None,
+        description="For a target that follows a release: the rule of that release whose old "
+        "behaviour such a node keeps there.",
+    )
     says: Text | None = Field(default=None, description="The error that the target gives.")
     up: tuple[Step, ...] = Field(default=(), description="Keeps the result, going up or `always`.")
     down: tuple[Step, ...] = Field(default=(), description="Keeps the result, going down.")

@@ -83,6 +83,10 @@ def _convert_as_program_desc(
         message = f"no release that saves {program.format} is known, so it cannot be converted"
         unknown = Finding("fails", "not-convertible", message, basis="release", hint=FROM_HINT)
         return Conversion(program, [*wrong_format, unknown])
+    if origin.ran_on:
+        message = f"{origin.ran_on} runs the two formats differently, so the result may change"
+        unknown = Finding("unknown", "not-convertible", message, basis="release", hint=FROM_HINT)
+        return Conversion(program, [*wrong_format, unknown])
     translated = to_program_desc(program, writers[-1])
     if translated.program is None:
         return Conversion(program, [*wrong_format, *translated.findings])
@@ -143,7 +147,7 @@ def _wrong_format(program: PaddleProgram, target: Target) -> Finding:
 def _about_the_model(
     program: PaddleProgram, origin: Origin, loader: Loader, target: Target
 ) -> Iterator[Finding]:
-    if loader.is_paddle or loader.reader.compared_with:
+    if loader.is_paddle or loader.reader.compared_with or origin.ran_on:
         yield from origin.doubts(program)
     if loader.is_paddle and target.measured_on and program.dialect not in loader.release.dialects:
         message = f"the ledger has no {program.dialect} signatures for {loader.release}"

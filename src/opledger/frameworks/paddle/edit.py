@@ -191,13 +191,15 @@ class PaddleEdit(NodeEdit):
             raise CannotRewrite("the type of a PIR value cannot be changed")
         self.program.redeclare(self.node.block, tensor)
 
-    def take_output(self, port: str | int = 0, shape: Shape = None) -> Tensor:
+    def take_output(
+        self, port: str | int = 0, shape: Shape = None, dtype: str | None = None
+    ) -> Tensor:
         """Make the node write a temporary, from which `replace_output` is then computed.
 
-        `shape` is what the target makes of the output, if that is not what was declared.
+        `shape` and `dtype` are what the target makes of the output, if not what was declared.
         """
         original = self._original(port)
-        raw = self.tensor(original.dtype, original.shape if shape is None else shape)
+        raw = self.tensor(dtype or original.dtype, original.shape if shape is None else shape)
         self._taken[self.port("outputs", port)] = original
         self.connect("outputs", port, raw)
         return raw

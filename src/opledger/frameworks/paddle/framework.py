@@ -41,7 +41,8 @@ class Paddle(Framework):
 
     def saved_by(self, context: Context) -> Sequence[str]:
         if context.source:
-            warn_if_contradicted(_paddle(context.program), context.source)
+            named = context.timelines[self.registry].release(context.source.name)
+            warn_if_contradicted(_paddle(context.program), named)
         return self._origin(context).names
 
     def may_be_newer(self, context: Context) -> bool:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from opledger.analysis.findings import Finding
@@ -26,6 +26,8 @@ class Origin:
     """The file names no release, so one that the ledger lacks may have saved it."""
     patch: str | None = None
     """The release that saved it, if nobody measured that and the candidates stand in for it."""
+    ran_on: Target | None = None
+    """The saving release with its default settings, if that gave the result to keep."""
 
     @property
     def names(self) -> list[str]:
@@ -56,6 +58,9 @@ class Origin:
         hint = FROM_HINT if self.is_inferred or not self.candidates else None
         for message in messages:
             yield Finding("unknown", "unknown-source", message, basis="release", hint=hint)
+        if (ran_on := self.ran_on) and not ran_on.measured_on:
+            message = f"nobody has measured {ran_on}, so the result to keep is not known"
+            yield Finding("unknown", "unknown-source", message, basis="release", hint=FROM_HINT)
         if self.patch:
             others = " or ".join(release.name for release in self.candidates)
             message = (
@@ -65,6 +70,11 @@ class Origin:
 
 
 def origin_of(program: PaddleProgram, timeline: RegistryTimeline, named: Target | None) -> Origin:
+    if named and named.timeline.registry != timeline.registry:
+        origin = origin_of(program, timeline, timeline.release(named.name))
+        if not (stand_ins := named.timeline.stand_ins(named.name)):
+            return replace(origin, ran_on=named, patch=None)
+        return replace(origin, ran_on=stand_ins[0], patch=named.name)
     candidates = [named] if named else _candidates(program, timeline)
     is_inferred = bool(candidates) and not named
     is_inferred &= all(release.name != program.release for release in candidates)

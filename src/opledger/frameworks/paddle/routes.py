@@ -101,6 +101,7 @@ class PaddleRoutes:
             transitions=[_Load(signatures, list(declared) if has_reference else [])],
             release=release,
             sources=origin.candidates if has_reference else (),
+            ran_on=None if is_new else origin.ran_on,
             stamp=stamp,
             compared=not loader.is_paddle,
             custom=_CUSTOM if signatures and signatures.is_custom else None,

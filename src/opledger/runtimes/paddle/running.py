@@ -11,6 +11,7 @@ from typing import Any
 from opledger.analysis.comparing import Output, Run, compare_runs
 from opledger.analysis.pipeline import Context
 from opledger.analysis.program import Tensor
+from opledger.analysis.target import Target
 from opledger.domain.errors import InvalidInput, OpledgerWarning
 from opledger.domain.receipts import Comparison
 from opledger.frameworks.paddle.formats.model import PaddleProgram
@@ -32,16 +33,20 @@ def compare(context: Context, result: Path, request: Verification) -> Comparison
         )
     assert isinstance(context.program, PaddleProgram)
     inputs = context.program.inputs()
-    before = run(request.pythons[0], context.paths.program, inputs, request.inputs)
-    target = context.target
-    with_defaults = target.timeline.registry == Paddle.default_settings
-    after = run(request.pythons[1], result, inputs, request.inputs, with_defaults)
+    source, target = context.source, context.target
+    original = context.paths.program
+    before = run(request.pythons[0], original, inputs, request.inputs, _has_defaults(source))
+    after = run(request.pythons[1], result, inputs, request.inputs, _has_defaults(target))
     if after.error is None and after.engine != str(target):
         message = f"the result was run on {after.engine}, not on {target}"
         if before.engine.split()[-1] == target.name:
             message += "\nGive --verify-with the source's Python first, then the target's."
         warnings.warn(message, OpledgerWarning, stacklevel=2)
     return compare_runs(before, after, request.inputs_name, request.tolerance)
+
+
+def _has_defaults(target: Target | None) -> bool:
+    return target is not None and target.timeline.registry == Paddle.default_settings
 
 
 def run(

@@ -7,6 +7,7 @@ Its inputs are in tensors.py there: `e` holds ties and common thresholds, with b
 V1, V2, V3, LAST = "1.8.5", "2.6.2", "3.0.0", "3.3.1"
 V3_PIR, LAST_PIR = f"{V3}-pir", f"{LAST}-pir"
 LITE, TO_ONNX = "paddle-lite@2.10", "paddle2onnx@1.1.0"
+V2_ONEDNN, V3_ONEDNN, LAST_ONEDNN = (f"paddle-onednn@{release}" for release in (V2, V3, LAST))
 
 ACTIVATIONS = [
     ("leaky_relu-alpha-above-1", V1, LAST, "L.leaky_relu(e, 3.0)"),
@@ -174,4 +175,54 @@ CONSUMERS = [
     *(("relu6-needs-threshold", V2, consumer, "F.relu6(x * 3)") for consumer in (LITE, TO_ONNX)),
 ]  # fmt: skip
 
-CASES = [*ACTIVATIONS, *ARITHMETIC, *NAN, *REMOVED, *IMAGES, *SHAPES, *CONSUMERS]
+# A nearest interpolation of these shows any step that is rounded otherwise in float64.
+_RESIZED = "P.tile(odd, [1, 1, 6, 6]), {[98, 50]|[66, 22]|None, 1.7|None, 0.3}"
+_OTHER_POINTS = [
+    f"F.interpolate({_RESIZED})",
+    "F.interpolate(odd, {[9, 13], align_corners=True|[9, 13], align_mode=1|None, 1.5|[1, 3]}, "
+    "mode='bilinear')",
+    "F.interpolate(dyn, {size|None, P.full([2], 1.5)})",
+]
+ONEDNN = [
+    *(
+        ("interpolation-throws", source, LAST_ONEDNN, expression)
+        for source in (V3_PIR, LAST_PIR)
+        for expression in (
+            *_OTHER_POINTS,
+            "F.interpolate(F.conv2d(dyn, w(8, 4, 1, 1)), None, 2, {'nearest'|'bilinear'}) + 1",
+        )
+    ),
+    *(
+        (f"interpolation-samples-elsewhere{suffix}", source, V3_ONEDNN, expression)
+        for source, suffix in [(V2, ""), (V3_PIR, "-in-pir")]
+        for expression in _OTHER_POINTS
+    ),
+    ("interpolation-samples-elsewhere", V1, V2_ONEDNN, "L.resize_{bilinear|nearest}(odd, [9, 13])"),
+    ("interpolation-samples-elsewhere", V1, LAST_ONEDNN, "L.resize_bilinear(odd, None, 2)"),
+    ("leaky_relu-after-convolution", V3_PIR, LAST_ONEDNN,
+     "F.leaky_relu({F.conv2d(x, w(8, 4, 1, 1), w(8))|F.conv2d(x, w(4, 4, 1, 1)) + y"
+     "|F.conv2d(x, w(4, 1, 3, 3), None, 1, 1, 1, 4)"
+     "|ev(nn.Sequential(nn.Conv2D(4, 4, 3), nn.BatchNorm2D(4)))(x)"
+     "|P.concat([F.conv2d(x, w(2, 4, 1, 1)), F.conv2d(x, w(3, 4, 1, 1))], 1)}, 0.2)"),
+    ("round-ties-to-even", V2, V2_ONEDNN, "P.round(e)"),
+    ("round-ties-to-even", V3_PIR, V3_ONEDNN, "P.round(e)"),
+    ("round-ties-to-even-with-decimals", V3_PIR, V3_ONEDNN, "P.round(e, {1|-1})"),
+    *(
+        ("softplus-ignores-threshold", source, LAST_ONEDNN, "F.softplus(x, 2.0, 3.0)")
+        for source in (V2, V3_PIR)
+    ),
+    *(
+        ("pad-overruns", source, LAST_ONEDNN, "F.pad(m, [1, 0, 2, 1], value=-1.5)")
+        for source in (V2, V3_PIR)
+    ),
+    ("softplus-before-activation", V2, V3_ONEDNN, "x * P.tanh(F.softplus(x))"),
+]  # fmt: skip
+
+# Here the user ran the model with the default settings, and that result is the one to keep.
+FROM_ONEDNN = [
+    ("round-ties-to-even", V2, V3, "P.round(e)"),
+    ("round-ties-to-even", V3_PIR, V3, "P.round(e)"),
+    ("round-ties-to-even-with-decimals", V3_PIR, V3, "P.round(e, {1|-1})"),
+]
+
+CASES = [*ACTIVATIONS, *ARITHMETIC, *NAN, *REMOVED, *IMAGES, *SHAPES, *CONSUMERS, *ONEDNN]

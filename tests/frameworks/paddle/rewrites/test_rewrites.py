@@ -48,7 +48,7 @@ def names_tested(conditions):
 
 
 def test_rules_and_registered_functions_name_each_other(catalog):
-    registries = ("paddle", "paddle-lite", "paddle2onnx")
+    registries = ("paddle", "paddle-onednn", "paddle-lite", "paddle2onnx")
     rules = [rule for registry in registries for rule in catalog.rules(registry)]
     steps = [step for rule in rules for step in (*rule.up, *rule.down)]
     assert {step.name for step in steps if step.do == "rewrite"} == set(REWRITES)

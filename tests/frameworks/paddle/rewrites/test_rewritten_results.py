@@ -1,6 +1,7 @@
 """A migrated model computes on its target what the original does on the release that saved it.
 
-These tests run the real programs, which `make frameworks` installs.
+A result for a release of Paddle is run with oneDNN off and on. These tests run the real
+programs, which `make frameworks` installs.
 """
 
 import os
@@ -12,14 +13,16 @@ import pytest
 from filelock import FileLock
 from packaging.version import Version
 
-from opledger import MigrationRefused, migrate
+from opledger import Ledger, MigrationRefused, migrate
 from tests.conftest import ROOT
-from tests.frameworks.paddle.rewrites.rewrite_cases import CASES
+from tests.frameworks.paddle.followers import add_release
+from tests.frameworks.paddle.rewrites.rewrite_cases import CASES, FROM_ONEDNN
 from tools import envs
 from tools.consumers import trials
 from tools.sweep import lab
 
-REGISTRIES = ("paddle", "paddle-lite", "paddle2onnx")
+ONEDNN = "paddle-onednn"
+REGISTRIES = ("paddle", ONEDNN, "paddle-lite", "paddle2onnx")
 
 # By rule, direction and dialect, the operators for which no case can be made.
 NO_CASE = {
@@ -42,27 +45,49 @@ class Trip:
     rule: str
     case: lab.Case
     target: str
-
-    @property
-    def to_consumer(self):
-        return "@" in self.target
+    from_onednn: bool = False
 
     @property
     def ref(self):
-        return self.target if self.to_consumer else f"paddle@{self.target}"
+        return self.target if "@" in self.target else f"paddle@{self.target}"
+
+    @property
+    def registry(self):
+        return self.ref.partition("@")[0]
+
+    @property
+    def release(self):
+        return self.ref.partition("@")[2]
+
+    @property
+    def source(self):
+        return f"{ONEDNN if self.from_onednn else 'paddle'}@{self.case.release}"
+
+    @property
+    def to_consumer(self):
+        return self.registry not in ("paddle", ONEDNN)
+
+    @property
+    def engines(self):
+        """Whether oneDNN is on, for each run of the result. Paddle 1.8 has it off by default."""
+        if self.to_consumer or self.release == "1.8.5":
+            return (False,)
+        return (False, True)
 
     def use(self, catalog):
         """The registry, rule, direction and dialect that it is a case for."""
-        registry = self.ref.partition("@")[0]
-        (rule,) = [rule for rule in catalog.rules(registry) if rule.name == self.rule]
-        up = rule.direction == "always" or Version(self.case.release) < Version(self.target)
         dialect = "pir" if self.case.source.endswith("-pir") else "program"
-        return registry, self.rule, "up" if up else "down", dialect
+        if self.from_onednn:
+            return ONEDNN, self.rule, "down", dialect
+        (rule,) = [rule for rule in catalog.rules(self.registry) if rule.name == self.rule]
+        up = rule.direction == "always" or Version(self.case.release) < Version(self.target)
+        return self.registry, self.rule, "up" if up else "down", dialect
 
 
 TRIPS = [
-    Trip(rule, lab.Case(source, expression), target)
-    for rule, source, target, line in CASES
+    Trip(rule, lab.Case(source, expression), target, cases is FROM_ONEDNN)
+    for cases in (CASES, FROM_ONEDNN)
+    for rule, source, target, line in cases
     for expression in lab.expand(line)
 ]
 
@@ -90,8 +115,7 @@ def migrated(trip, output, catalog):
     if problem := trip.case.export_problem:
         return Outcome(f"it cannot be saved: {problem}")
     try:
-        source = f"paddle@{trip.case.release}"
-        done = migrate(trip.case.folder, trip.ref, output, source=source, ledger=catalog)
+        done = migrate(trip.case.folder, trip.ref, output, source=trip.source, ledger=catalog)
     except MigrationRefused as refusal:
         return Outcome(f"it was refused: {refusal.blockers}")
     ops = frozenset(rewrite.op for rewrite in done.rewrites if rewrite.rule == trip.rule)
@@ -103,22 +127,34 @@ def migrated(trip, output, catalog):
     return outcome
 
 
-def compare(outcomes):
-    """Run every original and every result, with one process for each program."""
-    originals = [(trip.case.folder, trip.case.release) for trip in outcomes]
-    results = [(one.folder, trip.target) for trip, one in outcomes.items() if not trip.to_consumer]
-    runs = lab.run(originals + results)
+def run_everything(outcomes):
+    """By whether oneDNN is on, then by folder and release. One process serves each program."""
+    wanted = {False: [], True: []}
+    for trip, one in outcomes.items():
+        wanted[trip.from_onednn].append((trip.case.folder, trip.case.release))
+        for onednn in () if trip.to_consumer else trip.engines:
+            wanted[onednn].append((one.folder, trip.release))
+    runs = {onednn: lab.run(pairs, onednn) for onednn, pairs in wanted.items()}
     for consumer in {trip.target for trip in outcomes if trip.to_consumer}:
         folders = [one.folder for trip, one in outcomes.items() if trip.target == consumer]
         ran = trials.run(consumer, [trials.trial_of(folder) for folder in folders])
-        runs.update({(folder, consumer): run for folder, run in zip(folders, ran, strict=True)})
-    for (trip, one), original in zip(outcomes.items(), originals, strict=True):
-        got, want = runs[one.folder, trip.target], runs[original]
+        keys = [(folder, consumer.partition("@")[2]) for folder in folders]
+        runs[False].update(zip(keys, ran, strict=True))
+    return runs
+
+
+def compare(outcomes):
+    runs = run_everything(outcomes)
+    for trip, one in outcomes.items():
+        want = runs[trip.from_onednn][trip.case.folder, trip.case.release]
         if want.problem:
             one.problem = f"the original does not run: {want.problem}"
-        for inputs in one.inputs:
-            if not one.problem and (difference := lab.difference(got, want, inputs)):
-                one.problem = f"on {inputs} inputs, {difference}"
+        for onednn in trip.engines:
+            got = runs[onednn][one.folder, trip.release]
+            # What oneDNN's own kernels make of a NaN is no matter of the rewrite.
+            for inputs in ("finite",) if onednn or trip.from_onednn else one.inputs:
+                if not one.problem and (difference := lab.difference(got, want, inputs)):
+                    one.problem = f"on {inputs} inputs{' with oneDNN' * onednn}, {difference}"
 
 
 def selected_trips(session):
@@ -127,6 +163,15 @@ def selected_trips(session):
     if any(item.function is test_each_operator_of_a_rule_is_run for item in items):
         return TRIPS
     return [item.callspec.params["trip"] for item in items if "trip" in item.fixturenames]
+
+
+@pytest.fixture(scope="module")
+def catalog(tmp_path_factory):
+    with Ledger.open(tmp_path_factory.mktemp("ledger") / "ops.db", create=True) as ledger:
+        refs = {ref for trip in TRIPS for ref in (trip.source, trip.ref)}
+        for ref in sorted(ref for ref in refs if ref.startswith(ONEDNN)):
+            add_release(ledger, ref)
+        yield ledger
 
 
 @pytest.fixture(scope="module")
@@ -167,4 +212,5 @@ def test_each_rule_with_steps_has_a_case_for_each_direction_and_dialect(catalog)
 
 def test_the_cases_need_just_the_programs_that_are_installed_for_them():
     refs = {ref for trip in TRIPS for ref in (trip.ref, f"paddle@{trip.case.release}")}
-    assert {ref.replace("@", "-") for ref in refs} == set(envs.FOR_TESTS)
+    programs = {ref.replace(ONEDNN, "paddle").replace("@", "-") for ref in refs}
+    assert programs == {name for name in envs.FOR_TESTS if name.startswith("paddle")}

@@ -6,6 +6,7 @@ from opledger.frameworks.paddle.rewrites import (  # noqa: F401
     images,
     indices,
     omitted,
+    onednn,
     patterns,
     removed,
     scalars,

@@ -8,6 +8,7 @@ from opledger.analysis.program import Tensor
 from opledger.frameworks.paddle.edit import PaddleEdit
 from opledger.frameworks.paddle.rewrites.common import (
     condition,
+    distance,
     dtype_of,
     is_nan,
     operand,
@@ -111,7 +112,10 @@ def keep_nan(edit: PaddleEdit) -> None:
 
 @rewrite
 def round_as_saved(edit: PaddleEdit) -> None:
-    """Round to `decimals` places and break ties as the saving release did, on any target."""
+    """Round to `decimals` places and break ties as the saving release did, on any target.
+
+    With the argument `ties: even`, they go to the even number, whichever release saved it.
+    """
     if saved_between(edit, "0", "2.0.0") and not fills_whole_registers(edit):
         raise CannotRewrite("its last few elements break ties otherwise than the rest")
     x, decimals = operand(edit), edit.attr("decimals", 0)
@@ -120,8 +124,8 @@ def round_as_saved(edit: PaddleEdit) -> None:
         x = edit.call(there, x, 10.0 ** abs(decimals))
     nearest = _round(edit, x)
     # The subtraction is exact, and `equal` would not be: it has a tolerance.
-    tie = edit.call("greater_equal", edit.call("abs", edit.call("subtract", x, nearest)), 0.5)
-    if saved_between(edit, "2.0.0", "3.1.0"):
+    tie = edit.call("greater_equal", distance(edit, x, nearest), 0.5)
+    if saved_between(edit, "2.0.0", "3.1.0") and edit.args.get("ties") != "even":
         broken = edit.call("add", x, edit.call("multiply", edit.call("sign", x), 0.5))
     else:  # half of a tie is no tie
         broken = edit.call("multiply", _round(edit, edit.call("multiply", x, 0.5)), 2)

@@ -7,6 +7,7 @@ from opledger.frameworks.paddle.formats.programdesc import DTYPE_CODES
 from opledger.frameworks.paddle.rewrites.common import (
     broadcast,
     condition,
+    distance,
     dtype_of,
     is_nan,
     operand,
@@ -90,7 +91,7 @@ def compares_with_coarse_constant(view: NodeView) -> Answer:
 def equality_within_saved_tolerance(edit: PaddleEdit) -> None:
     x, y = broadcast(edit, operand(edit, 0), operand(edit, 1))
     tolerance = _OLD_TOLERANCE if saved_between(edit, "0", "3.1.0") else _NEW_TOLERANCE
-    gap = edit.cast(edit.call("abs", edit.call("subtract", x, y)), "float64")
+    gap = edit.cast(distance(edit, x, y), "float64")
     # Two equal infinities leave a gap of NaN.
     same = edit.call("logical_and", edit.call("less_equal", x, y), edit.call("greater_equal", x, y))
     equal = edit.call("logical_or", same, edit.call("less_than", gap, tolerance))
@@ -103,7 +104,7 @@ def allclose_by_formula(edit: PaddleEdit) -> None:
     x, y = operand(edit, "Input"), operand(edit, "Other")
     relative = edit.call("multiply", edit.call("abs", y), edit.attr("rtol"))
     allowed = edit.call("add", relative, edit.attr("atol"))
-    close = edit.call("less_equal", edit.call("abs", edit.call("subtract", x, y)), allowed)
+    close = edit.call("less_equal", distance(edit, x, y), allowed)
     if edit.attr("equal_nan"):
         both = edit.call("logical_and", is_nan(edit, x), is_nan(edit, y))
         close = edit.call("logical_or", close, both)

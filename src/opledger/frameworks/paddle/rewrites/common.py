@@ -96,6 +96,12 @@ def broadcast(edit: PaddleEdit, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     )
 
 
+def distance(edit: PaddleEdit, x: Tensor, y: Tensor) -> Tensor:
+    # Without the copy, oneDNN fuses the two operators, and then misreads float64.
+    difference = edit.call("subtract", x, y)
+    return edit.call("abs", edit.emit("assign", [difference], difference))
+
+
 def is_nan(edit: PaddleEdit, x: Tensor) -> Tensor:
     # Paddle 1.8 has no elementwise isnan.
     return edit.call("logical_not", edit.call("less_equal", x, x))

@@ -13,14 +13,14 @@ from opledger.frameworks.paddle.rewrites.common import (
 from opledger.frameworks.paddle.signatures.precision import rescale
 
 
-def _sides(view: NodeView, shape: tuple[int, ...]) -> tuple[int, ...]:
+def sides_of(view: NodeView, shape: tuple[int, ...]) -> tuple[int, ...]:
     layout = view.attr("data_layout") or view.attr("data_format") or "NC"
     return shape[1:-1] if layout.endswith("HWC") or layout == "NWC" else shape[2:]
 
 
 def _input_sides(view: NodeView) -> tuple[int, ...] | None:
     image = view.input()
-    return _sides(view, image.shape) if image and image.shape else None
+    return sides_of(view, image.shape) if image and image.shape else None
 
 
 @condition
@@ -45,7 +45,7 @@ def interpolate_to_fixed_size(edit: PaddleEdit) -> None:
     elif edit.input("Scale"):
         raise CannotRewrite("its scale is only known at run time")
     elif edit.attr("scale") > 0:
-        sizes = _sides(edit, shape_of(result(edit)))
+        sizes = sides_of(edit, shape_of(result(edit)))
         if min(sizes) < 0:
             raise CannotRewrite("its output size is only known at run time")
         for name, size in zip(("out_w", "out_h", "out_d"), reversed(sizes), strict=False):

@@ -64,7 +64,14 @@ def pad_constant_like_as_pad(edit: PaddleEdit) -> None:
     large, small = _fixed_shapes(operand(edit, "X"), operand(edit, "Y"))
     paddings = tuple(n for big, size in zip(large, small, strict=True) for n in (0, big - size))
     attrs = {"paddings": paddings, "pad_value": edit.attr("pad_value")}
-    edit.replace_output(edit.emit("pad", [operand(edit, "Y")], result(edit), **attrs))
+    y = operand(edit, "Y")
+    if y.dtype != "float32":
+        edit.replace_output(edit.emit("pad", [y], result(edit), **attrs))
+        return
+    # oneDNN's pad writes past the end of its result, and has no kernel for float64.
+    like = result(edit)._replace(dtype="float64")
+    padded = edit.emit("pad", [edit.cast(y, "float64")], like, **attrs)
+    edit.replace_output(edit.cast(padded, "float32"))
 
 
 @rewrite

@@ -1,0 +1,112 @@
+"""Whole networks on the Predictor as it comes: none that breaks is `ok`, and most are repaired."""
+
+import hashlib
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from conformance.paddle import pir_networks
+from conformance.paddle.judge import needs_corpus
+from conformance.paddle.test_ocr import rapidocr  # noqa: F401
+from opledger import MigrationRefused, check, migrate
+from tools import results
+from tools.sweep import lab
+
+pytestmark = needs_corpus
+
+RELEASES = ("2.6.2", "3.0.0", "3.2.2", "3.3.1")
+SIDES = ("predicted", "outputs")
+TABLE = results.Table(
+    name="paddle-4-whole-networks-with-onednn",
+    title="Paddle: whole networks with default settings",
+    command="make conformance ONLY=conformance/paddle/test_default_settings.py",
+    inputs="seen",
+    columns=(
+        "target", "broken", "broken and `ok`", "repaired", "refused", "migrated wrongly",
+        "working", "working and `ok`",
+    ),
+    method="""Thirteen small networks as 3.0.0 and 3.3.1 export them, six public OCR and layout
+    graphs with seeded weights, and RapidOCR's three models with their real weights. Each is run on
+    the CPU Predictor with oneDNN on. It is broken if that fails, or departs from the result with
+    oneDNN off by more than rtol 1e-4 and atol 1e-5. A detector's boxes of equal score may come in
+    any order. Broken ones are migrated with no option but the target, and run again. 2.6.2 cannot
+    read PIR, so there those count as broken.""",
+)  # fmt: skip
+
+
+def copied(network, folder):
+    """With its inputs and reference as .npz files, and without an earlier run's result."""
+    folder.mkdir()
+    for file in network.glob("model.*"):
+        shutil.copyfile(file, folder / file.name)
+    for side in ("input", "output"):
+        if (network / f"{side}s.npz").exists():
+            shutil.copyfile(network / f"{side}s.npz", folder / f"{side}s.npz")
+        else:
+            np.savez(folder / f"{side}s.npz", np.load(network / f"{side}.npy"))
+    return folder
+
+
+def kept_result(folder, release):
+    """Where the outcome of running these very files is kept."""
+    files = sorted([*folder.glob("model.[jp]*"), *folder.glob("*puts.npz")])
+    contents = (
+        b"".join(map(np.ndarray.tobytes, np.load(file).values()))
+        if file.suffix == ".npz"
+        else file.read_bytes()
+        for file in files
+    )
+    return lab.home() / "with-defaults" / release / hashlib.sha256(b"".join(contents)).hexdigest()
+
+
+def outcome(folder):
+    """How the run went wrong, or ""."""
+    predicted = folder / "predicted.npz"
+    if not predicted.exists():
+        return "it fails"
+    (got, *others), (want, *_) = (np.load(folder / f"{n}.npz").values() for n in SIDES)
+    if "scale_factor" in np.load(folder / "inputs.npz") and got.shape == want.shape:
+        # A detector sorts its boxes by score, and rounding decides among equal ones.
+        order = np.abs(want[:, None] - got).sum(2).argmin(1)
+        if len(set(order)) == len(order) and np.allclose(got[order, 1], got[:, 1], atol=1e-5):
+            np.savez(predicted, got[order], *others)
+    return pir_networks.difference(folder)
+
+
+def outcomes(run_in, release, folders):
+    kept = {folder: kept_result(folder, release) for folder in folders}
+    if new := [folder for folder, path in kept.items() if not path.exists()]:
+        run_in(f"paddle-{release}", Path(__file__).with_name("predict_with_defaults.py"), *new)
+    for folder in new:
+        kept[folder].parent.mkdir(parents=True, exist_ok=True)
+        kept[folder].write_text(outcome(folder), encoding="utf-8")
+    return {folder: path.read_text(encoding="utf-8") for folder, path in kept.items()}
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_broken_networks_are_found_and_repaired(release, rapidocr, catalog, run_in, tmp_path):  # noqa: F811
+    target = f"paddle-onednn@{release}"
+    networks = [each for name in ("3.0.0", "3.3.1") for each in pir_networks.small_networks(name)]
+    networks += [*pir_networks.public_graphs(), *rapidocr]
+    folders = [copied(each, tmp_path / f"{n}-{each.name}") for n, each in enumerate(networks)]
+    ok = {folder for folder in folders if check(folder, target, ledger=catalog).verdict == "ok"}
+    written = {}
+    for folder in sorted(set(folders) - ok):
+        try:
+            written[folder] = migrate(folder, target, f"{folder}-migrated", ledger=catalog).output
+        except MigrationRefused as refusal:
+            print(f"{folder.name} is refused: {refusal.blockers[0]}")
+    ran = outcomes(run_in, release, [*folders, *written.values()])
+
+    broken = {folder: why for folder in folders if (why := ran[folder])}
+    missed = {folder.name: broken[folder] for folder in ok & set(broken)}
+    wrong = {folder.name: why for folder, output in written.items() if (why := ran[output])}
+    repaired = sum(folder in written and folder.name not in wrong for folder in broken)
+    refused, working = len(set(broken) - ok - set(written)), set(folders) - set(broken)
+    print("they work, and are not ok:", [folder.name for folder in working - ok])
+    counts = (len(missed), results.share(repaired, len(broken)), refused, len(wrong), len(working))
+    TABLE.update((target, len(broken), *counts, len(working & ok)))
+    assert (missed, wrong) == ({}, {})
+    assert repaired >= 0.9 * len(broken)
