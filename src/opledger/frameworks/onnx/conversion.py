@@ -117,8 +117,9 @@ def _with_fix(first: Attempt, best: Attempt) -> Iterator[Finding]:
         if finding.blocks and best is not first and not finding.fix:
             why = f"It can be written for opset {best.walk.opset} instead."
             yield replace(finding, fix=best.fix, why=why, hint=None)
-        elif finding.fix and best is first and first.late_blockers:
-            why = f"A migration would stop at {first.late_blockers[0]}."
+        elif finding.fix and not (best.fix or first.walk.is_stuck):
+            cause = next(iter(first.late_blockers), "onnx's checker")
+            why = f"A migration would stop at {cause}."
             yield replace(finding, fix=None, why=why)
         else:
             yield finding

@@ -41,7 +41,9 @@ class OnnxRoute(Route):
             return
         for rewrite in work_arounds.candidates(edit, self._can_inline(edit)):
             action = f"rewrite with {rewrite.__name__}"
-            yield Repair.of(finding, action, partial(work_arounds.attempt, rewrite))
+            yield Repair.of(
+                replace(finding, hint=None), action, partial(work_arounds.attempt, rewrite)
+            )
 
     def without_kernel(self, edit: OnnxEdit, finding: Finding) -> Repair | None:
         """An edit that avoids the operator, where an opset would lose onnxruntime's kernel."""

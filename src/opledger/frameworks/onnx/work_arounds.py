@@ -23,6 +23,8 @@ _MOST_NESTED = 3
 def candidates(edit: OnnxEdit, can_inline: bool) -> Iterator[GraphRewrite]:
     """The smallest change comes first."""
     op, within = edit.node.op, edit.sink.work_arounds
+    if (op, spelled_out) in within:  # the other work-arounds spell their nodes out too
+        return
     if edit.node.dialect == contributed.DIALECT and op in ("BiasGelu", "FastGelu", "Gelu"):
         yield gelu_as_standard
     if edit.node.dialect != DEFAULT_DOMAIN or len(within) >= _MOST_NESTED:
