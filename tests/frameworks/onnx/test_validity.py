@@ -31,7 +31,9 @@ OVERLOOKED = {
 def test_a_complaint_that_onnxruntime_overlooks_is_a_warning(text, target):
     path = saved(text, 20)
     report = opledger.check(path, "onnx@20")
-    assert (report.verdict, [each.kind for each in report.findings]) == ("ok", ["invalid-model"])
+    # The pools also get a warning about the runtimes that compute them wrongly.
+    kinds = [each.kind for each in report.findings if each.kind != "failed-setting"]
+    assert (report.verdict, kinds) == ("ok", ["invalid-model"])
     result = opledger.migrate(path, f"onnx@{target}", "result.onnx").output
     assert_same(str(path), str(result), inputs_for(onnx.load(path)), 1e-5)
 

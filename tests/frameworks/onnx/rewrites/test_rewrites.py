@@ -222,13 +222,13 @@ def test_split_sizes_from_the_caller_become_slices(migrated):
     assert_same(model, migrated(model, 11)[0], feeds)
 
 
-def graph_rewrites(catalog):
+def graph_rewrites(catalog, registry="onnx"):
     """By rule and direction, the names of the graph rewrites among its steps."""
     named = {
         (rule.name, direction): {
             step.name for step in rule.steps(direction) if step.do == "rewrite"
         }
-        for rule in catalog.rules("onnx")
+        for rule in catalog.rules(registry)
         for direction in ("up", "down")
     }
     return {use: names for use, names in named.items() if names}
@@ -237,7 +237,8 @@ def graph_rewrites(catalog):
 def test_rules_and_registered_rewrites_name_each_other(catalog):
     from opledger.frameworks.onnx.rewrites import REWRITES
 
-    assert set().union(*graph_rewrites(catalog).values()) == set(REWRITES)
+    named = [graph_rewrites(catalog, registry) for registry in ("onnx", "onnxruntime")]
+    assert set().union(*(names for each in named for names in each.values())) == set(REWRITES)
 
 
 def test_every_rule_with_a_graph_rewrite_has_a_case_for_each_direction(migrated, catalog):
