@@ -16,9 +16,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-PADDLE_RELEASES = (
-    "1.8.5", "2.6.2", "3.0.0", "3.1.0", "3.1.1", "3.2.0", "3.2.1", "3.2.2", "3.3.0", "3.3.1",
-)  # fmt: skip
+PADDLE_LISTING = Path(__file__).with_name("paddle_releases.txt")
+PADDLE_RELEASES = tuple(PADDLE_LISTING.read_text(encoding="utf-8").split())
 ONNXRUNTIME_RELEASES = (
     "1.2.0", "1.3.0", "1.4.0", "1.5.2", "1.6.0", "1.7.0", "1.8.1", "1.9.0", "1.10.0", "1.11.1",
     "1.12.1", "1.13.1", "1.14.1", "1.15.1", "1.16.3", "1.17.3", "1.18.1", "1.19.2", "1.20.1",

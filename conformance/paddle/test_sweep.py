@@ -5,14 +5,19 @@ from dataclasses import replace
 from functools import cache
 
 import pytest
+from ruamel.yaml import YAML
 
 from conformance.paddle import figures
 from conformance.paddle.sweep import survey
 from opledger import Ledger, check_all
+from tools.catalog import build
 from tools.sweep import lab
 
 with Ledger.catalog() as _catalog:
     RULES = {rule.name: rule for rule in _catalog.rules("paddle")}
+# test_generated.py has the cases for these.
+for _rule in YAML(typ="safe").load(build.RULES / "paddle-generated.yaml")["rules"]:
+    del RULES[_rule["name"]]
 MEASURED = [name for name, rule in RULES.items() if rule.effect != "same" and not rule.engine]
 WARNINGS = [name for name, rule in RULES.items() if rule.engine and "oneDNN" not in rule.engine]
 

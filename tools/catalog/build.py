@@ -18,7 +18,9 @@ from opledger.ledger.resolver import Resolver
 from opledger.store.files import atomic_write
 from opledger.store.sqlite import SqliteStore
 
-PARTS = ("paddle", "paddle_source", "pir_mappings", "onnx", "consumers", "onnx_runtimes")
+PARTS = (
+    "paddle", "paddle_source", "pir_mappings", "paddle_sweep", "onnx", "consumers", "onnx_runtimes",
+)  # fmt: skip
 RULES = Path(__file__).with_name("rules")
 ACTOR = "opledger"
 TIME = datetime(2026, 12, 25, tzinfo=timezone.utc)
@@ -34,7 +36,7 @@ def rebuild(path: Path, parts: Collection[str]) -> int:
         rules = list(read_rules())  # first, since a mistake in them is the likeliest
         bodies = _before_rules(path.read_bytes().splitlines() if path.exists() else [])
         first = next((n for n, part in enumerate(PARTS) if part in parts), len(PARTS))
-        if "paddle_source" in parts or "pir_mappings" in parts:
+        if {"paddle_source", "pir_mappings", "paddle_sweep"}.intersection(parts):
             first = 0  # these add to the releases of the paddle part
         untouched, held = _split(bodies, PARTS[:first]) if first < len(PARTS) else (bodies, {})
         releases: dict[str, Snapshot] = {}
@@ -107,4 +109,6 @@ def _part_of(ref: str, snapshot: Snapshot) -> str:
     if "consumes" in snapshot.facts:
         return "consumers"
     registry = ref.partition("@")[0]
+    if registry == "paddle-onednn":
+        return "paddle_sweep"
     return f"{registry}_source" if snapshot.evidence == "source" else registry

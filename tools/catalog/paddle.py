@@ -22,4 +22,5 @@ def snapshots(kept: Mapping[str, Snapshot]) -> dict[str, Snapshot]:
         releases[ref] = replace(in_our_words(snapshot), facts=facts, passes=passes)
         if ref in kept:
             releases[ref] = with_mappings_of(kept[ref], releases[ref])
+            releases[ref] = replace(releases[ref], coverage=kept[ref].coverage)
     return releases

@@ -328,8 +328,8 @@ class Converter:
         is_listing = target is not route.release and node.dialect in target.dialects
         if is_listing and target.signature(node.op, node.dialect) is None:
             return [Finding("fails", "missing-operator", f"{target} does not support it")]
-        is_asked = route.asks_target and not route.custom
-        trials = target.trials(node.op, node.dialect, route.opset) if is_asked else None
+        name = route.covered_as(node.op) if route.asks_target and not route.custom else None
+        trials = target.trials(name, node.dialect, route.opset) if name else None
         if trials is None:
             return []
         finding = coverage_finding(node, route.settings(view), trials, target, settled)

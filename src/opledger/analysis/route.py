@@ -121,6 +121,10 @@ class Route:
     asks_target: bool = True
     """Whether the target's coverage is asked about the node."""
 
+    def covered_as(self, op: str) -> str | None:
+        """The name under which the target's coverage has the operator. None if it needs none."""
+        return op
+
     def settings(self, edit: Any) -> NodeSettings:
         """The node, as the target's coverage describes nodes."""
         return NodeSettings({})

@@ -90,8 +90,26 @@ class Target:
     def _read_coverage(self, op: str, dialect: str) -> Coverage | None:
         if self.state and pointers_of(self.state).coverage:
             return self.state.coverage(op, dialect) or Coverage(op=op, dialect=dialect, trials=())
+        if self._catalogued is not None:
+            found = self._catalogued.get(dialect, {}).get(op)
+            return found or Coverage(op=op, dialect=dialect, trials=())
         signature = self.signature(op, dialect)
         return coverage_in_traits(signature) if signature else None
+
+    @cached_property
+    def _catalogued(self) -> Mapping[str, Mapping[str, Coverage]] | None:
+        """The catalogue's coverage, for a release that the user imported again without any."""
+        release = self.state.release if self.state else None
+        if release is None or release.in_catalog or "measured_on" in self.facts:
+            return None
+        with Ledger.catalog() as catalog:
+            if release not in catalog.releases():
+                return None
+            state = catalog.at(release.ref)
+            return {
+                dialect: {op: found for op in ops if (found := state.coverage(op, dialect))}
+                for dialect, ops in pointers_of(state).coverage.items()
+            } or None
 
     def history(self, op: str) -> list[Checkpoint]:
         return list(self.state.history(op)) if self.state else []

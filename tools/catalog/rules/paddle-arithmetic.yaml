@@ -83,7 +83,7 @@ rules:
 
   - name: matrix_rank-dtype
     ops: {program: matrix_rank, pir: matrix_rank}
-    also: {pir: [matrix_rank_tol, matrix_rank_atol_rtol]}
+    also: {program: [matrix_rank_atol_rtol], pir: [matrix_rank_tol, matrix_rank_atol_rtol]}
     effect: differs
     summary: the rank is int32 before 3.1.0, and int64 from then on
     since: 3.1.0

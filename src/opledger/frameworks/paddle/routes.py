@@ -19,6 +19,7 @@ from opledger.frameworks.paddle.checkpoints import changes_between
 from opledger.frameworks.paddle.edit import PaddleEdit
 from opledger.frameworks.paddle.formats.model import PaddleProgram, names_of
 from opledger.frameworks.paddle.origin import Origin
+from opledger.frameworks.paddle.release_settings import PLUMBING, covered_as, release_settings
 from opledger.frameworks.paddle.rewrites import REWRITES, TESTS
 from opledger.frameworks.paddle.settings import neutral_attributes, settings_of
 from opledger.frameworks.paddle.signatures.operator import SignatureCheck
@@ -114,7 +115,14 @@ class PaddleRoutes:
 class PaddleRoute(Route):
     routes: PaddleRoutes = field(kw_only=True)
 
+    def covered_as(self, op: str) -> str | None:
+        if not self.routes.loader.is_paddle:
+            return op
+        return None if op.startswith(PLUMBING) else covered_as(op, self.dialect)
+
     def settings(self, edit: NodeView) -> NodeSettings:
+        if self.routes.loader.is_paddle:
+            return release_settings(edit, self.release.signature(edit.node.op, self.dialect))
         settings = settings_of(edit.node, self.routes.weights)
         return settings._replace(neutral=neutral_attributes(edit))
 

@@ -175,6 +175,18 @@ CONSUMERS = [
     *(("relu6-needs-threshold", V2, consumer, "F.relu6(x * 3)") for consumer in (LITE, TO_ONNX)),
 ]  # fmt: skip
 
+QUANTISE = "op('{quantize|dequantize}_linear', 'Y', X=m * 9, Scale=flag * 20, ZeroPoint=flag * 0"
+GENERATED = [
+    ("quantised-range", V2, LAST, f"{QUANTISE}, quant_axis=-1, bit_length={{4|16}})"),
+    ("quantised-range", V3, V2, f"{QUANTISE}, quant_axis=-1, bit_length=4)"),
+    ("flatten2-needs-xshape", V2, LAST, "op('flatten2', 'Out XShape', X=x, axis=2)"),
+    ("gru-needs-batch-outputs", V2, LAST,
+     "op('gru', 'Hidden BatchGate BatchResetHiddenPrev BatchHidden', Weight=w(2, 6),"
+     " Input=op('lod_reset', X=m, target_lod=[0, 1, 4]), is_test=True)"),
+    ("lu-status-shape", V2, LAST, "P.linalg.lu(sq, get_infos=True)"),
+    ("lu-status-shape", V3, V2, "P.linalg.lu(sq, get_infos=True)"),
+]  # fmt: skip
+
 # A nearest interpolation of these shows any step that is rounded otherwise in float64.
 _RESIZED = "P.tile(odd, [1, 1, 6, 6]), {[98, 50]|[66, 22]|None, 1.7|None, 0.3}"
 _OTHER_POINTS = [
@@ -225,4 +237,6 @@ FROM_ONEDNN = [
     ("round-ties-to-even-with-decimals", V3_PIR, V3, "P.round(e, {1|-1})"),
 ]
 
-CASES = [*ACTIVATIONS, *ARITHMETIC, *NAN, *REMOVED, *IMAGES, *SHAPES, *CONSUMERS, *ONEDNN]
+CASES = [
+    *ACTIVATIONS, *ARITHMETIC, *NAN, *REMOVED, *IMAGES, *SHAPES, *GENERATED, *CONSUMERS, *ONEDNN,
+]  # fmt: skip

@@ -3,11 +3,13 @@
 from opledger.frameworks.paddle.rewrites import (  # noqa: F401
     activations,
     arithmetic,
+    empties,
     images,
     indices,
     omitted,
     onednn,
     patterns,
+    quantisation,
     removed,
     scalars,
     slices,

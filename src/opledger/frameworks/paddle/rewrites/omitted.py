@@ -14,7 +14,7 @@ def restore_unused_outputs(edit: PaddleEdit) -> None:
     node = edit.node
     for port in edit.args["outputs"]:
         if not node.outputs.get(port):
-            unused = edit.program.new_tensor(node.block, operand(edit, "X").dtype, (1,))
+            unused = edit.program.new_tensor(node.block, operand(edit).dtype, (1,))
             node.outputs[port], node.edited = [unused.name], True
 
 

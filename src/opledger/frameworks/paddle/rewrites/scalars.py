@@ -113,3 +113,17 @@ def squeezes_a_wider_axis(view: NodeView) -> Answer:
 def input_is_empty(view: NodeView) -> Answer:
     x = view.input()
     return x is not None and 0 in (x.shape or ())
+
+
+@condition
+def status_of_one_matrix_is_used(view: NodeView) -> Answer:
+    """That of `lu`, its third result."""
+    x, status = view.input(), view.output("Infos")
+    return x is not None and x.rank == 2 and status is not None and view.is_used(status)
+
+
+@rewrite
+def status_in_saved_shape(edit: PaddleEdit) -> None:
+    saved, given = ((1,), ()) if edit.direction == "up" else ((), (1,))
+    raw = edit.take_output("Infos", given)
+    edit.replace_output(edit.reshape(raw, saved), "Infos")

@@ -1,0 +1,79 @@
+"""The generated sweep, on every release from 2.6.2 with oneDNN off and on. See docs/results.md."""
+
+import os
+
+import pytest
+
+from conformance.paddle import figures
+from opledger.frameworks.paddle.formats.model import PIR, PROGRAM
+from opledger.sweep.paddle import protos, selection, survey
+from opledger.sweep.paddle.coverage import coverage_of
+from opledger.sweep.paddle.lab import Engine
+from opledger.sweep.paddle.models import Saver
+from opledger.sweep.paddle.report import describe_unexplained
+from tools import envs, results
+from tools.catalog.paddle_sweep import open_lab, sweep_of
+
+FRESH_SEED = int(os.environ.get("OPLEDGER_SEED", "1"))
+"""The sweep's own is 0. Once a seed has led to a rule or a case, it is fresh no longer."""
+SAVERS = ("2.6.2", "3.0.0-pir", "3.3.1-pir")
+TARGETS = ("3.0.0", "3.3.1")
+EVERY = 5
+"""One base case in so many is varied."""
+
+
+@pytest.fixture(scope="module")
+def sweep(catalog):
+    refs = [f"paddle@{release}" for release in envs.PADDLE_RELEASES]
+    with open_lab() as lab:
+        yield sweep_of(lab, {ref: catalog.at(ref).snapshot() for ref in refs})
+
+
+@pytest.mark.parametrize(
+    ("release", "dialect"), [("2.6.2", PROGRAM), ("3.3.1", PROGRAM), ("3.0.0", PIR), ("3.3.1", PIR)]
+)
+def test_most_inference_operators_were_seen_to_work(catalog, release, dialect):
+    snapshot = catalog.at(f"paddle@{release}").snapshot()
+    wanted = protos.inference_operators(snapshot.signatures[dialect])
+    worked = {
+        op for op, one in snapshot.coverage[dialect].items() if one.trials[0].worked is not None
+    }
+    share = results.share(len(wanted & worked), len(wanted))
+    figures.REACH.update((release, dialect, len(wanted), share), key=2)
+    assert len(wanted & worked) >= 0.85 * len(wanted), sorted(wanted - worked)
+
+
+@pytest.mark.parametrize("onednn", [False, True], ids=["oneDNN off", "oneDNN on"])
+def test_on_a_fresh_seed_ok_is_true_and_common_and_migrations_are_right(sweep, catalog, onednn):
+    lab, pairs = sweep.lab, []
+    models = [
+        model
+        for name in SAVERS
+        for model in selection.held_out(lab, Saver.named(name), FRESH_SEED, EVERY)
+    ]
+    for release in TARGETS:
+        engine = Engine(release, onednn)
+        others = [model for model in models if onednn or model.saver.release != release]
+        found = survey.measure(lab, engine, others)
+        survey.judge(lab, found, catalog)
+        pairs += found
+    good = [pair for pair in pairs if not pair.is_broken]
+    broken = [pair for pair in pairs if pair.is_broken]
+    missed = [pair for pair in broken if pair.is_ok]
+    migrations = [pair.migration for pair in pairs if pair.migration]
+    wrong = [pair for pair in migrations if pair.is_broken]
+    cleared = sum(pair.is_ok for pair in good)
+    name = "paddle-onednn" if onednn else "paddle"
+    row = len(good), results.share(cleared, len(good)), len(broken), len(missed)
+    figures.FRESH.update((name, *row, len(migrations), len(wrong)), note=f"Seed {FRESH_SEED}.")
+    assert [str(pair) for pair in missed + wrong] == []
+    assert cleared >= 0.98 * len(good)
+
+
+def test_the_catalogue_has_the_sweeps_coverage_and_a_rule_for_each_difference(sweep, catalog):
+    left = []
+    for engine, pairs in sweep.judged():
+        recorded = catalog.at(engine.ref).snapshot().coverage
+        assert coverage_of(pairs, sweep.reader) == recorded, "run: make catalog PARTS=paddle_sweep"
+        left += [] if engine.onednn else survey.unexplained(pairs)
+    assert list(describe_unexplained(left)) == []

@@ -1,0 +1,178 @@
+# Changes that only the generated sweep shows: rare settings, further results, half precision and
+# empty tensors. conformance/paddle/test_generated.py measures them on the real releases.
+registry: paddle
+rules:
+  - name: quantised-range
+    ops: {program: quantize_linear}
+    also: {program: [dequantize_linear]}
+    effect: differs
+    summary: the range of the integers comes from bit_length before 3.0.0, and from qmax from then on
+    after: 2.6.2
+    since: 3.0.0
+    when: [{test: qmax_contradicts_bit_length}]
+    explains: [qmin, qmax]
+    up: [{do: rewrite, name: qmax_from_bit_length}]
+    down: [{do: rewrite, name: bit_length_from_qmax}]
+
+  - name: flatten2-needs-xshape
+    ops: {program: flatten2}
+    effect: fails
+    summary: Paddle 3 crashes without the output XShape, which Paddle 2 leaves out as it saves
+    after: 2.6.2
+    since: 3.0.0
+    direction: always
+    when: [{output: XShape, present: false}]
+    up: [{do: rewrite, name: restore_unused_outputs, args: {outputs: [XShape]}}]
+
+  - name: gru-needs-batch-outputs
+    ops: {program: gru}
+    effect: fails
+    summary: Paddle 3 crashes without the intermediate outputs, which Paddle 2 leaves out as it saves
+    after: 2.6.2
+    since: 3.0.0
+    direction: always
+    when: [{output: BatchGate, present: false}]
+    up:
+      - do: rewrite
+        name: restore_unused_outputs
+        args: {outputs: [BatchGate, BatchResetHiddenPrev, BatchHidden]}
+
+  - name: lu-status-shape
+    ops: {program: lu}
+    effect: differs
+    summary: for one matrix, the third result has the shape [1] before 3.0.0, and no dimension later
+    after: 2.6.2
+    since: 3.0.0
+    when: [{test: status_of_one_matrix_is_used}]
+    up: &status [{do: rewrite, name: status_in_saved_shape}]
+    down: *status
+
+  - name: matmul-of-several-heads
+    ops: {program: matmul}
+    effect: differs
+    summary: Paddle 2 splits the product into head_number parts, which Paddle 3 ignores
+    after: 2.6.2
+    since: 3.0.0
+    when: [{attr: head_number, gt: 1}]
+
+  - name: linear-interpolation-of-bytes
+    ops: {program: linear_interp_v2, pir: linear_interp}
+    also: {program: [linear_interp]}
+    effect: differs
+    summary: linear interpolation of uint8 gives other values from 3.3.0 on
+    since: 3.3.0
+    when: [{input: 0, of: dtype, eq: uint8}]
+
+  - name: lstsq-residuals
+    ops: {program: lstsq, pir: lstsq}
+    effect: differs
+    summary: the residuals and singular values that a driver does not compute have another shape
+    after: 3.0.0
+    since: 3.2.2
+    when: [{attr: driver, none_of: [gelsd]}]
+
+  - name: isinf-of-bfloat16
+    ops: {program: isinf_v2, pir: isinf}
+    effect: differs
+    summary: other bfloat16 values count as infinite
+    after: 3.2.2
+    since: 3.3.1
+    when: [{input: 0, of: dtype, eq: bfloat16}]
+
+  - name: float16-sums
+    ops: {program: index_add, pir: index_add}
+    also: {program: [sum, trace], pir: [add_n, trace, sum]}
+    effect: differs
+    summary: each float16 term is rounded from 3.2.0 on, which can add up to more than the last place
+    since: 3.2.0
+    when: &half [{input: 0, of: dtype, eq: float16}]
+
+  - name: float16-last-place
+    ops: {program: exp, pir: exp}
+    also:
+      program: [
+        atan2, erf, expm1, kron, log, log1p, rrelu, bicubic_interp_v2, bilinear_interp_v2,
+        linear_interp_v2, trilinear_interp_v2,
+      ]
+      pir: [
+        atan2, erf, expm1, kron, log, log1p, rrelu, bicubic_interp, bilinear_interp, linear_interp,
+        trilinear_interp,
+      ]
+    effect: differs
+    engine: float16, and there only in the last place
+    summary: a result's surplus digits are dropped before 3.2.0, and rounded from then on
+    since: 3.2.0
+    when: *half
+
+  - name: unique-of-nan
+    ops: {program: unique, pir: unique}
+    summary: each NaN counts as a value of its own from 3.2.0 on
+    <<: &warning {effect: differs, engine: a NaN or an infinity in its input}
+    since: 3.2.0
+    when: [{input: 0, of: dtype, one_of: [float32, float64]}]
+
+  - name: nextafter-of-nan
+    ops: {program: nextafter, pir: nextafter}
+    summary: the step towards NaN gives NaN from 3.1.0 on
+    <<: *warning
+    since: 3.1.0
+
+  - name: empty-tensors-accepted
+    ops: {pir: topk}
+    also:
+      pir: [
+        bicubic_interp, bilinear_interp, channel_shuffle, concat, conv3d, conv3d_transpose, crop,
+        cummax, cummin, deformable_conv, depthwise_conv2d, dist, dot, expand_as, fft_c2c, fft_c2r,
+        fft_r2c, fractional_max_pool2d, fractional_max_pool3d, frame, frobenius_norm,
+        generate_proposals, histogram, index_add, index_put, instance_norm, kthvalue, lerp,
+        linear_interp, logical_or, logical_xor, lp_pool2d, lstsq, lu, mode, multiplex, nanmedian,
+        nearest_interp, nms, pixel_shuffle, pixel_unshuffle, pool2d, prod, roi_align, roi_pool,
+        segment_pool, send_u_recv, send_uv, set_value_with_tensor, svd, svdvals, trilinear_interp,
+        variance,
+      ]
+    effect: fails
+    summary: its input can be an empty tensor, which 3.0.0 refuses
+    after: 3.0.0
+    since: 3.2.2
+    direction: down
+    when: &empty [{test: input_may_be_empty}]
+
+  - name: reshape-of-an-empty-tensor
+    ops: {pir: reshape}
+    effect: fails
+    summary: 3.0.0 cannot give an empty tensor every shape that later releases can
+    after: 3.0.0
+    since: 3.2.2
+    direction: down
+    when: [{test: input_is_empty}]
+
+  - name: empty-tensors-refused
+    ops: {program: top_k}
+    also:
+      program: [
+        bilinear_interp, nearest_interp, bicubic_interp_v2, linear_interp_v2, trilinear_interp_v2,
+      ]
+    effect: fails
+    summary: its input can be an empty tensor, which Paddle 2 accepts and 3.0.0 refuses
+    after: 2.6.2
+    since: 3.0.0
+    until: 3.2.2
+    direction: up
+    when: *empty
+
+  - name: results-for-empty-tensors
+    ops: {program: fill_constant_batch_size_like}
+    also: {program: [histogram, sum]}
+    effect: differs
+    summary: its input can be an empty tensor, for which the result has another shape or type
+    after: 2.6.2
+    since: 3.0.0
+    when: *empty
+
+  - name: values-for-empty-images
+    ops: {program: max_pool2d_with_index, pir: max_pool2d_with_index}
+    also: {program: [prior_box], pir: [prior_box]}
+    effect: differs
+    summary: an empty input gives other values from 3.1.0 on
+    since: 3.1.0
+    when: [{test: input_is_empty}]
