@@ -312,7 +312,8 @@ class Converter:
         source, node = route.ran_on, view.node
         if source is None or source.ref == self.target.ref or route.custom:
             return []
-        trials = source.trials(node.op, node.dialect, route.opset)
+        name = route.covered_as(node.op)
+        trials = source.trials(name, node.dialect, route.opset) if name else None
         if trials is None or any(view.meets(rule) for rule in stage.source_rules):
             return []
         finding = coverage_finding(node, route.settings(view), trials, source, ())

@@ -80,7 +80,7 @@ rules:
     until: 3.3.0
     direction: always
     when: [{test: feeds_only_an_activation}]
-    up: [{do: rewrite, name: copy_output}]
+    up: &unfused [{do: rewrite, name: copy_output}]
 
   - name: pad-overruns
     ops: {program: pad, pir: pad}
@@ -89,3 +89,46 @@ rules:
     direction: always
     when: *float32
     up: *in-float64
+
+  - name: divide-swaps-operands
+    ops: {program: elementwise_div}
+    effect: differs
+    summary: if the dividend has fewer elements than the divisor, oneDNN can swap the two
+    direction: always
+    when: [{input: 0, of: dtype, eq: float32}, {test: first_operand_may_be_smaller}]
+    up: [{do: rewrite, name: compute_in_float64, args: {inputs: 2}}]
+
+  - name: fusion-forgets-axis
+    ops: {program: elementwise_add}
+    also: {program: [elementwise_sub, elementwise_mul, elementwise_div]}
+    effect: fails
+    summary: it is fused with the operator after it, and then broadcasts without regard to axis
+    says: Broadcast dimension mismatch
+    since: 3.0.0
+    direction: always
+    when:
+      - {input: 0, of: dtype, eq: float32}
+      - {test: axis_shifts_second_operand}
+      - any_of: [{test: feeds_only_an_activation}, {test: feeds_only_a_scale}]
+    up: *unfused
+
+  - name: float64-before-activation
+    ops: {program: elementwise_add}
+    also: {program: [elementwise_sub]}
+    effect: fails
+    summary: it is fused with the activation after it, though oneDNN has no kernel for float64
+    says: oneDNN activation fuses require use_mkldnn=True
+    direction: always
+    when: [{input: 0, of: dtype, eq: float64}, {test: feeds_only_an_activation}]
+    up: *unfused
+
+  - name: fused-clip-ignores-tensors
+    ops: {program: clip}
+    effect: differs
+    summary: it is fused into the operator before it, which ignores bounds that are tensors
+    direction: always
+    when:
+      - {input: 0, of: dtype, eq: float32}
+      - any_of: [{input: Min, present: true}, {input: Max, present: true}]
+      - {test: follows_a_fusing_operator}
+    up: [{do: rewrite, name: copy_input}]

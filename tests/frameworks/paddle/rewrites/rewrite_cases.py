@@ -227,6 +227,13 @@ ONEDNN = [
         ("pad-overruns", source, LAST_ONEDNN, "F.pad(m, [1, 0, 2, 1], value=-1.5)")
         for source in (V2, V3_PIR)
     ),
+    ("divide-swaps-operands", V2, LAST_ONEDNN, "P.divide({v, pos|s, pos|pos[:, :1], v})"),
+    ("fusion-forgets-axis", V2, LAST_ONEDNN,
+     "F.relu(op('elementwise_{add|sub|mul|div}', X=x, Y=w(4), axis=1))"),
+    ("fusion-forgets-axis", V2, V3_ONEDNN, "op('elementwise_mul', X=x, Y=w(2, 4), axis=0)"),
+    ("float64-before-activation", V2, LAST_ONEDNN, "F.relu(xd {+|-} xd[:1] * 2)"),
+    ("fused-clip-ignores-tensors", V2, LAST_ONEDNN,
+     "P.clip({F.conv2d(x, w(8, 4, 1, 1))|x + y|x * y}, -1.0, P.full([1], 0.5))"),
     ("softplus-before-activation", V2, V3_ONEDNN, "x * P.tanh(F.softplus(x))"),
 ]  # fmt: skip
 

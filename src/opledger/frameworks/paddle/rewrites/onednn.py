@@ -1,13 +1,23 @@
 """Ways round the kernels and fusions of oneDNN, which the Predictor turns on by default."""
 
+import math
+
 from opledger.analysis.edit import CannotRewrite
 from opledger.analysis.node_view import Answer, NodeView
 from opledger.frameworks.paddle.edit import PaddleEdit
-from opledger.frameworks.paddle.rewrites.common import condition, operand, result, rewrite, setting
+from opledger.frameworks.paddle.rewrites.common import (
+    condition,
+    operand,
+    result,
+    rewrite,
+    setting,
+    static_shape,
+)
 from opledger.frameworks.paddle.rewrites.images import sides_of
 
 _CONVOLUTIONS = ("conv2d", "depthwise_conv2d")
 _FUSED_INTO_CONVOLUTION = ("add", "batch_norm", "concat", "builtin.combine")
+_FUSING = (*_CONVOLUTIONS, "elementwise_add", "elementwise_sub", "elementwise_mul", "softplus")
 _FUSED_ACTIVATIONS = (
     "abs", "clip", "gelu", "hard_sigmoid", "hard_swish", "leaky_relu", "mish", "relu", "relu6",
     "sigmoid", "sqrt", "swish", "tanh",
@@ -48,8 +58,48 @@ def follows_convolution(view: NodeView) -> Answer:
 
 @condition
 def feeds_only_an_activation(view: NodeView) -> Answer:
+    return _only_reader(view) in _FUSED_ACTIVATIONS
+
+
+@condition
+def feeds_only_a_scale(view: NodeView) -> Answer:
+    return _only_reader(view) == "scale"
+
+
+def _only_reader(view: NodeView) -> str | None:
     readers = view.consumers(result(view))
-    return len(readers) == 1 and readers[0].op in _FUSED_ACTIVATIONS
+    return readers[0].op if len(readers) == 1 else None
+
+
+def _producer(view: NodeView) -> str:
+    node = view.producer(operand(view, "X"))
+    return node.op if node else ""
+
+
+@condition
+def follows_a_fusing_operator(view: NodeView) -> Answer:
+    """Whether the operator before it takes in an activation, in a ProgramDesc."""
+    return _producer(view) in _FUSING
+
+
+@condition
+def axis_shifts_second_operand(view: NodeView) -> Answer:
+    """Unless it is a convolution's bias, which is fused into that first."""
+    x, y = operand(view, "X"), operand(view, "Y")
+    if view.node.op == "elementwise_add" and "conv" in _producer(view):
+        return False
+    if view.attr("axis") == -1 or x.rank is None or y.rank is None:
+        return False
+    return view.attr("axis") != abs(x.rank - y.rank) and y.shape not in ((), (1,))
+
+
+@condition
+def first_operand_may_be_smaller(view: NodeView) -> Answer:
+    x, y = operand(view, 0), operand(view, 1)
+    first, second = static_shape(x), static_shape(y)
+    if first is None or second is None:
+        return x.shape != result(view).shape
+    return math.prod(first) < math.prod(second)
 
 
 @condition

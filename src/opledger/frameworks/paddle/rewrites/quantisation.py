@@ -12,7 +12,7 @@ _WIDTHS = {2 ** (bits - 1) - 1: bits for bits in range(1, 17)}
 
 @condition
 def qmax_contradicts_bit_length(view: NodeView) -> Answer:
-    return _WIDTHS.get(view.attr("qmax", _DEFAULT_QMAX)) != view.attr("bit_length")
+    return bool(_WIDTHS.get(view.attr("qmax", _DEFAULT_QMAX)) != view.attr("bit_length"))
 
 
 @rewrite
