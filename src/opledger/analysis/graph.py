@@ -1,11 +1,24 @@
 """Which operator feeds which. Nothing here recurses along a chain of operators."""
 
 import heapq
-from collections import ChainMap, Counter
-from collections.abc import Iterable, Iterator
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, MutableMapping
+from typing import Protocol
 
 from opledger.analysis.program import Block, Node, Program
 from opledger.domain.errors import InvalidInput, NotFound
+
+Writers = MutableMapping[str, tuple[Node, ...]]
+
+
+class Neighbours(Protocol):
+    """All that a rule may ask of the graph. See OperatorGraph."""
+
+    def __contains__(self, node: object) -> bool: ...
+    def preceding(self, node: Node) -> list[Node]: ...
+    def pending(self, node: Node) -> list[Node]: ...
+    def written_once(self, tensor: str) -> bool: ...
+    def is_reached_from(self, ops: frozenset[str], node: Node) -> bool: ...
 
 
 class OperatorGraph:
@@ -17,12 +30,13 @@ class OperatorGraph:
 
     def __init__(self, nodes: Iterable[Node] = ()) -> None:
         self._by_id: dict[str, Node] = {}
-        self._preceding: dict[Node, dict[Node, None]] = {}
-        self._pending: dict[Node, dict[Node, None]] = {}
+        self._preceding: dict[Node, tuple[Node, ...]] = {}
+        self._pending: dict[Node, list[Node]] = {}
         self._carried: dict[Node, list[Node]] = {}
         self._outputs: dict[str, Node] = {}
         self._reach: dict[Node, int] | None = None
-        self._writes: Counter[str] = Counter()
+        self._reached_from: dict[frozenset[str], set[Node]] = {}
+        self._written_once: dict[str, bool] = {}
         for node in nodes:
             self.add(node)
 
@@ -30,7 +44,7 @@ class OperatorGraph:
     def of(cls, program: Program) -> "OperatorGraph":
         """Connect each node of the program to the latest writers of what it reads."""
         graph = cls()
-        writers: ChainMap[str, tuple[Node, ...]] = ChainMap()
+        writers: Writers = {}
         graph._add_block(program.root, writers)
         for label, tensor in program.outputs().items():
             for writer in writers.get(tensor, ()):
@@ -42,14 +56,16 @@ class OperatorGraph:
         if node.id in self._by_id:
             raise InvalidInput(f"the graph already has a node {node.id}")
         self._by_id[node.id] = node
-        self._preceding[node], self._pending[node] = {}, {}
-        self._reach = None
+        self._preceding[node], self._pending[node] = (), []
+        self._reach, self._reached_from = None, {}
 
     def connect(self, before: Node, after: Node) -> None:
         """Record that `after` depends on `before`."""
         self._require(before, after)
-        self._pending[before][after] = self._preceding[after][before] = None
-        self._reach = None
+        if before not in self._preceding[after]:
+            self._preceding[after] += (before,)
+            self._pending[before].append(after)
+        self._reach, self._reached_from = None, {}
 
     def mark_output(self, label: str, node: Node) -> None:
         """Record that the node produces the model's output `label`."""
@@ -92,7 +108,7 @@ class OperatorGraph:
 
     def written_once(self, tensor: str) -> bool:
         """Whether the tensor is written exactly once."""
-        return self._writes[tensor] == 1
+        return self._written_once.get(tensor, False)
 
     def topological_order(self) -> list[Node]:
         """Ties keep the program's order, so a tensor is read before it is overwritten."""
@@ -115,14 +131,24 @@ class OperatorGraph:
     def downstream(self, node: Node) -> list[Node]:
         """Every other node that its results can affect, in the program's order."""
         self._require(node)
-        seen, waiting = {node}, [node]
+        seen = self._affected_by([node])
+        return [other for other in self if other in seen and other is not node]
+
+    def is_reached_from(self, ops: frozenset[str], node: Node) -> bool:
+        """Whether the node is one of these operators, or downstream of one."""
+        if ops not in self._reached_from:
+            self._reached_from[ops] = self._affected_by([each for each in self if each.op in ops])
+        return node in self._reached_from[ops]
+
+    def _affected_by(self, nodes: list[Node]) -> set[Node]:
+        seen, waiting = set(nodes), nodes
         while waiting:
             current = waiting.pop()
             for after in (*self._pending[current], *self._carried.get(current, ())):
                 if after not in seen:
                     seen.add(after)
                     waiting.append(after)
-        return [other for other in self if other in seen and other is not node]
+        return seen
 
     def outputs_reached(self, nodes: Iterable[Node]) -> list[str]:
         """The model's outputs that these nodes can affect. The first call visits every node."""
@@ -148,17 +174,20 @@ class OperatorGraph:
             if node not in self._pending:
                 raise NotFound(f"{node!r} is not in the graph")
 
-    def _add_block(self, block: Block, writers: ChainMap[str, tuple[Node, ...]]) -> None:
+    def _add_block(self, block: Block, writers: Writers) -> None:
+        once = self._written_once
         for node in block.nodes:
             sources = [writer for name in node.reads() for writer in writers.get(name, ())]
             written = node.writes()
-            self._writes.update(written)
+            for name in written:
+                once[name] = name not in once
             operands = tuple(sources)
             for inner in node.blocks:
-                scope = writers.new_child(dict.fromkeys(inner.arguments, operands))
+                own: Writers = dict.fromkeys(inner.arguments, operands)
+                scope = ChainMap(own, writers)
                 self._add_block(inner, scope)
                 # The block may not run at all, and then the earlier value stands.
-                escaping = [name for name in scope.maps[0] if name not in inner.tensors]
+                escaping = [name for name in own if name not in inner.tensors]
                 sources += [last for last in inner.nodes if not self._pending[last]]
                 for name in escaping:
                     sources += (*scope[name], *writers.get(name, ()))
@@ -166,13 +195,13 @@ class OperatorGraph:
                 if inner.repeats:
                     self._carry(inner, scope, escaping)
             self.add(node)
-            for source in sources:
-                self._pending[source][node] = self._preceding[node][source] = None
-            writers.maps[0].update(dict.fromkeys(written, (node,)))
+            self._preceding[node] = preceding = tuple(dict.fromkeys(sources))
+            for source in preceding:
+                self._pending[source].append(node)
+            for name in written:
+                writers[name] = (node,)
 
-    def _carry(
-        self, loop: Block, writers: ChainMap[str, tuple[Node, ...]], escaping: list[str]
-    ) -> None:
+    def _carry(self, loop: Block, writers: Writers, escaping: list[str]) -> None:
         carried = {name: writers[name] for name in escaping}
         carried.update(dict.fromkeys(loop.arguments, tuple(loop.nodes[-1:])))
         for block in loop.walk():

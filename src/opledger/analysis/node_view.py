@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from opledger.analysis.graph import OperatorGraph
+from opledger.analysis.graph import Neighbours
 from opledger.analysis.program import Attr, Node, Program, Tensor
 from opledger.analysis.target import Target
 from opledger.domain.rules import Condition, Rule
@@ -28,7 +28,7 @@ class NodeView:
 
     node: Node
     program: Program
-    graph: OperatorGraph
+    graph: Neighbours
     sources: Sequence[Target]
     """Releases whose signatures describe the saved node, the best first."""
     target: Target

@@ -5,7 +5,7 @@ MindSpore or ONNX register when they are imported into the same process.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -28,6 +28,19 @@ class Schema:
     def package(self) -> str:
         return f"opledger.{self.name}"
 
+    def unparsed(self, *fields: str) -> "Schema":
+        """The same schema, with each MESSAGE.FIELD left as its bytes."""
+
+        def declared(message: str, declaration: str) -> str:
+            label, _, name = declaration.split()
+            return f"{label} bytes {name}" if f"{message}.{name}" in fields else declaration
+
+        messages = {
+            message: {number: declared(message, each) for number, each in own.items()}
+            for message, own in self.messages.items()
+        }
+        return replace(self, messages=messages)
+
     def new(self, message: str, /, **fields: Any) -> Any:
         return self._classes[message](**fields)
 
@@ -36,12 +49,10 @@ class Schema:
 
         A string that is not UTF-8 may be read as bytes, as proto2 allows.
         """
-        from google.protobuf.message import DecodeError
-
-        parsed = self.new(message)
+        parsed = self._classes[message]()
         try:
             parsed.ParseFromString(data)
-        except (DecodeError, UnicodeDecodeError):
+        except _decode_errors():
             raise InvalidInput(f"{what} is cut off, damaged or another kind of file") from None
         if not parsed.IsInitialized():
             missing = parsed.FindInitializationErrors()[0]
@@ -76,3 +87,18 @@ class Schema:
                     field.type = field.Type.Value(f"TYPE_{kind.upper()}")
         classes = message_factory.GetMessages([file], descriptor_pool.DescriptorPool())
         return {message: classes[f"{self.package}.{message}"] for message in self.messages}
+
+
+def field_header(number: int, size: int) -> bytes:
+    """What precedes `size` bytes of a message in the field `number`, which is below 16."""
+    header = [number << 3 | 2]
+    while size > 0x7F:
+        header.append(size & 0x7F | 0x80)
+        size >>= 7
+    return bytes([*header, size])
+
+
+def _decode_errors() -> tuple[type[Exception], ...]:
+    from google.protobuf.message import DecodeError
+
+    return DecodeError, UnicodeDecodeError

@@ -327,7 +327,7 @@ def test_a_check_tries_one_of_the_nodes_that_are_alike_and_leaves_the_model_as_i
     model = save(chain("program", 50), "m/inference.pdmodel")
     report = check(model, "paddle@3.0.0", passes=[Pass("look", look)])
     assert [(len(f.nodes), f.fix) for f in report.findings if f.blocks] == [(50, "lossless")]
-    assert len(set(tried)) == 3  # the first, the last, and one for those between
+    assert len(set(tried)) == 2  # the last, whose result is fetched, and one for the others
     assert seen == [
         ((model / "inference.pdmodel").read_bytes(), ["feed", *["round"] * 50, "fetch"])
     ]

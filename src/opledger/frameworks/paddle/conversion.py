@@ -1,18 +1,18 @@
 """A whole Paddle program, put through the converter."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
-from opledger.analysis.converter import Assessment, Converter, Outcome, with_true_fixes
+from opledger.analysis.converter import Converter, with_true_fixes
 from opledger.analysis.findings import Finding, Fix
 from opledger.analysis.framework import Conversion, Job
 from opledger.analysis.graph import OperatorGraph
 from opledger.analysis.target import Target
 from opledger.domain.receipts import Rewrite
-from opledger.frameworks.paddle.dry_run import blockers_of
 from opledger.frameworks.paddle.formats.model import PIR, PROGRAM, PaddleProgram
 from opledger.frameworks.paddle.formats.pir import Pir
 from opledger.frameworks.paddle.formats.programdesc import ProgramDesc
+from opledger.frameworks.paddle.nodes import assess_nodes, blockers_of, convert_nodes, findings_of
 from opledger.frameworks.paddle.origin import FROM_HINT, Origin
 from opledger.frameworks.paddle.routes import Loader, PaddleRoutes
 
@@ -34,12 +34,9 @@ def convert(
         return Conversion(program, [_wrong_format(program, target)])
     routes = PaddleRoutes(program, graph, origin, loader)
     # Conditions look at neighbouring nodes, so all are asked before any node is edited.
-    assessed = {
-        node.id: converter.assess(routes.route(node.op), routes.edit(node))
-        for node in program.nodes()
-    }
+    assessed = assess_nodes(routes, converter)
     about_model = list(_about_the_model(program, origin, loader, target))
-    findings = [*about_model, *(found for each in assessed.values() for found in each.findings)]
+    findings = [*about_model, *findings_of(program, assessed)]
     is_needed = any(found.blocks if job == "migrate" else found.fix for found in findings)
     if job == "verdict" or not is_needed:
         return Conversion(program, findings)
@@ -48,7 +45,7 @@ def convert(
         return Conversion(program, with_true_fixes(findings, blockers))
 
     edited = program.copy()
-    outcomes = _edit(
+    outcomes = convert_nodes(
         PaddleRoutes(edited, OperatorGraph.of(edited), origin, loader), converter, assessed
     )
     blockers = [blocker for outcome in outcomes for blocker in outcome.blockers]
@@ -67,7 +64,10 @@ def convert(
         edited.has_unknowns |= bool(unknowns) or not target.measured_on
         rewrites.append(Rewrite(action=edited.stamp(loader.release)))
     # Read back, so that what is checked again is what will be written.
-    result = type(edited)(edited.serialise(), "the migrated program")
+    data = edited.serialise()
+    for block in list(edited.root.walk()):  # cycles would keep these in memory beside the result
+        block.nodes, block.tensors = [], {}
+    result = type(program)(data, "the migrated program")
     return Conversion(result, warnings, rewrites, unknowns)
 
 
@@ -112,20 +112,6 @@ def _with_unknowns(program: ProgramDesc, release: Target) -> ProgramDesc:
     program.has_unknowns = True
     program.stamp(release)
     return ProgramDesc(program.serialise(), program.what)
-
-
-def _edit(
-    routes: PaddleRoutes, converter: Converter, assessed: Mapping[str, Assessment]
-) -> list[Outcome]:
-    outcomes = []
-    for block in list(routes.program.root.walk()):
-        nodes = []
-        for node in block.nodes:
-            edit, answers = routes.edit(node), assessed[node.id].answers
-            outcomes.append(converter.convert(routes.route(node.op), edit, answers))
-            nodes += edit.result()
-        block.nodes = nodes
-    return outcomes
 
 
 def _reads_format(loader: Loader, program: PaddleProgram) -> bool:

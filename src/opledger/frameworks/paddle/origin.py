@@ -9,6 +9,7 @@ from opledger.analysis.findings import Finding
 from opledger.analysis.target import RegistryTimeline, Target
 from opledger.domain.errors import OpledgerWarning
 from opledger.frameworks.paddle.formats.model import PIR, PROGRAM, PaddleProgram
+from opledger.frameworks.paddle.formats.packed import pack
 from opledger.frameworks.paddle.formats.pir import EMPTY_LIST, Pir
 
 FROM_HINT = "Name the saving release with --from paddle@RELEASE."
@@ -114,7 +115,7 @@ def _pir_candidates(program: Pir, timeline: RegistryTimeline) -> list[Target]:
     if marked := [release for release in writers if release.name == program.release]:
         return marked
     shapes = {
-        (node.op, tuple((name, attr.type) for name, attr in node.attrs.items()))
+        (node.op, tuple((name, attr.type) for name, attr in pack(node)[0].attrs.items()))
         for node in (program.nodes() if len(writers) > 1 else ())
     }
     misfits = {release: sum(_misfits(release, *shape) for shape in shapes) for release in writers}

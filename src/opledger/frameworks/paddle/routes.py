@@ -15,6 +15,7 @@ from opledger.analysis.route import DeclaredChange, Mismatch, Route, Transition
 from opledger.analysis.target import Target
 from opledger.domain.coverage import NodeSettings
 from opledger.domain.targets import Reader
+from opledger.frameworks.paddle.alike import WatchedGraph
 from opledger.frameworks.paddle.checkpoints import changes_between
 from opledger.frameworks.paddle.edit import PaddleEdit
 from opledger.frameworks.paddle.formats.model import PaddleProgram, names_of
@@ -62,7 +63,8 @@ class PaddleRoutes:
     def __init__(
         self, program: PaddleProgram, graph: OperatorGraph, origin: Origin, loader: Loader
     ) -> None:
-        self.program, self.graph, self.origin, self.loader = program, graph, origin, loader
+        self.program, self.origin, self.loader = program, origin, loader
+        self.graph = WatchedGraph(program, graph)
         self._routes: dict[tuple[str, bool, bool], PaddleRoute] = {}
 
     def edit(self, node: Node, is_new: bool = False) -> PaddleEdit:

@@ -109,11 +109,11 @@ def _declared(program: PaddleProgram) -> list[_Weight]:
 
 
 def _persistables(program: PaddleProgram) -> Iterator[_Weight]:
-    for variable in program.root.raw.variables:
-        if variable.persistable and variable.type.kind not in (FEED, FETCH, RAW):
-            tensor = program.root.tensor(str(variable.name))
+    for name, kind in program.root.raw.persistables.items():
+        if kind not in (FEED, FETCH, RAW):
+            tensor = program.root.tensor(name)
             # This format writes a shape that nobody stated as it writes a scalar's.
-            yield _Weight(tensor._replace(shape=tensor.shape or None), variable.type.kind == DENSE)
+            yield _Weight(tensor._replace(shape=tensor.shape or None), kind == DENSE)
 
 
 def _parameters(program: PaddleProgram) -> Iterator[_Weight]:

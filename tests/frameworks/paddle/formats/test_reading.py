@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from opledger import InvalidInput, check, check_all, inspect
 from opledger.frameworks.paddle.formats import reader
-from opledger.frameworks.paddle.formats.programdesc import ProgramDesc
+from opledger.frameworks.paddle.formats.schema import SCHEMA
 from tests.frameworks.paddle import builders
 from tests.frameworks.paddle.builders import EXAMPLE, desc, desc_op, leaky, pir, pir_op, unary
 
@@ -118,5 +118,5 @@ def test_writing_an_unedited_program_gives_its_bytes(shared):
         program = reader.read_program(file)
         for node in program.nodes():
             node.edited = node.op != "builtin.parameter"
-        same = json.loads if file.suffix == ".json" else lambda data: ProgramDesc(data, "")._proto
+        same = json.loads if file.suffix == ".json" else lambda d: SCHEMA.parse("Program", d, "")
         assert same(program.serialise()) == same(file.read_bytes()), file

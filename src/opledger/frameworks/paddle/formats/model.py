@@ -25,6 +25,8 @@ class PaddleProgram(Program):
     """The release that saved it, if the file says."""
     stamps: Mapping[str, int] | None = None
     """The version of each operator in the release that saved it, if the file says."""
+    redeclarations = 0
+    """How often a tensor was given another shape."""
 
     def __init__(self, data: bytes, what: str) -> None:
         self.data = data
@@ -48,6 +50,10 @@ class PaddleProgram(Program):
     def persistables(self) -> set[str]:
         """The names of its weights, where the format has them."""
         return set()
+
+    def misspells_nan(self, node: Node) -> bool:
+        """Whether a saved attribute has the spelling that Paddle writes and cannot read."""
+        return False
 
     @abstractmethod
     def inputs(self) -> list[Tensor]:

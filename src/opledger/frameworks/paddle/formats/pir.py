@@ -171,7 +171,6 @@ class Pir(PaddleProgram):
         return block.tensors[self._declare(block, self._last_value + 1, type)]
 
     def misspells_nan(self, node: Node) -> bool:
-        """Whether a saved attribute has the spelling that Paddle writes and cannot read."""
         saved = node.raw["A"] if self._mentions_nan and node.raw and node.attrs else ()
         return any(_misspells_nan(item["AT"]) for item in saved)
 

@@ -13,9 +13,9 @@ from opledger.frameworks.paddle.formats.programdesc import (
     FEED,
     FETCH,
     ProgramDesc,
-    encode_op,
     write_stamps,
 )
+from opledger.frameworks.paddle.formats.programdesc_ops import encode_op
 from opledger.frameworks.paddle.formats.schema import SCHEMA
 
 NamesByPort = Mapping[str, Sequence[str]]

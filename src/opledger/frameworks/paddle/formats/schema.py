@@ -73,3 +73,6 @@ SCHEMA = Schema(
         "Complex": {1: "required double real", 2: "required double imaginary"},
     },
 )
+
+OUTLINE = SCHEMA.unparsed("Block.variables", "Block.ops", "Variable.type", "Op.attributes")
+"""For reading a large program piece by piece."""

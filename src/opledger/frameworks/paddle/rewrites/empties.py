@@ -1,18 +1,14 @@
 """Whether a node can meet an empty tensor, which later releases accept in more operators."""
 
-from weakref import WeakKeyDictionary
-
-from opledger.analysis.graph import OperatorGraph
 from opledger.analysis.node_view import Answer, NodeView
 from opledger.analysis.program import Node, Tensor
 from opledger.frameworks.paddle.rewrites.common import condition
 
-_SELECTING = {
+_SELECTING = frozenset({
     "nonzero", "where_index", "masked_select", "nms", "matrix_nms", "multiclass_nms",
     "multiclass_nms2", "multiclass_nms3", "generate_proposals", "generate_proposals_v2",
     "distribute_fpn_proposals",
-}  # fmt: skip
-_after_selection: WeakKeyDictionary[OperatorGraph, set[Node]] = WeakKeyDictionary()
+})  # fmt: skip
 
 
 def _operands(view: NodeView, node: Node) -> list[tuple[Node | None, Tensor]]:
@@ -33,15 +29,13 @@ def input_may_be_empty(view: NodeView) -> Answer:
     """True if the model declares one. None if it comes of a selection, which may find nothing."""
     graph, node = view.graph, view.node
     shapes = [node.block.tensor(name).shape for name in node.reads()]
-    if graph not in _after_selection:
-        selecting = [each for each in graph if each.op in _SELECTING]
-        _after_selection[graph] = {*selecting, *(n for s in selecting for n in graph.downstream(s))}
-    selected = _after_selection[graph]
-    if not selected and all(shape is not None and 0 not in shape for shape in shapes):
+    is_filled = all(shape is not None and 0 not in shape for shape in shapes)
+    if is_filled and not graph.is_reached_from(_SELECTING, node):
         return False
     operands = _operands(view, node)
     if any(0 in (tensor.shape or ()) for _, tensor in operands):
         return True
-    if any(producer in selected and -1 in (tensor.shape or ()) for producer, tensor in operands):
-        return None
-    return False
+    dynamic = (producer for producer, tensor in operands if -1 in (tensor.shape or ()))
+    return (
+        None if any(each and graph.is_reached_from(_SELECTING, each) for each in dynamic) else False
+    )

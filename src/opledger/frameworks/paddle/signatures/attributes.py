@@ -18,7 +18,8 @@ from opledger.domain.values import Value
 from opledger.frameworks.paddle.edit import PaddleEdit
 from opledger.frameworks.paddle.formats.model import PIR, PROGRAM, PaddleProgram
 from opledger.frameworks.paddle.formats.pir import EMPTY_LIST, Pir
-from opledger.frameworks.paddle.formats.programdesc import BOOKKEEPING, VALUE_LISTS
+from opledger.frameworks.paddle.formats.programdesc import VALUE_LISTS
+from opledger.frameworks.paddle.formats.programdesc_ops import BOOKKEEPING
 from opledger.frameworks.paddle.origin import FROM_HINT, Origin
 from opledger.frameworks.paddle.signatures.explanations import shown
 from opledger.frameworks.paddle.signatures.literals import LAST_OLD_STAMP, literal_mismatches
@@ -87,7 +88,7 @@ class AttributeCheck:
             yield from literal_mismatches(
                 view.node, stamp, self.signature, self.target, self.unreadable
             )
-        if isinstance(self.program, Pir) and self.program.misspells_nan(view.node):
+        if self.program.misspells_nan(view.node):
             message = "it holds a NaN, which Paddle writes as NaN and reads only as NAN"
             finding = Finding("fails", "attribute-format", message, says="key 'D' not found")
             yield Repair.of(finding, "spell NaN as Paddle reads it", _write_again)
