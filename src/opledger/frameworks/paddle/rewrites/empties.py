@@ -36,6 +36,5 @@ def input_may_be_empty(view: NodeView) -> Answer:
     if any(0 in (tensor.shape or ()) for _, tensor in operands):
         return True
     dynamic = (producer for producer, tensor in operands if -1 in (tensor.shape or ()))
-    return (
-        None if any(each and graph.is_reached_from(_SELECTING, each) for each in dynamic) else False
-    )
+    is_selected = any(each and graph.is_reached_from(_SELECTING, each) for each in dynamic)
+    return None if is_selected else False
