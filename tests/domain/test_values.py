@@ -153,3 +153,9 @@ def test_a_constructor_raises_our_error_with_the_path_to_the_fault():
     default = {"type": "int32", "value": "x"}
     with pytest.raises(InvalidInput, match=r"bad Signature: attrs\.0\.default: 'x' is not of type"):
         Signature(op="a", attrs=[{"name": "k", "type": "int32", "default": default}])
+
+
+@pytest.mark.parametrize("plain", [True, -3, 0.5, -0.0, "é", None, 1j, b"x"])
+def test_a_simple_value_is_built_as_pydantic_builds_it(plain):
+    quick = Value.of(plain)
+    assert quick.__getstate__() == Value(type=quick.type, value=plain).__getstate__()

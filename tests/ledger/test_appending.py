@@ -75,7 +75,7 @@ def test_stored_fields_give_the_bytes_of_every_kind_of_event():
     files = catalog.EVENTS, *Path(__file__).parents[1].glob("formats/*/export.jsonl")
     for body in (line for file in files for line in file.read_bytes().splitlines()):
         fields = codec.stored_fields(codec.decode(body))
-        assert (codec.encode_fields(fields), fields) == (body, codec.read_fields(body))
+        assert (codec.encode_fields([fields]), fields) == ([body], codec.read_fields(body))
 
 
 @given(st.lists(st.lists(WRITES, min_size=1, max_size=4), min_size=2, max_size=8))
@@ -129,4 +129,4 @@ def test_the_last_checkpoint_is_read_with_one_query(ledger):
     statements = []
     journal_of(ledger).store.connection.raw.set_trace_callback(statements.append)
     assert ledger.last_checkpoint("op").changes == tuple(CEIL)
-    assert len(statements) == 3  # also the log's size, and whether anyone has written meanwhile
+    assert len(statements) == 2  # also whether anyone has written meanwhile

@@ -106,3 +106,19 @@ def test_a_file_named_memory_can_still_be_opened():
         Ledger.open(":memory:").close()
     with Ledger.open(Path(":memory:")) as file:
         assert file.head().size == 1
+
+
+def test_last_checkpoint_follows_every_write_between_two_questions():
+    with Ledger.open("ops.db", create=True) as reader, Ledger.open("ops.db") as other:
+        other.register("pad").add_checkpoint("First.")
+        for number, writer in enumerate([other, reader, reader, other]):
+            assert reader.last_checkpoint("pad") == reader.last_checkpoint("pad")
+            writer.operator("pad").add_checkpoint(f"Note {number}.")
+            assert reader.last_checkpoint("pad").note == f"Note {number}."
+        with pytest.raises(ZeroDivisionError), reader.batch():
+            reader.operator("pad").add_checkpoint("Taken back.")
+            assert reader.last_checkpoint("pad").note == "Taken back."
+            raise ZeroDivisionError
+        assert reader.last_checkpoint("pad").note == "Note 3."
+        other.retract(other.last_checkpoint("pad").seq, "A mistake.")
+        assert reader.last_checkpoint("pad").note == "Note 2."

@@ -208,8 +208,8 @@ def test_a_first_write_checks_no_more_rows_in_a_longer_log(monkeypatch):
             for number in range(size):
                 ledger.register(f"op{number}").add_checkpoint("A note.")
         with Ledger.open(f"{size}.db") as ledger, monkeypatch.context() as patched:
-            seen, crc = [], checksums._crc
-            patched.setattr(checksums, "_crc", lambda row, s=seen, c=crc: s.append(row) or c(row))
+            seen, crc = [], checksums.crc32
+            patched.setattr(checksums, "crc32", lambda row, s=seen, c=crc: s.append(row) or c(row))
             ledger.operator("op7").add_checkpoint("Next.")
             ledger.register("new")
             ledger.last_checkpoint("op100")

@@ -245,9 +245,9 @@ class DeclaredNames:
 
     def _record(self, action: Action, slot: Slot, name: str | None) -> str | None:
         """Return why the action is impossible, or None."""
-        exists = self._exists[slot].get(name)
-        self._exists[slot][name] = action != "removed"
-        new_name = self._renamed.pop(name, None) if slot == "attribute" else None
+        names = self._exists[slot]
+        exists, names[name] = names.get(name), action != "removed"
+        new_name = self._renamed.pop(name, None) if self._renamed and slot == "attribute" else None
         if exists is not (action == "added"):
             return None
         if exists:

@@ -59,9 +59,12 @@ def stored_fields(event: Event) -> Fields:
     return event.model_dump(mode="json", exclude_defaults=True)
 
 
-def encode_fields(fields: Fields) -> bytes:
-    """The same bytes as `encode` gives, from an event's stored fields."""
-    return _within_limit(to_json(fields), fields["type"])
+def encode_fields(events: list[Fields]) -> list[bytes]:
+    """The same bytes as `encode` gives, from events' stored fields."""
+    bodies = list(map(to_json, events))
+    longest = max(bodies, key=len)
+    _within_limit(longest, events[bodies.index(longest)]["type"])
+    return bodies
 
 
 def _within_limit(body: bytes, type: str) -> bytes:

@@ -54,7 +54,7 @@ class Value(Model):
     def of(cls, value: object, type: str | None = None) -> "Value":
         """Tag a Python value. Without `type`, bare numbers are int64 and float64."""
         if type is None and (simple := _SIMPLE.get(value.__class__)):
-            return _validated(simple, value)
+            return simple_value(simple, value)
         if isinstance(value, Value) and type in (None, value.type):
             return value
         if is_array(value):
@@ -113,6 +113,20 @@ def _validated(type: str, value: object) -> Value:
         return Value.model_validate({"type": type, "value": value})
     except ValidationError as error:
         raise InvalidInput(f"bad value: {explain(error)}") from None
+
+
+def simple_value(type: str, value: object) -> Value:
+    """As `Value(type=type, value=value)`, twice as fast for a number, a string or a bool."""
+    try:
+        state = {"type": type, "value": _SIMPLE_CONVERTERS[type](value)}
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return _validated(type, value)
+    made, put = object.__new__(Value), object.__setattr__
+    put(made, "__dict__", state)
+    put(made, "__pydantic_fields_set__", {"type", "value"})
+    put(made, "__pydantic_extra__", None)
+    put(made, "__pydantic_private__", None)
+    return made
 
 
 def stored_form(value: Value) -> dict[str, Any]:
@@ -276,6 +290,7 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "string": _string, "dtype": _string, "place": _string, "bytes": _bytes,
     "tensor": _label, "graph": _label, "block": _label, "none": _nothing, "unknown": _nothing,
 }  # fmt: skip
+_SIMPLE_CONVERTERS = {type: _CONVERTERS[type] for type in (*_SCALAR_TYPES, "string")}
 
 
 def _jsonable(value: Any) -> Any:

@@ -1,7 +1,7 @@
 """A checkpoint and its changes, as staged events."""
 
-from collections.abc import Callable, Iterable
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 from pydantic import InstanceOf, TypeAdapter
@@ -30,12 +30,11 @@ def stage_checkpoint(
     parent: int,
     version: int,
     note: str,
-    changes: Iterable[Change],
+    changes: Sequence[Change],
     provenance: Provenance | None = None,
     imported: bool = False,
 ) -> int:
     """Stage a checkpoint and its changes, and return the checkpoint's number."""
-    changes = list(changes)
     if not (provenance or imported) and (
         events := _plain_events(journal, registry, op, parent, version, note, changes)
     ):
@@ -68,9 +67,20 @@ def stage_checkpoint(
 
 @cache
 def _validator() -> Callable[[Any], Any]:
-    change = tuple[str, Name | None, InstanceOf[Value] | None, Text, None, None]
-    checkpoint = tuple[Name, RegistryName, Name, Seq, Seq, Text, list[change]]
-    return TypeAdapter(checkpoint).validator.validate_python
+    change = tuple[Name | None, InstanceOf[Value] | None, Text, None, None]
+    return TypeAdapter(tuple[Seq, Seq, Text, list[change]]).validator.validate_python
+
+
+@cache
+def _owner_validator() -> Callable[[Any], Any]:
+    return TypeAdapter(tuple[Name, RegistryName, Name]).validator.validate_python
+
+
+@lru_cache(maxsize=20_000, typed=True)
+def _shared_fields(actor: str, registry: str, op: str) -> Fields:
+    actor, registry, op = _owner_validator()((actor, registry, op))
+    envelope = {"seq": 0, "commit": 0, "type": _CHECKPOINT, "v": 1, "time": ""}
+    return envelope | {"actor": actor, "registry": registry, "op": op}
 
 
 def _plain_events(
@@ -80,7 +90,7 @@ def _plain_events(
     parent: int,
     version: int,
     note: str,
-    changes: list[Change],
+    changes: Sequence[Change],
 ) -> list[Fields] | None:
     """The stored fields of a checkpoint without provenance or renames, which most are.
 
@@ -88,17 +98,15 @@ def _plain_events(
     write. None leaves anything else to the models, which also word the errors.
     """
     try:
-        listed = [(c.kind, c.name, c.default, c.remark, c.provenance, c.to) for c in changes]
-        actor, registry, op, parent, version, note, listed = _validator()(
-            (journal.actor, registry, op, parent, version, note, listed)
-        )
-        shared = {
-            "seq": 0, "commit": 0, "type": _CHECKPOINT, "v": schema_version(_CHECKPOINT),
-            "time": "", "actor": actor, "registry": registry, "op": op,
-        }  # fmt: skip
-        own = {"version": version, "parent": parent, "changes": len(listed), "note": note}
-        events = [shared | own]
-        for kind, name, default, remark, _, _ in listed:
+        listed = [(c.name, c.default, c.remark, c.provenance, c.to) for c in changes]
+        parent, version, note, listed = _validator()((parent, version, note, listed))
+        shared = _shared_fields(journal.actor, registry, op)
+        head = shared.copy()
+        head["v"], head["version"], head["parent"] = schema_version(_CHECKPOINT), version, parent
+        head["changes"], head["note"] = len(listed), note
+        events = [head]
+        for change, (name, default, remark, _, _) in zip(changes, listed, strict=True):
+            kind = change.kind
             if (kind, name is not None, default is not None) not in _PLAIN_SHAPES:
                 return None
             event = shared.copy()
@@ -110,6 +118,6 @@ def _plain_events(
             if remark:
                 event["remark"] = remark
             events.append(event)
-    except ValueError:
+    except (TypeError, ValueError):
         return None
     return events

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from opledger.domain.changes import Change
 from opledger.domain.errors import InvalidInput, VerificationFailed
@@ -56,9 +56,12 @@ class Operator:
         operator is at `expect_version` beforehand. Warns of a change that does not fit the
         recorded signature. After a RenameOp, this handle has the new name.
         """
-        listed = list(changes) if isinstance(changes, Iterable) else [changes]
-        if not all(isinstance(change, Change) for change in listed):
-            raise InvalidInput("a checkpoint's changes must be an OpVersionDesc, or Change objects")
+        listed: list[Any] = list(changes) if hasattr(changes, "__iter__") else [changes]
+        for change in listed:
+            if not isinstance(change, Change):
+                raise InvalidInput(
+                    "a checkpoint's changes must be an OpVersionDesc, or Change objects"
+                )
         if expect_version is not None and type(expect_version) is not int:
             raise InvalidInput(f"expect_version must be a whole number, not {expect_version!r}")
         self.name, self._version = self._writer.add_checkpoint(

@@ -30,6 +30,7 @@ E = TypeVar("E", bound=Event)
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
 
+_EVENTS_PER_APPEND = 1024
 _CLOCK_SKEW = timedelta(minutes=5)
 """How far the clocks of two writers may differ without a warning."""
 
@@ -222,8 +223,8 @@ class Journal:
         end, time = self._base + len(self._staged), self.time
         for seq, event in enumerate(events, after + 1):
             event["seq"], event["commit"], event["time"] = seq, end, time
-        for chunk in chunked(map(codec.encode_fields, events)):
-            self.store.append(chunk)
+        for start in range(0, len(events), _EVENTS_PER_APPEND):
+            self.store.append(codec.encode_fields(events[start : start + _EVENTS_PER_APPEND]))
         projector = Projector(self.store, self.store.connection, after, self._latest_time)
         projector.project(events)
         projector.finish()
@@ -284,6 +285,15 @@ class Journal:
             self.store.connection.require_owner()
             self._preview()
         return self.store.size()
+
+    def writes_seen(self) -> tuple[int, int, int] | None:
+        """Changes with our own writes, and with others' as soon as a look-up has noticed them.
+
+        None if only `size` can tell.
+        """
+        if self._open or not self.store.writable:
+            return None
+        return self.store.outside_changes, self._base, self.epoch
 
     def size_before_registrations(self) -> int:
         """As `size`, but with no preview for a reader that staged registrations do not concern."""

@@ -81,8 +81,7 @@ class Queries:
         """The newest checkpoint, or None at version 0. `kind` and `name` filter its changes."""
         _require_kind(kind)
         op, ref = require_text(op, "operator"), _ref(at, registry)
-        state = self._resolver.first_searched(ref)
-        last = state.last_checkpoint(op) if state else None
+        last = self._resolver.first_last_checkpoint(op, ref)
         if last is None:  # it may be under another name, or in another registry
             state, op = self._locate(op, ref)
             last = state.last_checkpoint(op)

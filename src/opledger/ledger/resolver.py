@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from warnings import warn
 
+from opledger.domain.changes import Checkpoint
 from opledger.domain.errors import NotFound, OpledgerWarning, nearest_names
 from opledger.domain.refs import LOCAL, Ref, in_release_order, newest_patch, parse_ref
 from opledger.domain.snapshots import Release
@@ -38,6 +39,7 @@ class Resolver:
         self.journal = journal
         self._with_catalog = with_catalog and not journal.is_catalog
         self._catalog: Journal | None = None
+        self._first_searched: tuple[object, RegistryState | None] = None, None
 
     @property
     def catalog(self) -> Journal:
@@ -110,17 +112,22 @@ class Resolver:
         own = (*self.team_registries(), *self.own_registries())
         return list(dict.fromkeys([*own, FALLBACK_REGISTRY]))
 
-    def first_searched(self, at: str | None) -> RegistryState | None:
-        """The state that `locate` tries first. None if it would try a framework's unasked."""
+    def first_last_checkpoint(self, op: str, at: str | None) -> Checkpoint | None:
+        """In the state that `locate` tries first, unless that is a framework's unasked."""
         if at is not None:
-            return self.resolve(at)
-        size = self.journal.size()
-
-        def find() -> RegistryState | None:
-            team = self.team_registries(size)
-            return self.resolve(team[0], size) if team else None
-
-        return self.journal.remember(size, "first searched", find)
+            return self.resolve(at).last_checkpoint(op)
+        seen, (seen_before, state) = self.journal.writes_seen(), self._first_searched
+        if state and seen and seen == seen_before:
+            last = state.last_checkpoint(op)
+            if self.journal.writes_seen() == seen:
+                return last
+        seen, size = self.journal.writes_seen(), self.journal.size()
+        team = self.team_registries(size)
+        state = self.resolve(team[0], size) if team else None
+        # A look-up in the catalogue would not notice a write to the ledger.
+        is_own = state is not None and pointers_of(state).journal is self.journal
+        self._first_searched = seen if is_own else None, state
+        return state.last_checkpoint(op) if state else None
 
     def locate(
         self, op: str, at: str | None, *, team_only: bool = False

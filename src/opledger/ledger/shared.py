@@ -59,6 +59,9 @@ class SharedJournal(Journal):
             self._catch_up()
         return super().size()
 
+    def writes_seen(self) -> None:
+        """A look-up in the copy does not notice what the server has."""
+
     def verify(self, progress: Progress | None = None) -> TreeHead:
         """Verify the copy, then compare every event with the server's."""
         self.size()

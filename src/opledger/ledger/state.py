@@ -18,7 +18,7 @@ from opledger.domain.events import (
 from opledger.domain.passes import PassCapability
 from opledger.domain.signatures import Signature
 from opledger.domain.snapshots import Release, Snapshot
-from opledger.domain.values import Value
+from opledger.domain.values import Value, simple_value
 from opledger.ledger.coverage import CoveragePointers, coverage_pointers, read_coverage
 from opledger.ledger.journal import Journal
 from opledger.projections.index import Step
@@ -311,7 +311,7 @@ def _parse_checkpoint(journal: Journal, step: Step, bodies: list[bytes]) -> Chec
                 event["type"],
                 event.get("name"),
                 event.get("remark", ""),
-                Value.model_validate(event["default"]) if "default" in event else None,
+                _value(event["default"]) if "default" in event else None,
                 _provenance(event),
                 event.get("to"),
             )
@@ -320,6 +320,10 @@ def _parse_checkpoint(journal: Journal, step: Step, bodies: list[bytes]) -> Chec
         return Checkpoint(version, head["note"], tuple(changes), _provenance(head), seq)
     except _UNREADABLE as error:
         raise unreadable(journal.store, seq, error) from None
+
+
+def _value(stored: Fields) -> Value:
+    return simple_value(stored["type"], stored.get("value"))
 
 
 def _provenance(event: Fields) -> Provenance | None:

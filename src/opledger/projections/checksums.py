@@ -6,7 +6,7 @@ make a damaged group look sound. They catch damage, not someone who edits the ch
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, zip_longest
 from typing import Any
 from zlib import crc32
@@ -44,10 +44,10 @@ class Additions:
     def __len__(self) -> int:
         return len(self._totals)
 
-    def add(self, table: str, rows: Iterable[Row]) -> None:
+    def add(self, table: str, rows: Sequence[Row]) -> None:
         totals = self._totals
-        for row in rows:
-            totals[_group(table, row)] += _crc(row)
+        for group, crc in zip(map(_GROUP[table], rows), _crcs(rows), strict=True):
+            totals[group] += crc
 
     def write(self, connection: Connection) -> None:
         connection.run_many(
@@ -58,15 +58,20 @@ class Additions:
         self._totals.clear()
 
 
-def _group(table: str, row: Row) -> Row:
+def _grouping(table: str) -> Callable[[Row], Row]:
     if table in _BY_BLOCK:
         # The block comes before the table, so that a commit changes one page for both tables.
-        return "block", row[0] // _BLOCK, table, ""
-    return (table, *row[:3]) if _BY_NAME[table] else (table, "", "", "")
+        return lambda row: ("block", row[0] // _BLOCK, table, "")
+    if _BY_NAME[table]:
+        return lambda row: (table, row[0], row[1], row[2])
+    return lambda row: (table, "", "", "")
 
 
-def _crc(row: Row) -> int:
-    return crc32(ascii(row).encode())
+_GROUP = {table: _grouping(table) for table in (*_BY_BLOCK, *_BY_NAME)}
+
+
+def _crcs(rows: Iterable[Row]) -> Iterator[int]:
+    return map(crc32, map(str.encode, map(ascii, rows)))
 
 
 class Checker:
@@ -188,5 +193,5 @@ def damaged_table(connection: Connection, table: str) -> DamagedProjection:
 
 
 def _totals(table: str, rows: Iterable[Row]) -> Iterator[Row]:
-    for group, members in groupby(rows, lambda row: _group(table, row)):
-        yield *group, sum(map(_crc, members))
+    for group, members in groupby(rows, _GROUP[table]):
+        yield *group, sum(_crcs(members))

@@ -14,7 +14,7 @@ from opledger.store.connection import Connection
 from opledger.store.errors import DAMAGE_HINT, Damaged
 from opledger.store.sqlite import SqliteStore
 
-_CHANGES = frozenset(CHANGE_KINDS)
+_WITHOUT_ROWS = frozenset(CHANGE_KINDS) - {RENAME}
 _MAX_WAITING_CHECKSUMS = 50_000
 _INSERTS = {
     "commits": "INSERT INTO commits VALUES (?, ?)",
@@ -65,10 +65,14 @@ class Projector:
             for event in events:
                 if event["seq"] != seq:
                     raise InvalidInput(f"event {event['seq']} stands in its place")
-                if event["type"] not in _CHANGES:
-                    self._project(event)
-                elif event["type"] == RENAME:
+                if (type := event["type"]) in _WITHOUT_ROWS:
+                    pass
+                elif type == "CheckpointAdded":
+                    self._project_checkpoint(seq, event)
+                elif type == RENAME:
                     self._project_rename(event)
+                else:
+                    self._project(event)
                 if event["commit"] == seq:
                     self._time = max(self._time, event["time"])
                     self._rows["commits"].append((seq, self._time))
@@ -88,17 +92,18 @@ class Projector:
         """Write the checksums, which wait so that a long replay writes each of them seldom."""
         self._checksums.write(self._target)
 
+    def _project_checkpoint(self, seq: int, event: Fields) -> None:
+        self._checkpoint, self._imported = seq, event.get("imported", False)
+        self._rows["checkpoints"].append((seq, event["parent"], event["version"], event["changes"]))
+        if not self._imported:
+            self._rows["heads"].append((event["registry"], HISTORY, event["op"], seq, seq))
+
     def _project(self, event: Fields) -> None:
         seq, registry, rows = event["seq"], event["registry"], self._rows
         key = state_key(event)
         if key and not event.get("imported"):
             rows["heads"].append((registry, *key, seq, seq))
         match event["type"]:
-            case "CheckpointAdded":
-                rows["checkpoints"].append(
-                    (seq, event["parent"], event["version"], event["changes"])
-                )
-                self._checkpoint, self._imported = seq, event.get("imported", False)
             case "ReleaseRecorded":
                 name = event["name"]
                 row = seq, registry, name, event["evidence"], version_sort_key(name)

@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache
-from itertools import chain
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -306,10 +305,9 @@ class SqliteStore:
         first = edge.frontier.size + 1
         tree.extend(self.connection, edge, bodies)
         # sqlite3 binds a bytearray faster than bytes.
-        values = list(chain.from_iterable(enumerate(map(bytearray, bodies), first)))
-        for start in range(0, len(values), 2 * _ROWS_PER_INSERT):
-            some = values[start : start + 2 * _ROWS_PER_INSERT]
-            self.connection.rows(_insert_events(len(some) // 2), some)
+        for start in range(0, len(bodies), _ROWS_PER_INSERT):
+            values = [first + start, *map(bytearray, bodies[start : start + _ROWS_PER_INSERT])]
+            self.connection.rows(_insert_events(len(values) - 1), values)
         self._appended = edge.state()
 
     def _known_edge(self) -> tree.Edge | None:
@@ -390,7 +388,8 @@ def chunked(bodies: Iterator[bytes]) -> Iterator[list[bytes]]:
 @cache
 def _insert_events(count: int) -> str:
     """Many rows to a statement, since the guard on the log makes each statement dear."""
-    return "INSERT INTO events (seq, body) VALUES " + ", ".join(["(?, CAST(? AS TEXT))"] * count)
+    rows = (f"(?1 + {index}, CAST(? AS TEXT))" for index in range(count))
+    return f"INSERT INTO events (seq, body) VALUES {', '.join(rows)}"
 
 
 def _is_full(file: Path) -> bool:
