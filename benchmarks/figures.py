@@ -13,7 +13,8 @@ TABLES = {
         columns=COLUMNS,
         method="""
         Whole processes alternate with Paddle's. opledger is installed from a wheel into a new
-        environment, with bytecode compiled. "The first time" also indexes the catalogue.
+        environment, with bytecode compiled. The first run also indexes the catalogue. The bare
+        command is a typer program with two commands, which prints its argument.
         """,
     ),
     "store": Table(
@@ -52,6 +53,18 @@ TABLES = {
         method="""
         One run on the large log is compared with the median of three on the small one. Each job has
         a process of its own, and is timed without its start-up.
+        """,
+    ),
+    "paddle_models": Table(
+        name="speed-4-paddle",
+        title="Speed: long Paddle programs",
+        command=".venv/bin/python -m benchmarks paddle_models --record",
+        inputs="timing",
+        columns=COLUMNS,
+        method="""
+        Whole commands are timed, on a chain in which every operator has a finding. `migrate` turns
+        each `round` into ten nodes, then reads and checks the result. Nodes that are alike are
+        decided once, so a program without repeated layers costs more for each node.
         """,
     ),
     "migrator": Table(

@@ -20,6 +20,15 @@ _ASK_PADDLE = """
 from paddle.utils.op_version import OpLastCheckpointChecker
 print([update.name() for update in OpLastCheckpointChecker().filter_updates("roi_align")])
 """
+_BARE_TYPER = """
+import typer
+app = typer.Typer()
+@app.command()
+def last(op: str): print(op)
+@app.command()
+def other(op: str): print(op)
+app()
+"""
 
 
 def measure(settings: Settings) -> Iterator[Row]:
@@ -40,6 +49,7 @@ def measure(settings: Settings) -> Iterator[Row]:
         "ask": [paddle, "-c", _ASK_PADDLE],
         "import": [paddle, "-c", "import paddle"],
         "plain": [plain, "last", "roi_align"],
+        "bare": [plain.with_name("python"), "-c", _BARE_TYPER, "last", "roi_align"],
         "crowded": [crowded, "last", "roi_align"],
         **{model: [plain, "check", model.resolve(), "--target", TARGET] for model in models},
         **conversions,
@@ -60,17 +70,24 @@ def measure(settings: Settings) -> Iterator[Row]:
     seconds = {name: median(done.seconds for done in all[1:]) for name, all in runs.items()}
     peaks = {name: median(done.peak_megabytes for done in all[1:]) for name, all in runs.items()}
 
+    def milliseconds(seconds: float) -> str:
+        return f"{seconds * 1000:,.0f} ms"
+
     def speed(title: str, ours: object, theirs: str, label: str, target: float) -> Row:
-        shown = f"{seconds[ours] * 1000:,.0f} ms", f"{seconds[theirs] * 1000:,.0f} ms ({label})"
+        shown = milliseconds(seconds[ours]), f"{milliseconds(seconds[theirs])} ({label})"
         return at_least(title, *shown, seconds[theirs] / seconds[ours], target)
 
     for name, where in (("plain", ""), ("crowded", ", beside numpy and pandas")):
         title = f"`opledger last roi_align`{where}"
-        yield speed(title, name, "ask", "asking Paddle", 3.5)
+        yield speed(title, name, "ask", "asking Paddle", 5)
         shown = f"{peaks[name]:.0f} MB", f"{peaks['ask']:.0f} MB (asking Paddle)"
         yield at_most(f"{title}: memory", *shown, peaks[name] / peaks["ask"], 0.33, "memory")
-    first = f"{runs['plain'][0].seconds * 1000:,.0f} ms"
-    yield Row("`opledger last roi_align`, the first time", first, "", "")
+    title, later, first = "`opledger last roi_align`", seconds["plain"], runs["plain"][0].seconds
+    bare = f"{milliseconds(seconds['bare'])} (a bare typer command)"
+    yield at_most(title, milliseconds(later), bare, later / seconds["bare"], 1.2, "time")
+    shown = milliseconds(first), f"{milliseconds(later)} (a later run)"
+    allowed = round(2 + 1 / later, 1)
+    yield at_most(f"{title}, the first time", *shown, first / later, allowed, "time")
     for model in settings.models:
         title = f"`opledger check` of {model.stem}"
         if model in models:

@@ -68,11 +68,3 @@ OCR = Table(
     3.0.0 before migration and match after it.
     """,
 )
-SCALING = Table(
-    name="speed-4-check",
-    title="Speed: checking large models",
-    command="make conformance ONLY=conformance/paddle/test_scaling.py",
-    inputs="timing",
-    columns=("dialect", "operators", "CPU time", "peak memory"),
-    method="The whole command is timed, on a chain in which every operator has a finding.",
-)

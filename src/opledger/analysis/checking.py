@@ -25,6 +25,7 @@ from opledger.domain.errors import InvalidInput, nearest_names
 from opledger.domain.refs import parse_ref
 
 FRAMEWORK: Key[Framework] = Key("framework", Framework)  # type: ignore[type-abstract]
+_RESULT_GRAPH = Key("graph of the result", OperatorGraph)
 INHERITED_UNKNOWNS = Finding(
     "unknown",
     "migrated-with-unknowns",
@@ -169,8 +170,17 @@ def retargeted(context: Context, target: Target, program: Program | None = None)
     fresh.to_format = context.to_format
     fresh.set(FRAMEWORK, context.get(FRAMEWORK))
     fresh.program = program or context.program
-    fresh.graph = OperatorGraph.of(program) if program else context.graph
+    fresh.graph = _graph_of(context, program) if program else context.graph
     return fresh
+
+
+def _graph_of(context: Context, program: Program) -> OperatorGraph:
+    """The result's is made once, since it may be checked against several targets."""
+    if not context.has(Context.transformed) or program is not context.transformed:
+        return OperatorGraph.of(program)
+    if not context.has(_RESULT_GRAPH):
+        context.set(_RESULT_GRAPH, OperatorGraph.of(program))
+    return context.get(_RESULT_GRAPH)
 
 
 def with_default_settings(

@@ -1,6 +1,5 @@
 """The entry point: finds a command's module on use, and turns errors into messages."""
 
-import gc
 import re
 import signal
 import sys
@@ -59,8 +58,7 @@ class LazyGroup(Group):
         for panel, modules in self.panels.items():
             if cmd_name in modules:
                 module = import_module(f"opledger.cli.{modules[cmd_name]}")
-                group = typer.main.get_group(module.app)
-                command: Any = group.commands.get(cmd_name, group)
+                command = module.app.build(cmd_name)
                 command.name, command.rich_help_panel = cmd_name, panel
                 return command
         return None
@@ -171,9 +169,6 @@ def main() -> None:
     streams.guard()
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _interrupt)
-    # Imports make many objects and no garbage. Collecting less often, and not at all on the way
-    # out, saves about a seventh of a short command's time.
-    gc.set_threshold(100_000)
     try:
         status = _run()
     except streams.OutputFailed as failure:
@@ -181,8 +176,6 @@ def main() -> None:
             sys.exit(PIPE_CLOSED)
         _report_error(str(failure))
         sys.exit(OpledgerError.exit_status)
-    finally:
-        gc.freeze()
     if not status and (ignored := streams.output_failure()) and not ignored.is_closed_pipe:
         warn(f"the command succeeded, but {ignored}")
     sys.exit(status)

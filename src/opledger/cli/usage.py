@@ -75,6 +75,15 @@ class CommandSet(typer.Typer):
     def command(self, name: str | None = None, **settings: Any) -> Callable[[F], F]:
         return super().command(name, cls=Command, **settings)
 
+    def build(self, name: str) -> Any:
+        """The command of that name, without the cost of building the others. Else the group."""
+        for each in self.registered_commands:
+            if each.callback and name == (each.name or each.callback.__name__):
+                alone = CommandSet()
+                alone.registered_commands.append(each)
+                return typer.main.get_group(alone).commands[name]
+        return typer.main.get_group(self)
+
 
 def _hide_types(parameters: list[Any]) -> None:
     """Leave <str> and <bool> out of the help. typer has no setting for this."""

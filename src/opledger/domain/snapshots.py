@@ -52,3 +52,12 @@ class Release:
     def ref(self) -> str:
         """As in `paddle@3.0.0`."""
         return f"{self.registry}@{self.name}"
+
+
+@dataclass(frozen=True)
+class Imported:
+    """`appended` is 0 when the ledger already held exactly this release."""
+
+    ref: str
+    appended: int
+    warnings: tuple[str, ...]

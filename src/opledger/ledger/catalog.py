@@ -22,8 +22,8 @@ _STALE_SECONDS = 30 * 86_400
 
 
 def open_catalog(*, rebuild: bool = False) -> Journal:
-    text = EVENTS.read_bytes()
-    name = f"catalog-{zlib.crc32(text):08x}-{len(text)}-{format.current_format()}.{tables.VERSION}"
+    size = EVENTS.stat().st_size
+    name = f"catalog-{_crc(EVENTS):08x}-{size}-{format.current_format()}.{tables.VERSION}"
     for folder in cache_folders():
         if not rebuild:
             with suppress(StorageError, OSError):
@@ -32,8 +32,8 @@ def open_catalog(*, rebuild: bool = False) -> Journal:
                         return _open_cached(path)
                     path.unlink()
         with suppress(StorageError, OSError):
-            return _open_cached(_build_cache(folder, name, text))
-    journal = _load(SqliteStore.scratch(_NAME), text)
+            return _open_cached(_build_cache(folder, name))
+    journal = _load()
     journal.is_catalog = True
     return journal
 
@@ -61,11 +61,15 @@ def cache_folders() -> Iterator[Path]:
 
 def _cache_name(name: str, file: Path) -> str:
     """The name holds the CRC of the whole file, so that opening it notices any damage."""
+    return f"{name}-{_crc(file):08x}.db"
+
+
+def _crc(file: Path) -> int:
     crc = 0
     with open(file, "rb", buffering=0) as stream:
         while block := stream.read(2**18):
             crc = zlib.crc32(block, crc)
-    return f"{name}-{crc:08x}.db"
+    return crc
 
 
 def _open_cached(path: Path) -> Journal:
@@ -75,12 +79,12 @@ def _open_cached(path: Path) -> Journal:
     return Journal(store, actor="", is_catalog=True)
 
 
-def _build_cache(folder: Path, name: str, text: bytes) -> Path:
+def _build_cache(folder: Path, name: str) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     temporary = sibling(folder / f"{name}.db")
     try:
         temporary.touch()  # fail before the work, not after it
-        with closing(_load(SqliteStore.scratch(_NAME), text)) as journal:
+        with closing(_load()) as journal:
             journal.store.connection.rows("VACUUM INTO ?", (str(temporary),))
         with open(temporary, "rb+") as file:
             os.fsync(file.fileno())
@@ -95,9 +99,10 @@ def _build_cache(folder: Path, name: str, text: bytes) -> Path:
     return path
 
 
-def _load(store: SqliteStore, text: bytes) -> Journal:
+def _load() -> Journal:
+    store = SqliteStore.scratch(_NAME)
     journal = Journal(store, actor="")
     with journal.transaction():
-        journal.append_bodies(text.splitlines())
+        journal.append_bodies(EVENTS.read_bytes().splitlines())
     search.update(store, store.size())
     return journal

@@ -1,7 +1,8 @@
-"""The ledger: commands in, events out."""
+"""The ledger: commands in, events out. Writes load their modules on use, for a short start-up."""
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from opledger.domain.changes import Change
@@ -11,8 +12,7 @@ from opledger.domain.passes import PassCapability
 from opledger.domain.refs import LOCAL, parse_release
 from opledger.domain.rules import Rule
 from opledger.domain.signatures import Signature
-from opledger.domain.snapshots import Release, Snapshot
-from opledger.ledger import releases
+from opledger.domain.snapshots import Imported, Release, Snapshot
 from opledger.ledger.catalog import open_catalog
 from opledger.ledger.journal import Journal
 from opledger.ledger.location import (
@@ -24,15 +24,15 @@ from opledger.ledger.location import (
 )
 from opledger.ledger.queries import Queries, require_text
 from opledger.ledger.resolver import Resolver
-from opledger.ledger.retraction import retract
 from opledger.ledger.rules import RuleIndex
-from opledger.ledger.writer import Writer
 from opledger.projections.rebuild import Progress, differences
 from opledger.store.files import StrPath
 from opledger.store.merkle import TreeHead
 
 if TYPE_CHECKING:
     from types import TracebackType
+
+    from opledger.ledger.writer import Writer
 
 
 class Operator:
@@ -41,7 +41,7 @@ class Operator:
     registry: str
     name: str
 
-    def __init__(self, writer: Writer, registry: str, name: str) -> None:
+    def __init__(self, writer: "Writer", registry: str, name: str) -> None:
         self._writer = writer
         self.registry = registry
         self.name = name
@@ -77,9 +77,11 @@ class Ledger(Queries):
     opened it; any number of threads and processes can each open their own on one file.
     """
 
-    def __init__(self, resolver: Resolver) -> None:
-        super().__init__(resolver)
-        self._writer = Writer(resolver)
+    @cached_property
+    def _writer(self) -> "Writer":
+        from opledger.ledger.writer import Writer
+
+        return Writer(self._resolver)
 
     @classmethod
     def open(cls, path: StrPath, *, create: bool = False, actor: str | None = None) -> "Ledger":
@@ -151,18 +153,22 @@ class Ledger(Queries):
 
     def record_signature(self, signature: Signature, *, registry: str = LOCAL) -> None:
         """Say what an operator has now. Appends nothing if that is unchanged."""
+        from opledger.ledger.releases import stage_fact
+
         with self.batch():
             state = self._writer.state(registry, self._journal.size())
             if state.signature(signature.op, signature.dialect) != signature:
-                releases.stage_fact(self._journal, registry, signature)
+                stage_fact(self._journal, registry, signature)
                 self._writer.signature_checks.signature_recorded(registry, signature.op)
 
     def declare_pass(self, capability: PassCapability, *, registry: str = LOCAL) -> None:
         """Say which operator versions a pass accepts. Appends nothing if that is unchanged."""
+        from opledger.ledger.releases import stage_fact
+
         with self.batch():
             state = self._writer.state(registry, self._journal.size())
             if state.passes().get(capability.name) != capability:
-                releases.stage_fact(self._journal, registry, capability)
+                stage_fact(self._journal, registry, capability)
 
     def add_rule(self, rule: Rule, *, registry: str = LOCAL) -> None:
         """Add a rule, in place of any of its name. Appends nothing if that is unchanged."""
@@ -179,22 +185,28 @@ class Ledger(Queries):
 
     def release(self, ref: str) -> Release:
         """Give a registry's present state a name, as in `local@1.0`."""
+        from opledger.ledger.releases import name_state
+
         registry, name = parse_release(ref)
         with self.batch():
             state = self._writer.state(registry, self._journal.size())
             self._writer.signature_checks.released()
-            return releases.name_state(self._resolver, state, name)
+            return name_state(self._resolver, state, name)
 
     def import_release(
         self, ref: str, snapshot: Snapshot, *, replace: bool = False
-    ) -> releases.Imported:
+    ) -> Imported:
         """Record a whole release as it is, contradictions included. No other release changes."""
+        from opledger.ledger.releases import import_snapshot
+
         registry, name = parse_release(ref)
         with self.batch():
-            return releases.import_snapshot(self._resolver, registry, name, snapshot, replace)
+            return import_snapshot(self._resolver, registry, name, snapshot, replace)
 
     def retract(self, seq: int, reason: str) -> None:
         """Take back an operator's last checkpoint, a release, a rule or the like."""
+        from opledger.ledger.retraction import retract
+
         with self.batch():
             retract(self._journal, seq, reason)
 

@@ -16,7 +16,6 @@ from opledger.domain.codec import Fields
 from opledger.domain.envelope import Event, Record
 from opledger.domain.errors import InvalidInput, OpledgerWarning, StorageError
 from opledger.domain.refs import format_time
-from opledger.ledger.verification import verify
 from opledger.projections import schema
 from opledger.projections.index import Index
 from opledger.projections.projector import Projector, unreadable
@@ -121,6 +120,8 @@ class Journal:
 
     def verify(self, progress: Progress | None = None) -> TreeHead:
         """Recompute the tree and the projections. Raises VerificationFailed."""
+        from opledger.ledger.verification import verify
+
         return verify(self.store, progress)
 
     @property

@@ -14,8 +14,6 @@ from opledger.domain.refs import parse_ref
 from opledger.domain.rules import Rule
 from opledger.domain.signatures import Signature
 from opledger.domain.snapshots import Release
-from opledger.ledger.declarations import changes_since_signature
-from opledger.ledger.histories import OperatorState, across
 from opledger.ledger.resolver import Resolver
 from opledger.ledger.state import RegistryState, pointers_of
 
@@ -23,6 +21,7 @@ if TYPE_CHECKING:
     from opledger.domain.compare import Diff
     from opledger.ledger.blame import BlameEntry
     from opledger.ledger.events import EventFilter
+    from opledger.ledger.histories import OperatorState
     from opledger.ledger.search import Match
     from opledger.ledger.timeline import Timeline
 
@@ -130,6 +129,8 @@ class Queries:
         self, op: str, at: str | None = None, *, registry: str | None = None
     ) -> list[Change]:
         """What was declared after the operator's signature was recorded, oldest first."""
+        from opledger.ledger.declarations import changes_since_signature
+
         return changes_since_signature(*self._locate(op, _ref(at, registry)))
 
     def signatures(
@@ -275,7 +276,9 @@ class Queries:
 
     def _across_releases(
         self, op: str, ref: str | None, dialect: str | None
-    ) -> list[OperatorState]:
+    ) -> "list[OperatorState]":
+        from opledger.ledger.histories import across
+
         state, op = self._locate(op, ref)
         lineage = self._resolver.lineage(state)
         _require_dialect(dialect, lineage)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 from warnings import warn
@@ -21,7 +21,7 @@ from opledger.domain.events import (
 )
 from opledger.domain.passes import PassCapability
 from opledger.domain.signatures import Signature
-from opledger.domain.snapshots import Release, Snapshot
+from opledger.domain.snapshots import Imported, Release, Snapshot
 from opledger.ledger.checkpoint_events import stage_checkpoint
 from opledger.ledger.coverage import stage_coverage, stage_target
 from opledger.ledger.journal import Journal
@@ -39,15 +39,6 @@ from opledger.ledger.state import (
 from opledger.projections.tables import HISTORY, PASS, SIGNATURE
 
 _NEARBY = 8
-
-
-@dataclass(frozen=True)
-class Imported:
-    """`appended` is 0 when the ledger already held exactly this release."""
-
-    ref: str
-    appended: int
-    warnings: tuple[str, ...]
 
 
 def find_release(journal: Journal, registry: str, name: str) -> Release | None:

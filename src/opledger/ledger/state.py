@@ -327,7 +327,8 @@ def _value(stored: Fields) -> Value:
 
 
 def _provenance(event: Fields) -> Provenance | None:
-    return Provenance(**event["provenance"]) if "provenance" in event else None
+    # It was validated when it was written, and building a validator slows every command.
+    return Provenance.model_construct(**event["provenance"]) if "provenance" in event else None
 
 
 def read_signature(journal: Journal, seq: int, op: str | None = None) -> Signature:

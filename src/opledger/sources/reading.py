@@ -22,8 +22,7 @@ from opledger.sources.paddle.cpp import CPP_SUFFIXES, read_cpp
 from opledger.store.files import StrPath
 
 if TYPE_CHECKING:
-    from opledger.ledger import Ledger
-    from opledger.ledger.releases import Imported
+    from opledger.ledger import Imported, Ledger
 
 Values = Literal["auto", "plain", "cpp"]
 

@@ -5,12 +5,12 @@ same questions lead to nodes with the same forms and tensors, wired in the same 
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Generic, Literal, NamedTuple, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from opledger.analysis.graph import OperatorGraph
 from opledger.analysis.program import Node
 from opledger.frameworks.paddle.formats.model import PaddleProgram
-from opledger.frameworks.paddle.formats.packed import pack
+from opledger.frameworks.paddle.formats.packed import PackedNode, pack
 
 T = TypeVar("T")
 Question = Literal["preceding", "pending"] | frozenset[str]
@@ -23,10 +23,8 @@ _MOST_WAYS = 4
 """Of asking about one kind of node. Within these limits, looking costs less than the work."""
 
 
-class Description(NamedTuple):
-    kind: int
-    """Equal for nodes that differ only in their tensors' names."""
-    names: Sequence[str]
+Description = tuple[int, Sequence[str]]
+"""A number that nodes share if they differ only in their tensors' names, and those names."""
 
 
 class WatchedGraph:
@@ -36,7 +34,6 @@ class WatchedGraph:
         self.program, self.graph = program, graph
         self.asked: dict[tuple[Question, Node], None] = {}
         self._weights, self._outputs = program.persistables(), set(program.outputs().values())
-        self._kinds: dict[Hashable, int] = {}
 
     def __contains__(self, node: object) -> bool:
         return node in self.graph
@@ -64,6 +61,13 @@ class WatchedGraph:
         return self.graph.preceding(node) if question == "preceding" else self.graph.pending(node)
 
     def describe(self, node: Node) -> Description:
+        if not isinstance(node, PackedNode) or not node.form or self.program.redeclarations:
+            return self._describe(node)
+        if node.kind is None or node.edited:
+            node.kind, _ = self._describe(node)
+        return node.kind, node.names
+
+    def _describe(self, node: Node) -> Description:
         form, names = pack(node)
         block, once = node.block, self.graph.written_once
         key = [form.key, block, node.blocks, node.edited, self.program.misspells_nan(node)]
@@ -71,7 +75,8 @@ class WatchedGraph:
             key += block.tensor(name)[1:], name in self._weights, name in self._outputs, once(name)
         if len(set(names)) < len(names) or node.overwrites:
             key += _pattern([*names, *node.overwrites])
-        return Description(self._kinds.setdefault(tuple(key), len(self._kinds)), names)
+        kinds = self.program.kinds
+        return kinds.setdefault(tuple(key), len(kinds)), names
 
 
 class SharedWork(Generic[T]):
@@ -90,7 +95,7 @@ class SharedWork(Generic[T]):
         The work may edit the node, but no other.
         """
         own = self._graph.describe(node)
-        ways = self._known.setdefault((own.kind, given), {})
+        ways = self._known.setdefault((own[0], given), {})
         for questions, results in ways.items():
             seen, names = self._surroundings(node, own, questions)
             if seen in results:
@@ -123,8 +128,8 @@ class SharedWork(Generic[T]):
     ) -> tuple[Hashable, list[str]]:
         """What the questions show of this node's neighbours, and the tensors met on the way."""
         if not questions:
-            return (), [*own.names]
-        nodes, names = [node], [*own.names]
+            return (), [*own[1]]
+        nodes, names = [node], [*own[1]]
         seen: list[Hashable] = []
         for question, position in questions:
             if position >= len(nodes):

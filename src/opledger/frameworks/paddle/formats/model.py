@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -31,6 +31,8 @@ class PaddleProgram(Program):
     def __init__(self, data: bytes, what: str) -> None:
         self.data = data
         self.what = what
+        self.kinds: dict[Hashable, int] = {}
+        """A number for each kind of node that has been told apart."""
 
     def copy(self) -> "PaddleProgram":
         return type(self)(self.data, self.what)

@@ -54,7 +54,7 @@ def _unpacked(index: int) -> Any:
 class PackedNode(Node):
     """A node that gets its own attributes and ports when they are first asked for."""
 
-    __slots__ = ("_own", "form", "names")
+    __slots__ = ("_own", "form", "kind", "names")
     attrs, inputs, outputs = _unpacked(0), _unpacked(1), _unpacked(2)
 
     def __init__(
@@ -63,6 +63,8 @@ class PackedNode(Node):
         self.id, self.op, self.dialect, self.block = id, form.op, form.dialect, block
         self.form: NodeForm | None = form
         """None once it is unpacked, since it may then be edited."""
+        self.kind: int | None = None
+        """Its number in its program's `kinds`, once known. It holds while the node is packed."""
         self.names, self.raw = names, raw
         self.blocks, self.overwrites, self.edited = (), (), False
 

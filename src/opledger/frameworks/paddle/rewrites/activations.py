@@ -124,11 +124,13 @@ def round_as_saved(edit: PaddleEdit) -> None:
         x = edit.call(there, x, 10.0 ** abs(decimals))
     nearest = _round(edit, x)
     # The subtraction is exact, and `equal` would not be: it has a tolerance.
-    tie = edit.call("greater_equal", distance(edit, x, nearest), 0.5)
+    half = edit.full(0.5, x)
+    tie = edit.call("greater_equal", distance(edit, x, nearest), half)
     if saved_between(edit, "2.0.0", "3.1.0") and edit.args.get("ties") != "even":
-        broken = edit.call("add", x, edit.call("multiply", edit.call("sign", x), 0.5))
+        broken = edit.call("add", x, edit.call("multiply", edit.call("sign", x), half))
     else:  # half of a tie is no tie
-        broken = edit.call("multiply", _round(edit, edit.call("multiply", x, 0.5)), 2)
+        halved = _round(edit, edit.call("multiply", x, half))
+        broken = edit.call("add", halved, halved)
     rounded = edit.where(tie, broken, nearest)
     edit.replace_output(edit.call(back, rounded, 10.0 ** abs(decimals)) if decimals else rounded)
 
