@@ -193,9 +193,7 @@ class Ledger(Queries):
             self._writer.signature_checks.released()
             return name_state(self._resolver, state, name)
 
-    def import_release(
-        self, ref: str, snapshot: Snapshot, *, replace: bool = False
-    ) -> Imported:
+    def import_release(self, ref: str, snapshot: Snapshot, *, replace: bool = False) -> Imported:
         """Record a whole release as it is, contradictions included. No other release changes."""
         from opledger.ledger.releases import import_snapshot
 
