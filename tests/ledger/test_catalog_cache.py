@@ -1,3 +1,4 @@
+import os
 import tempfile
 
 import pytest
@@ -51,3 +52,12 @@ def test_damage_to_any_page_is_mended_before_it_is_read(tmp_path):
         cached.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
         ask()
         assert [file.read_bytes() for file in (tmp_path / "cache").iterdir()] == [whole]
+
+
+def test_a_changed_catalogue_of_the_same_size_is_indexed_anew(monkeypatch):
+    monkeypatch.setattr(module, "_TAIL_BYTES", 1)
+    ask()
+    module.EVENTS.write_bytes(module.EVENTS.read_bytes().replace(b'"op":"op"', b'"op":"ox"'))
+    os.utime(module.EVENTS, (1, 1))
+    with Ledger.catalog() as catalog:
+        assert catalog.version_map("paddle2") == {"ox": 1}

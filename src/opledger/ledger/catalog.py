@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from opledger import catalog
+from opledger._version import __version__
 from opledger.domain.errors import StorageError
 from opledger.ledger.journal import Journal
 from opledger.projections import search, tables
@@ -18,12 +19,15 @@ from opledger.store.sqlite import SqliteStore
 
 EVENTS = Path(catalog.__file__).with_name("events.jsonl")
 _NAME = "the catalogue"
+_TAIL_BYTES = 2**18
 _STALE_SECONDS = 30 * 86_400
 
 
 def open_catalog(*, rebuild: bool = False) -> Journal:
-    size = EVENTS.stat().st_size
-    name = f"catalog-{_crc(EVENTS):08x}-{size}-{format.current_format()}.{tables.VERSION}"
+    # Known by its size and date, as Python knows a source file. Some installers reset the date.
+    found = EVENTS.stat()
+    source = f"{__version__}-{found.st_size}-{int(found.st_mtime)}-{_crc(EVENTS, _TAIL_BYTES):08x}"
+    name = f"catalog-{source}-{format.current_format()}.{tables.VERSION}"
     for folder in cache_folders():
         if not rebuild:
             with suppress(StorageError, OSError):
@@ -64,9 +68,11 @@ def _cache_name(name: str, file: Path) -> str:
     return f"{name}-{_crc(file):08x}.db"
 
 
-def _crc(file: Path) -> int:
+def _crc(file: Path, last_bytes: int | None = None) -> int:
     crc = 0
     with open(file, "rb", buffering=0) as stream:
+        if last_bytes:
+            stream.seek(max(0, file.stat().st_size - last_bytes))
         while block := stream.read(2**18):
             crc = zlib.crc32(block, crc)
     return crc
