@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 
 from conformance.paddle import figures
 from conformance.paddle.sweep import survey
-from opledger import Ledger, check_all
+from opledger import Ledger
 from tools.catalog import build
 from tools.sweep import lab
 
@@ -110,13 +110,3 @@ def test_each_warning_is_borne_out(name):
     assert any(
         pair.broken or pair.broken_by_non_finite for pair in every_pair() if name in pair.rules
     )
-
-
-@pytest.mark.parametrize("release", ["3.2.2", "3.3.0", "3.3.1"])
-def test_the_onednn_warning_is_given_where_onednn_throws(release):
-    cases = [case for case in survey.cases_of("3.0.0-pir") if "interpolate" in case.expression]
-    runs = lab.run([(case.folder, release) for case in cases], onednn=True)
-    reports = check_all([case.folder for case in cases], f"paddle@{release}")
-    for case, report in zip(cases, reports, strict=True):
-        warned = "interpolation-on-onednn" in {finding.rule for finding in report.findings}
-        assert warned == bool(runs[case.folder, release].problem), str(case)

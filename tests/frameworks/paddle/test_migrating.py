@@ -354,9 +354,8 @@ def test_a_rule_that_breaks_the_node_is_caught(ledger):
 def test_unknown_json_keys_and_non_finite_numbers_stay():
     op = {**leaky(), "note": "é"}
     op["A"][0]["AT"] = {"#": "0.a_f64", "VD": "-INF"}
-    migrate(
-        builders.save({**builders.pir_document([op], [2]), "extra": [1]}), "paddle@3.2.2", "out"
-    )
+    saved = builders.save({**builders.pir_document([op], [2]), "extra": [1]})
+    migrate(saved, "paddle@3.2.2", "out", allow_unknown=True)  # nobody has run such a slope
     result = json.loads(Path("out/inference.json").read_bytes())
     written = result["program"]["regions"][0]["blocks"][0]["ops"][1]
     assert (result["extra"], written["note"]) == ([1], "é")

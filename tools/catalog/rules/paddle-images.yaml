@@ -35,16 +35,6 @@ rules:
     since: 3.2.0
     when: [{attr: mode, eq: nearest}]
 
-  - name: interpolation-on-onednn
-    ops: {pir: bilinear_interp}
-    also: {pir: [nearest_interp]}
-    effect: fails
-    engine: oneDNN, which the Predictor turns on by default
-    summary: the Predictor throws on this interpolation; call config.disable_mkldnn()
-    since: 3.3.0
-    direction: always
-    when: [{input: 0, of: dtype, ne: float64}]
-
   - name: interpolation-size-precision
     ops: {program: bilinear_interp_v2}
     also:

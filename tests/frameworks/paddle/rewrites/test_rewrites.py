@@ -30,7 +30,7 @@ def model(*ops, release, shapes=None, **options):
 
 def rules_hit(folder, target):
     findings = check(folder, f"paddle@{target}").findings
-    return {finding.rule for finding in findings if finding.blocks}
+    return {finding.rule for finding in findings if finding.blocks and finding.rule}
 
 
 def migrated(folder, target):

@@ -27,7 +27,14 @@ def rewrite(function: Callable[[PaddleEdit], None]) -> Callable[[PaddleEdit], No
 
 def condition(function: Callable[[NodeView], Answer]) -> Callable[[NodeView], Answer]:
     """Let rules name this function as a `test`."""
-    TESTS[function.__name__] = function
+
+    def guarded(view: NodeView) -> Answer:
+        try:
+            return function(view)
+        except CannotRewrite:  # the node lacks a port or a shape
+            return None
+
+    TESTS[function.__name__] = guarded
     return function
 
 
