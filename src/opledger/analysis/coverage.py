@@ -1,5 +1,6 @@
 """Whether a node stays within what was seen to work on its target."""
 
+from collections import ChainMap
 from collections.abc import Collection, Iterable
 
 from opledger.analysis.findings import Finding, Severity
@@ -20,7 +21,8 @@ def coverage_finding(
     node: Node, settings: NodeSettings, trials: Trials, target: Target, settled: Collection[str]
 ) -> Finding | None:
     """None if such a node worked. A rule has dealt with the settings named in `settled`."""
-    everything = settings.with_details()
+    # Not copied, since a framework may work a detail out only when a failure asks for it.
+    everything = ChainMap(settings.required, settings.details)  # type: ignore[arg-type]
     failures = [failure for failure in trials.failed if failure.matches(everything)]
     if certain := [failure for failure in failures if failure.outcome != "unknown"]:
         return _failed(node, certain[0], target)

@@ -20,6 +20,7 @@ PLUMBING = ("feed", "fetch", "data", "builtin.", "cf.")
 CONSTANTS = ("full", "full_int_array", "fill_constant", "assign_value")
 OPTIONAL = ("result ", "empty input", "lowest rank")
 """How the settings begin that mark an unusual node. A run with one also vouches for it without."""
+_DETAILS = ("the ", "its ", "output ")
 _NO_EFFECT = {
     "name", "place", "seed", "fix_seed", "momentum", "moving_rate", "infer_flags", "force_cpu",
     "message", "sub_block", "is_sparse", "sparse", "remote_prefetch", "im2col_step", "use_cudnn",
@@ -98,6 +99,8 @@ class _Details(Mapping[str, Setting]):
         self._view, self._signature = view, signature
 
     def __getitem__(self, name: str) -> Setting:
+        if not name.startswith(_DETAILS):
+            raise KeyError(name)
         return self._found[name]
 
     def __iter__(self) -> Iterator[str]:
