@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from opledger.analysis.findings import Finding, Severity
 from opledger.analysis.program import Node
 from opledger.analysis.target import Target
-from opledger.domain.coverage import NO_SETTING, Failure, NodeSettings, Trials
+from opledger.domain.coverage import NO_SETTING, Failure, NodeSettings, Settings, Trials
 
 _SETTINGS_SHOWN = 4
 _HINT = "Convert it, and compare the results yourself."
@@ -22,7 +22,7 @@ def coverage_finding(
 ) -> Finding | None:
     """None if such a node worked. A rule has dealt with the settings named in `settled`."""
     # Not copied, since a framework may work a detail out only when a failure asks for it.
-    everything = ChainMap(settings.required, settings.details)  # type: ignore[arg-type]
+    everything: Settings = ChainMap(settings.required, settings.details)  # type: ignore[arg-type]
     failures = [failure for failure in trials.failed if failure.matches(everything)]
     if certain := [failure for failure in failures if failure.outcome != "unknown"]:
         return _failed(node, certain[0], target)

@@ -21,6 +21,7 @@ CONSTANTS = ("full", "full_int_array", "fill_constant", "assign_value")
 OPTIONAL = ("result ", "empty input", "lowest rank")
 """How the settings begin that mark an unusual node. A run with one also vouches for it without."""
 _DETAILS = ("the ", "its ", "output ")
+_OF_NEIGHBOURS = ("the origin of ", "the source of ")
 _NO_EFFECT = {
     "name", "place", "seed", "fix_seed", "momentum", "moving_rate", "infer_flags", "force_cpu",
     "message", "sub_block", "is_sparse", "sparse", "remote_prefetch", "im2col_step", "use_cudnn",
@@ -101,16 +102,29 @@ class _Details(Mapping[str, Setting]):
     def __getitem__(self, name: str) -> Setting:
         if not name.startswith(_DETAILS):
             raise KeyError(name)
-        return self._found[name]
+        return (self._of_neighbours if name.startswith(_OF_NEIGHBOURS) else self._own)[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._found)
+        return iter({**self._own, **self._of_neighbours})
 
     def __len__(self) -> int:
-        return len(self._found)
+        return len(self._own) + len(self._of_neighbours)
 
     @cached_property
-    def _found(self) -> dict[str, Setting]:
+    def _of_neighbours(self) -> dict[str, Setting]:
+        view, node, found = self._view, self._view.node, {}
+        for _, name, (first, *_) in _ports(node, "inputs", self._signature.inputs):
+            if node in view.graph and f"the value of {name}" not in self._own:
+                producer = view.producer(first)
+                varies = producer is not None and _varies(view, producer)
+                origin = "the inputs" if varies else "weights"
+                found[f"the origin of {name}"] = Setting.literal(origin)
+                if producer and varies:
+                    found[f"the source of {name}"] = _source(view, producer)
+        return found
+
+    @cached_property
+    def _own(self) -> dict[str, Setting]:
         view, node, found = self._view, self._view.node, {}
         inputs = list(_ports(node, "inputs", self._signature.inputs))
         for index, name, (first, *_) in inputs:
@@ -121,14 +135,6 @@ class _Details(Mapping[str, Setting]):
                 found[f"the rank of {name}"] = Setting.literal(str(first.rank))
                 if -1 in first.shape:
                     found[f"the shape of {name}"] = Setting.literal("dynamic")
-            if constant is None and node in view.graph:
-                producer = view.producer(first)
-                varies = producer is not None and _varies(view, producer)
-                found[f"the origin of {name}"] = Setting.literal(
-                    "the inputs" if varies else "weights"
-                )
-                if producer and varies:
-                    found[f"the source of {name}"] = _source(view, producer)
         if len(inputs) > 1 and inputs[1][1].lower() == "y":
             found["the broadcasting"] = _broadcasting(inputs[0][2][0].shape, inputs[1][2][0].shape)
         outputs = {name: tensors for _, name, tensors in _ports(node, "outputs", self._outputs)}
