@@ -117,6 +117,41 @@ rules:
     <<: *warning
     since: 3.1.0
 
+  - name: extremum-of-nan-in-half-precision
+    ops: {program: elementwise_max, pir: maximum}
+    also: {program: [elementwise_min], pir: [minimum]}
+    summary: a NaN in the first operand gives the second operand before 3.1.0, and NaN from then on
+    <<: *warning
+    since: 3.1.0
+    when: [{input: 0, of: dtype, one_of: [float16, bfloat16]}]
+
+  - name: zero-times-nan
+    ops: {program: matmul}
+    summary: with alpha 0, a NaN gives 0 before 3.0.0, and NaN from then on
+    <<: *warning
+    after: 2.6.2
+    since: 3.0.0
+    when: [{attr: alpha, eq: 0}]
+
+  - name: float16-scale
+    ops: {program: scale, pir: scale}
+    effect: differs
+    summary: a float16 result can be two units of the last place away from 3.2.0 on
+    since: 3.2.0
+    when: *half
+    unless: [{test: is_plain_copy}]
+
+  - name: interpolation-size-in-int64
+    ops: {program: nearest_interp_v2}
+    also: {program: [bilinear_interp_v2]}
+    effect: fails
+    summary: Paddle 2 reads the size of an interpolation only as int32
+    says: The type of data we are trying to retrieve (int32) does not match the type of data (int64)
+    until: 3.0.0
+    direction: always
+    when: [{test: size_is_int64}]
+    up: [{do: rewrite, name: sizes_as_int32}]
+
   - name: empty-tensors-accepted
     ops: {pir: topk}
     also:
@@ -168,6 +203,39 @@ rules:
     after: 2.6.2
     since: 3.0.0
     when: *empty
+
+  - name: stack-of-empty-tensors
+    ops: {program: stack}
+    effect: fails
+    summary: its input can be an empty tensor, which Paddle 2 refuses
+    after: 2.6.2
+    since: 3.0.0
+    direction: down
+    when: *empty
+
+  - name: nonzero-of-an-empty-tensor
+    ops: {program: where_index, pir: nonzero}
+    effect: differs
+    summary: its input can be an empty tensor, for which 3.1.0 alone gives indices of another type
+    since: 3.1.0
+    until: 3.1.1
+    direction: always
+    when: *empty
+
+  - name: empty-tensors-in-3.1
+    ops: {pir: matmul}
+    also: {program: [pool3d], pir: [conv2d, increment, lstsq, pad3d, pool3d, set, take_along_axis]}
+    <<: &unsettled
+      effect: unknown
+      summary: what it makes of an empty tensor changed from release to release
+      when: [{test: input_is_empty}]
+    since: 3.1.0
+
+  - name: empty-tensors-in-3.1.1
+    ops: {pir: conv2d}
+    also: {program: [pool3d], pir: [lstsq, pad3d, pool3d, set, take_along_axis]}
+    <<: *unsettled
+    since: 3.1.1
 
   - name: values-for-empty-images
     ops: {program: max_pool2d_with_index, pir: max_pool2d_with_index}

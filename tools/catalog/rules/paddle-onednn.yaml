@@ -1,6 +1,38 @@
 # Where a release with its default settings departs from the same release with oneDNN off.
 registry: paddle-onednn
 rules:
+  # First, since it changes the shapes that the other rewrites work with.
+  - name: channels-last
+    ops: {program: conv2d, pir: conv2d}
+    also:
+      program: [
+        affine_channel, batch_norm, bicubic_interp_v2, bilinear_interp, bilinear_interp_v2,
+        channel_shuffle, conv2d_transpose, conv3d, conv3d_transpose, depthwise_conv2d,
+        depthwise_conv2d_transpose, group_norm, lp_pool2d, lrn, nearest_interp, nearest_interp_v2,
+        pad3d, pixel_shuffle, pixel_unshuffle, pool2d, pool3d, prelu, temporal_shift,
+        trilinear_interp_v2,
+      ]
+      pir: [
+        affine_channel, batch_norm, bicubic_interp, bilinear_interp, channel_shuffle,
+        conv2d_transpose, conv3d, conv3d_transpose, depthwise_conv2d, depthwise_conv2d_transpose,
+        group_norm, lp_pool2d, lrn, nearest_interp, pad3d, pixel_shuffle, pixel_unshuffle, pool2d,
+        pool3d, prelu, temporal_shift, trilinear_interp,
+      ]
+    effect: differs
+    summary: after an operator with channels last, oneDNN's other operators confuse the axes
+    direction: always
+    when: [&is-float32 {input: 0, of: dtype, eq: float32}, {test: has_channels_last}]
+    unless: [{test: computes_alone}]
+    up: [{do: rewrite, name: channels_first}]
+
+  - name: prelu-with-channels-last
+    ops: {pir: prelu}
+    effect: fails
+    summary: oneDNN looks for the channels on the second axis
+    direction: always
+    when: [*is-float32, {test: has_channels_last}]
+    up: [{do: rewrite, name: channels_first}]
+
   - name: interpolation-throws
     ops: {pir: bilinear_interp}
     also: {pir: [nearest_interp]}
@@ -40,7 +72,17 @@ rules:
     since: 3.3.0
     direction: always
     when: [{attr: negative_slope, gt: 0}, {test: follows_convolution}]
-    up: [{do: rewrite, name: copy_input}]
+    up: &apart [{do: rewrite, name: copy_input}]
+
+  - name: leaky_relu-after-product
+    ops: {pir: leaky_relu}
+    effect: fails
+    summary: the Predictor crashes when it fuses a leaky_relu into the product and sum before it
+    says: Segmentation fault
+    since: 3.3.0
+    direction: always
+    when: [{attr: negative_slope, gt: 0}, {test: follows_a_product_and_a_sum}]
+    up: *apart
 
   - name: round-ties-to-even
     <<: &ties
@@ -58,7 +100,6 @@ rules:
   # In float64, other numbers would be ties.
   - name: round-ties-to-even-with-decimals
     <<: *ties
-    ops: {pir: round}
     when: [{input: 0, of: dtype, eq: float32}, {attr: decimals, ne: 0}]
     up: [{do: rewrite, name: round_as_saved}]
 
@@ -92,11 +133,17 @@ rules:
 
   - name: divide-swaps-operands
     ops: {program: elementwise_div}
-    effect: differs
-    summary: if the dividend has fewer elements than the divisor, oneDNN can swap the two
-    direction: always
-    when: [{input: 0, of: dtype, eq: float32}, {test: first_operand_may_be_smaller}]
-    up: [{do: rewrite, name: compute_in_float64, args: {inputs: 2}}]
+    <<: &swapping
+      effect: differs
+      summary: if the dividend has fewer elements than the divisor, oneDNN can swap the two
+      direction: always
+      when: [*is-float32, {test: first_operand_may_be_smaller}]
+      up: *in-float64
+
+  - name: divide-swaps-operands-in-pir
+    ops: {pir: divide}
+    <<: *swapping
+    until: 3.3.0
 
   - name: fusion-forgets-axis
     ops: {program: elementwise_add}
@@ -114,13 +161,42 @@ rules:
 
   - name: float64-before-activation
     ops: {program: elementwise_add}
-    also: {program: [elementwise_sub]}
+    also:
+      program: [
+        elementwise_sub, elementwise_mul, conv2d, depthwise_conv2d, matmul, matmul_v2, softplus,
+      ]
     effect: fails
-    summary: it is fused with the activation after it, though oneDNN has no kernel for float64
+    summary: it is fused with the activation after it, though oneDNN has no kernel for this type
     says: oneDNN activation fuses require use_mkldnn=True
     direction: always
-    when: [{input: 0, of: dtype, eq: float64}, {test: feeds_only_an_activation}]
+    when:
+      - &other-type {input: 0, of: dtype, one_of: [float64, float16, int32, int64, bool, complex64]}
+      - {test: feeds_only_an_activation}
     up: *unfused
+
+  - name: fusion-of-other-types
+    ops: {program: batch_norm, pir: add}
+    also:
+      pir: [
+        subtract, multiply, divide, batch_norm, conv2d, depthwise_conv2d, matmul, softplus, transpose,
+      ]
+    effect: differs
+    summary: >-
+      a neighbour is fused into it though oneDNN has no kernel for this type, and the two then fail
+      or the neighbour is left out
+    direction: always
+    when: [*other-type, {test: is_fused_with_a_neighbour}]
+    up: &isolated [{do: rewrite, name: copy_operands_and_output}]
+
+  - name: fused-product-of-other-types
+    ops: {program: matmul_v2}
+    also: {program: [matmul]}
+    effect: fails
+    summary: the reshape and transpose before it are fused into it, though oneDNN lacks this type
+    says: There are no kernels which are registered in the fused_matmul operator
+    direction: always
+    when: [*other-type, {test: follows_a_reshape_and_a_transpose}]
+    up: *isolated
 
   - name: fused-clip-ignores-tensors
     ops: {program: clip}
@@ -131,4 +207,289 @@ rules:
       - {input: 0, of: dtype, eq: float32}
       - any_of: [{input: Min, present: true}, {input: Max, present: true}]
       - {test: follows_a_fusing_operator}
-    up: [{do: rewrite, name: copy_input}]
+    up: *apart
+
+  - name: attention-needs-avx512
+    ops: {program: softmax}
+    effect: fails
+    summary: this attention is fused into a kernel that crashes on a processor without AVX-512
+    says: Illegal instruction
+    until: 3.0.0
+    direction: always
+    when: [*is-float32, {test: attends_to_slices_of_one_tensor}]
+    up: *apart
+
+  - name: vector-taken-for-a-bias
+    ops: {pir: add}
+    effect: fails
+    summary: a vector added to a convolution's last axis is taken for the bias of its channels
+    direction: always
+    when: [*is-float32, {test: adds_a_vector_to_a_convolution}]
+    up: *apart
+
+  - name: fused-transpose-with-negative-axes
+    ops: {program: transpose2, pir: transpose}
+    aliases: {pir: {axis: perm}}
+    effect: fails
+    summary: the Predictor can crash when it fuses a transpose with negative axes into a product
+    direction: always
+    when: [*is-float32, {attr: axis, lt: 0}, {test: borders_on_a_product}]
+    up: [{do: rewrite, name: count_axes_from_the_front}]
+
+  - name: shared-result-overwritten
+    ops: {pir: log}
+    also:
+      pir: [
+        acos, acosh, addmm, affine_channel, asin, asinh, atan, atanh, baddbmm, bce_loss,
+        bitwise_and, bitwise_left_shift, bitwise_not, bitwise_or, bitwise_right_shift, bitwise_xor,
+        ceil, copysign, cos, cosh, cross_entropy_with_softmax, cumprod, cumsum, digamma, equal, erf,
+        erfinv, expm1, fill, fill_diagonal, fill_diagonal_tensor, floor, floor_divide, gammaincc,
+        gammaln, greater_equal, greater_than, hardtanh, i0, increment, index_add,
+        index_elementwise_put, index_elementwise_put_with_tensor, index_put, lerp, less_equal,
+        less_than, lgamma, log10, log1p, log2, logical_and, logical_not, logical_or, logical_xor,
+        logit, lu, masked_fill, not_equal, polygamma, pow, put_along_axis, reciprocal, remainder,
+        renorm, rint, rsqrt, scatter, set_value, set_value_with_tensor,
+        sigmoid_cross_entropy_with_logits, silu, sin, sinh, square, tan, thresholded_relu, tril,
+        triu, trunc, trunc_divide, where,
+        # These only for the types that oneDNN lacks.
+        abs, add, clip, divide, elu, exp, leaky_relu, multiply, relu, round, scale, sigmoid, softmax,
+        sqrt, subtract, tanh,
+      ]
+    effect: differs
+    summary: the Predictor can run it in place, on a result of oneDNN that another operator reads too
+    direction: always
+    when: [{test: overwrites_a_shared_result}]
+    up: [{do: rewrite, name: detach_operands}]
+
+  - name: product-misreads-layout
+    ops: {program: matmul_v2, pir: matmul}
+    also: {program: [matmul]}
+    effect: differs
+    summary: oneDNN reads the result of a convolution as if its channels came first in memory
+    direction: always
+    when: [*is-float32, {test: operand_has_a_convolutions_layout}]
+    up: [{do: rewrite, name: detach_operands, args: {ports: [0, 1]}}]
+
+  - name: filter-is-cached
+    ops: {program: conv2d, pir: conv2d}
+    also:
+      program: &convolutions [depthwise_conv2d, conv2d_transpose, conv3d]
+      pir: *convolutions
+    effect: differs
+    summary: oneDNN keeps the filter of the first run, though this one depends on the model's inputs
+    direction: always
+    when: [*is-float32, {test: second_operand_depends_on_inputs}]
+    up: *in-float64
+
+  - name: matrix-is-cached
+    ops: {pir: matmul}
+    effect: differs
+    summary: it becomes a linear layer that keeps the matrix of the first run, though this one varies
+    direction: always
+    when:
+      - *is-float32
+      - {input: 1, of: rank, eq: 2}
+      - {test: feeds_only_a_bias}
+      - {test: second_operand_depends_on_inputs}
+    up: *unfused
+
+  - name: pooling-refuses-padding
+    ops: {program: pool2d, pir: pool2d}
+    effect: fails
+    summary: with ceil_mode, oneDNN refuses uneven padding, and an average of padding alone
+    says: could not create a descriptor for a pooling forward propagation primitive
+    direction: always
+    when: [*is-float32, {attr: ceil_mode, eq: true}, {test: window_misses_the_image}]
+    up: *in-float64
+
+  - name: average-of-a-short-window
+    ops: {program: pool2d, pir: pool2d}
+    effect: differs
+    summary: oneDNN divides by the whole window even where the last one is cut short
+    direction: always
+    when:
+      - *is-float32
+      - {attr: pooling_type, eq: avg}
+      - {attr: exclusive, eq: false}
+      - {test: window_is_cut_short}
+    up: *in-float64
+
+  - name: layer_norm-of-several-axes
+    ops: {pir: layer_norm}
+    effect: fails
+    summary: oneDNN normalises the last axis only
+    says: MKL-DNN Layer Norm supports only last logical axis
+    direction: always
+    when: [*is-float32, {test: normalises_several_axes}]
+    up: *in-float64
+
+  - name: log_softmax-has-no-floor
+    ops: {program: log_softmax, pir: log_softmax}
+    effect: differs
+    summary: the ordinary kernel takes an input as at most 64 below the largest, and oneDNN does not
+    direction: always
+    when: *float32
+    up: *in-float64
+
+  - name: sum-ignores-dtype
+    ops: {program: reduce_sum, pir: sum}
+    effect: differs
+    summary: oneDNN gives float32, whatever type is asked for
+    direction: always
+    when: [*is-float32, {output: 0, of: dtype, ne: float32}]
+    up: [{do: rewrite, name: cast_before_summing}]
+
+  - name: split-with-an-open-section
+    ops: {program: split, pir: split}
+    effect: differs
+    summary: oneDNN takes a section of -1 at its word, and cuts the later ones from the wrong place
+    direction: always
+    when: [*is-float32, {test: leaves_an_early_section_open}]
+    up: [{do: rewrite, name: spell_out_sections}]
+
+  - name: expand-keeps-the-wrong-size
+    ops: {program: expand_v2}
+    effect: fails
+    summary: where axes are added, oneDNN takes a size of -1 from the wrong axis
+    direction: always
+    when: [*is-float32, {test: keeps_a_size_while_adding_axes}]
+    up: *in-float64
+
+  - name: negative-padding
+    ops: {pir: pad3d}
+    effect: fails
+    summary: oneDNN cannot crop
+    direction: always
+    when: [*is-float32, {input: paddings, of: value, lt: 0}]
+    up: *in-float64
+
+  - name: scalar-becomes-a-vector
+    ops: {program: slice, pir: slice}
+    also: {program: [matmul_v2]}
+    effect: differs
+    summary: oneDNN gives the shape [1] to a result that should have no dimension
+    direction: always
+    when: [*is-float32, {output: 0, of: rank, eq: 0}]
+    up: *in-float64
+
+  - name: scalar-refused
+    ops: {program: squeeze2, pir: squeeze}
+    also: {program: [flatten_contiguous_range, sum], pir: [flatten, add_n]}
+    effect: fails
+    summary: oneDNN refuses an input without dimensions
+    direction: always
+    when: [{test: operands_are_float32}, {test: operands_have_no_dimension}]
+    up: *in-float64
+
+  - name: scalar-constant-unreadable
+    ops: {program: fill_constant}
+    effect: fails
+    summary: oneDNN describes a constant without dimensions in a way that its own kernels refuse
+    says: could not reshape a memory descriptor
+    direction: always
+    when:
+      - {output: 0, of: dtype, eq: float32}
+      - {output: 0, of: rank, eq: 0}
+      - {test: feeds_a_kernel_of_onednn}
+    up: [{do: rewrite, name: constant_in_float64}]
+
+  - name: empty-tensors-refused
+    ops: {program: concat, pir: scale}
+    also:
+      program: [abs, exp, flatten2, hard_swish, slice, split, sum]
+      pir: [
+        abs, clip, concat, conv2d, conv3d, depthwise_conv2d, elu, exp, fc, flatten, gelu, layer_norm,
+        leaky_relu, log_softmax, lrn, pad3d, pool2d, relu, relu6, sigmoid, slice, softmax, softplus,
+        split, split_with_num, sqrt, squeeze, stack, swish, tanh, transpose, add_n, reshape,
+      ]
+    <<: &empties
+      effect: fails
+      summary: its input can be an empty tensor, which oneDNN refuses
+      direction: always
+      when: [{test: operands_are_float32}, {test: input_can_be_empty}]
+      unless: [{test: is_plain_copy}]
+      up: *in-float64
+
+  - name: empty-tensors-refused-by-linear-layers
+    ops: {pir: matmul}
+    <<: *empties
+    since: 3.1.0
+    when: [*is-float32, {test: feeds_only_a_bias}, {test: input_can_be_empty}]
+
+  - name: empty-tensors-refused-by-3.0
+    ops: {pir: add}
+    also: {pir: [subtract, multiply, divide, hardswish, matmul, mish, sum]}
+    <<: *empties
+    until: 3.1.0
+
+  - name: bytes-saturate
+    ops: {pir: add}
+    also: {pir: [subtract, multiply, scale]}
+    <<: &saturating
+      effect: differs
+      summary: oneDNN stops at the ends of an 8-bit integer's range, where Paddle wraps round
+      direction: always
+      when: [{input: 0, of: dtype, one_of: [int8, uint8]}]
+      unless: [{test: is_plain_copy}]
+      up: [{do: rewrite, name: compute_in_int32}]
+
+  - name: bytes-saturate-in-scale
+    ops: {program: scale}
+    <<: *saturating
+    since: 3.0.0
+
+  - name: interpolation-of-other-types
+    ops: {program: nearest_interp_v2, pir: nearest_interp}
+    also: {program: [bilinear_interp_v2], pir: [bilinear_interp]}
+    effect: fails
+    summary: oneDNN refuses to interpolate float16, and gives other values for uint8
+    direction: always
+    when: [{input: 0, of: dtype, one_of: [float16, uint8]}]
+    up: *in-float64
+
+  - name: bfloat16-needs-avx512
+    ops: {program: scale, pir: scale}
+    also:
+      program: [
+        elementwise_add, elementwise_sub, elementwise_mul, elementwise_div, expand_v2, reduce_sum,
+        nearest_interp_v2, bilinear_interp_v2,
+      ]
+      pir: [add, subtract, multiply, divide, sum, nearest_interp, bilinear_interp]
+    effect: fails
+    summary: oneDNN refuses bfloat16 on a processor without AVX-512
+    direction: always
+    when: [{input: 0, of: dtype, eq: bfloat16}]
+    unless: [{test: is_plain_copy}]
+
+  - name: cast-rounds-to-bfloat16
+    ops: {program: cast}
+    effect: differs
+    engine: bfloat16, and there only in the last place
+    summary: oneDNN rounds to the nearest bfloat16, and this release otherwise drops the digits
+    until: 3.0.0
+    direction: always
+    when: [*is-float32, {output: 0, of: dtype, eq: bfloat16}]
+
+  - name: gru-ignores-origin_mode
+    ops: {program: fusion_gru}
+    effect: differs
+    summary: oneDNN gives other results with origin_mode
+    direction: always
+    when: [*is-float32, {attr: origin_mode, eq: true}]
+
+  - name: kernels-of-onednn
+    ops: {program: relu, pir: relu}
+    also:
+      program: [
+        brelu, clip, exp, fusion_gru, fusion_lstm, hard_sigmoid, leaky_relu, log_softmax, lrn,
+        pool2d, reduce_max, reduce_min, relu6, softmax, sqrt, bilinear_interp_v2, elu, gelu, tanh,
+      ]
+      pir: [
+        clip, exp, hardsigmoid, leaky_relu, log_softmax, lrn, pool2d, max, min, relu6, softmax, sqrt,
+        bilinear_interp, elu, gelu, tanh,
+      ]
+    effect: differs
+    engine: a NaN or an infinity in its input
+    summary: oneDNN treats NaN and infinities otherwise than the ordinary kernels
+    direction: always
+    when: *float32

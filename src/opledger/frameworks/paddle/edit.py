@@ -4,7 +4,8 @@ New nodes are written in the target's terms, and then checked against it. They g
 the edited node until `take_output` is called, and after it from then on.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
@@ -40,6 +41,7 @@ class PaddleEdit(NodeEdit):
     nested: "dict[Node, PaddleEdit]" = field(default_factory=dict)
     """The edits of the nodes that this one made."""
     _taken: dict[str | int | None, Tensor] = field(default_factory=dict)
+    _set_aside: int = 0
 
     @property
     def is_pir(self) -> bool:
@@ -74,7 +76,7 @@ class PaddleEdit(NodeEdit):
         traits = Traits.of(signature)
         if signature is None or traits.cpu_kernel is False:
             raise CannotRewrite(f"the rewrite needs {op}, which {self.target} lacks")
-        count = len(self.before) + len(self.after)
+        count = len(self.before) + len(self.after) + self._set_aside
         node = Node(f"{self.node.id}+{count}", op, self.node.dialect, self.node.block)
         if isinstance(inputs, Mapping):
             inputs = [inputs.get(port.name) for port in signature.inputs]
@@ -94,6 +96,14 @@ class PaddleEdit(NodeEdit):
             raise CannotRewrite(f"the rewrite needs {op} for {dtype}, which {self.target} lacks")
         (self.after if self._taken else self.before).append(node)
         return self.node.block.tensor(node.writes()[0])
+
+    def connect_all(self, index: int, tensors: Sequence[Tensor]) -> None:
+        """Put these tensors on an input, in PIR as one list if that is what it takes."""
+        signature = self.target.signature(self.node.op, self.node.dialect)
+        if signature is None:
+            raise CannotRewrite(f"{self.target} lacks {self.node.op}")
+        names = self._operand(signature.inputs[index], tensors)
+        self.connect("inputs", index, *map(self.node.block.tensor, names))
 
     def _operand(self, port: Port, given: Tensor | Sequence[Tensor] | None) -> list[str]:
         tensors = [given] if isinstance(given, Tensor) else list(given or ())
@@ -216,6 +226,17 @@ class PaddleEdit(NodeEdit):
         for names in self._last().outputs.values():
             names[:] = [original.name if name == tensor.name else name for name in names]
         self.removed = self.removed or not self._taken
+
+    @contextmanager
+    def innermost(self) -> Iterator[None]:
+        """Add nodes right next to the edited one, inside those that earlier rewrites added."""
+        outer, taken = self.after, self._taken
+        self.after, self._taken, self._set_aside = [], {}, len(outer)
+        try:
+            yield
+        finally:
+            self.after, self._taken = [*self.after, *outer], {**self._taken, **taken}
+            self._set_aside = 0
 
     def _last(self) -> Node:
         return (self.after if self._taken else self.before)[-1]

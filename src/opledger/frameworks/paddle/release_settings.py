@@ -69,7 +69,9 @@ def _inputs(node: Node, signature: Signature) -> dict[str, Setting]:
     for index, name, tensors in _ports(node, "inputs", signature.inputs):
         first = tensors[0]
         dtype = first.dtype
-        if dtype is None and node.writes():  # a list of tensors, or a tensor array
+        if dtype is None and index:  # such as the sizes of its result
+            dtype = "a list"
+        elif dtype is None and node.writes():  # a list of tensors, or a tensor array
             dtype = f"a list of {node.block.tensor(node.writes()[0]).dtype or 'tensors'}"
         elif index and dtype in ("int32", "int64"):  # sizes and indices, which come as either
             found[f"input {name}"] = Setting(dtype, "an integer")

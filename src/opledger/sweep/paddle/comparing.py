@@ -57,7 +57,8 @@ def _of_arrays(model: SavedModel, got: Plain, expected: Plain) -> RunDifference 
     wrong = actual != wanted
     is_rounding = False
     if wanted.dtype.kind == "f":
-        actual, wanted = actual.astype("float64"), wanted.astype("float64")
+        with np.errstate(invalid="ignore"):  # stray memory can hold a signalling NaN
+            actual, wanted = actual.astype("float64"), wanted.astype("float64")
         wrong = ~_close(actual, wanted, RTOL)
         casts = {each.cast for each in model.case.inputs.values()}
         unit = _LAST_PLACE.get("bfloat16" if "bfloat16" in casts else got[0])
@@ -67,7 +68,13 @@ def _of_arrays(model: SavedModel, got: Plain, expected: Plain) -> RunDifference 
     at = np.flatnonzero(wrong)
     first = f"{actual.flat[at[0]]:.7g} was {wanted.flat[at[0]]:.7g}"
     text = f"a result differs in {len(at)} of {actual.size} places: {first}"
+    if wanted.dtype.kind == "f" and np.isnan(wanted[wrong]).all() and not _is_empty(model):
+        return RunDifference("differs", text, "non-finite inputs")  # the model made a NaN itself
     return RunDifference("differs", text, "half precision" if is_rounding else "")
+
+
+def _is_empty(model: SavedModel) -> bool:
+    return any(each.values.size == 0 for each in model.case.inputs.values())
 
 
 def _close(actual: Array, wanted: Array, rtol: float) -> Array:

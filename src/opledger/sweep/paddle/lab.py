@@ -13,7 +13,7 @@ from opledger.sweep.paddle.cases import FEEDS, Input, PaddleCase, from_plain
 from opledger.sweep.paddle.comparing import Outputs, RunDifference, difference
 from opledger.sweep.paddle.jobs import JobResult, Worker
 from opledger.sweep.paddle.models import SavedModel, Saver
-from opledger.sweep.paddle.packing import Pack, can_share, pack, prefix
+from opledger.sweep.paddle.packing import Pack, can_share, has_channels_last, pack, prefix
 
 T = TypeVar("T")
 
@@ -258,7 +258,8 @@ def _job(
 ) -> dict[str, Any]:
     seconds = 0.25 + (len(model.program) + len(model.weights)) / 200_000
     files = {"program": model.program, "weights": model.weights, "suffix": suffix}
-    return {**files, "feeds": feeds, "onednn": engine.onednn, "seconds": seconds}
+    taints = engine.onednn and has_channels_last(model.program)
+    return {**files, "feeds": feeds, "onednn": engine.onednn, "seconds": seconds, "taints": taints}
 
 
 def _outputs(feeds: Sequence[str], result: JobResult) -> Outputs:

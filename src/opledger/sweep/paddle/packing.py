@@ -24,10 +24,16 @@ def prefix(position: int) -> str:
     return f"m{position:03}_"
 
 
+def has_channels_last(program: bytes) -> bool:
+    """oneDNN keeps one layout for the whole thread, so such a model upsets those that follow it."""
+    return b"HWC" in program
+
+
 def can_share(model: SavedModel) -> bool:
-    """Whether it is small, and has neither branches nor loops."""
+    """Whether it is small, and has neither branches nor loops nor channels last."""
     nested = b"sub_block" in model.program or b'"block_1"' in model.program
-    return not nested and len(model.program) + len(model.weights) <= _LARGEST_MEMBER_BYTES
+    is_apart = nested or has_channels_last(model.program)
+    return not is_apart and len(model.program) + len(model.weights) <= _LARGEST_MEMBER_BYTES
 
 
 def pack(models: Sequence[SavedModel]) -> Pack:

@@ -22,7 +22,7 @@ Feature = tuple[str, str, str, str]
 """A dialect, an operator, one of its settings and a value. A variation must bring a new one."""
 
 SEED = 0
-LISTINGS = ("operators", "consumers", "special", "chains", "networks")
+LISTINGS = ("operators", "consumers", "special", "chains", "neighbours", "networks")
 _LARGEST_WEIGHTS_BYTES = 10_000_000
 _MODELS_PER_OPERATOR = 1
 """Each saver keeps so many, since its way of writing an operator may be its own."""

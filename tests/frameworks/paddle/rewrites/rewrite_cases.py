@@ -177,6 +177,8 @@ CONSUMERS = [
 
 QUANTISE = "op('{quantize|dequantize}_linear', 'Y', X=m * 9, Scale=flag * 20, ZeroPoint=flag * 0"
 GENERATED = [
+    ("interpolation-size-in-int64", V3, V2,
+     "(lambda n: F.interpolate(x, [n, n], mode='{nearest|bilinear}'))(idx[0] + 9)"),
     ("quantised-range", V2, LAST, f"{QUANTISE}, quant_axis=-1, bit_length={{4|16}})"),
     ("quantised-range", V3, V2, f"{QUANTISE}, quant_axis=-1, bit_length=4)"),
     ("flatten2-needs-xshape", V2, LAST, "op('flatten2', 'Out XShape', X=x, axis=2)"),
@@ -195,6 +197,7 @@ _OTHER_POINTS = [
     "mode='bilinear')",
     "F.interpolate(dyn, {size|None, P.full([2], 1.5)})",
 ]
+_NO_ROWS = "P.gather(m, P.nonzero(pos[0] < 0).flatten())"
 ONEDNN = [
     *(
         ("interpolation-throws", source, LAST_ONEDNN, expression)
@@ -235,6 +238,63 @@ ONEDNN = [
     ("fused-clip-ignores-tensors", V2, LAST_ONEDNN,
      "P.clip({F.conv2d(x, w(8, 4, 1, 1))|x + y|x * y}, -1.0, P.full([1], 0.5))"),
     ("softplus-before-activation", V2, V3_ONEDNN, "x * P.tanh(F.softplus(x))"),
+    ("round-ties-to-even-with-decimals", V3, V3_ONEDNN, "P.round(e, 1)"),
+    ("divide-swaps-operands-in-pir", V3_PIR, V3_ONEDNN, "P.divide(v, pos)"),
+    ("attention-needs-avx512", V2, V2_ONEDNN,
+     "(lambda q: F.softmax(P.matmul(q[0] * 0.5, q[1].transpose([0, 1, 3, 2]))) @ q[2])"
+     "(F.linear(seq, w(7, 24) / 4).reshape([0, 0, 3, 2, 4]).transpose([2, 0, 3, 1, 4]))"
+     ".transpose([0, 2, 1, 3])"),
+    ("empty-tensors-refused-by-3.0", V3_PIR, V3_ONEDNN, f"(lambda r: r * r)({_NO_ROWS})"),
+    *(
+        (rule, V2, LAST_ONEDNN, expression)
+        for rule, expression in [
+            ("expand-keeps-the-wrong-size", "P.expand(v, [3, -1])"),
+            ("scalar-constant-unreadable", "m * P.full([], 1.5)"),
+            ("bytes-saturate-in-scale", "(nat.cast('uint8') * 99).cast('int32')"),
+            ("fused-product-of-other-types",
+             "xd.reshape([2, 6, 4, 6]).transpose([0, 2, 1, 3]) @ xd"),
+            ("fusion-of-other-types",
+             "F.relu(F.batch_norm(xd, *(w(4).abs().cast('float64') for _ in 'mvsb')))"),
+        ]
+    ),
+    *(
+        (rule, V3_PIR, LAST_ONEDNN, expression)
+        for rule, expression in [
+            ("leaky_relu-after-product", "F.leaky_relu(x @ y + x)"),
+            ("prelu-with-channels-last", "F.prelu(x, w(6), 'NHWC')"),
+            ("vector-taken-for-a-bias", "F.conv2d(x, w(6, 4, 1, 1)) + w(6)"),
+            ("shared-result-overwritten", "(lambda r: {P.sin(r) + r|P.where(y > 0, r, y) + r})(x * 2)"),
+            ("shared-result-overwritten", "(lambda r: (r + 1) * r)(f.cast('int64'))"),
+            ("fusion-of-other-types", "{P.abs(il - jl)|(il * jl) * 2|il.T.unsqueeze(0)|xd @ xd + xd}"),
+            ("matrix-is-cached", "F.linear(m, ties.T, w(4))"),
+            ("layer_norm-of-several-axes", "ev(nn.LayerNorm([6, 6]))(x)"),
+            ("negative-padding", "F.pad(x, [2, 2, 2, -1])"),
+            ("bytes-saturate", "(nat.cast('uint8') - 2 * nat.cast('uint8')).cast('int32')"),
+            ("empty-tensors-refused-by-linear-layers", f"F.linear({_NO_ROWS}, w(6, 2), w(2))"),
+        ]
+    ),
+    *(
+        (rule, source, LAST_ONEDNN, expression)
+        for source in (V2, V3_PIR)
+        for rule, expression in [
+            ("channels-last", "F.softmax({F.conv2d(x, w(8, 6, 1, 1), |F.max_pool2d(x, 2, "
+             "|F.interpolate(x, [5, 7], }data_format='NHWC'), 1)"),
+            ("fused-transpose-with-negative-axes",
+             "(x @ y).transpose([0, 2, 1, -1]).reshape([0, 0, 24])"),
+            ("product-misreads-layout", "F.conv2d(x, w(4, 4, 1, 1)) @ y"),
+            ("filter-is-cached", "F.conv2d(x, y[:, :, :3, :3])"),
+            ("pooling-refuses-padding", "F.avg_pool2d(odd, 2, 2, 1, ceil_mode=True)"),
+            ("average-of-a-short-window", "F.avg_pool2d(odd, 2, 2, 0, True, False)"),
+            ("log_softmax-has-no-floor", "F.log_softmax(m * 60)"),
+            ("sum-ignores-dtype", "P.sum(m, dtype='{float64|int32}')"),
+            ("split-with-an-open-section", "P.split(x, [1, -1, 2], 2)"),
+            ("scalar-becomes-a-vector", "v[2]"),
+            ("scalar-refused", "{P.flatten(s)|P.add_n([s, s])}"),
+            ("empty-tensors-refused", f"(lambda r: P.concat([r, r]))({_NO_ROWS})"),
+            ("interpolation-of-other-types",
+             "F.interpolate((x * 40).abs().cast('uint8'), None, 2).cast('int32')"),
+        ]
+    ),
 ]  # fmt: skip
 
 # Here the user ran the model with the default settings, and that result is the one to keep.
@@ -242,6 +302,7 @@ FROM_ONEDNN = [
     ("round-ties-to-even", V2, V3, "P.round(e)"),
     ("round-ties-to-even", V3_PIR, V3, "P.round(e)"),
     ("round-ties-to-even-with-decimals", V3_PIR, V3, "P.round(e, {1|-1})"),
+    ("round-ties-to-even-with-decimals", V3, V3, "P.round(e, 1)"),
 ]
 
 CASES = [

@@ -15,7 +15,6 @@ from packaging.version import Version
 
 from opledger import Ledger, MigrationRefused, migrate
 from tests.conftest import ROOT
-from tests.frameworks.paddle.followers import add_release
 from tests.frameworks.paddle.rewrites.rewrite_cases import CASES, FROM_ONEDNN
 from tools import envs
 from tools.consumers import trials
@@ -35,6 +34,13 @@ NO_CASE = {
     },
     # Whatever bounds 2.6.2 accepts for a step of 1, later releases read alike.
     ("slice-bounds-as-in-python", "up", "program"): {"slice"},
+}  # fmt: skip
+# These apply one rewrite alike to many operators. The generated sweep runs the rest of them.
+SAMPLED = {
+    "channels-last", "shared-result-overwritten", "fusion-of-other-types", "filter-is-cached",
+    "float64-before-activation", "fused-product-of-other-types", "product-misreads-layout",
+    "scalar-becomes-a-vector", "scalar-refused", "bytes-saturate", "interpolation-of-other-types",
+    "empty-tensors-refused", "empty-tensors-refused-by-3.0",
 }  # fmt: skip
 
 
@@ -166,11 +172,8 @@ def selected_trips(session):
 
 
 @pytest.fixture(scope="module")
-def catalog(tmp_path_factory):
-    with Ledger.open(tmp_path_factory.mktemp("ledger") / "ops.db", create=True) as ledger:
-        refs = {ref for trip in TRIPS for ref in (trip.source, trip.ref)}
-        for ref in sorted(ref for ref in refs if ref.startswith(ONEDNN)):
-            add_release(ledger, ref)
+def catalog():
+    with Ledger.catalog() as ledger:
         yield ledger
 
 
@@ -203,7 +206,7 @@ def test_each_operator_of_a_rule_is_run(outcomes, catalog):
     left = operators_by_use(catalog)
     for trip, outcome in outcomes.items():
         left[trip.use(catalog)] -= outcome.ops
-    assert {use[1:]: ops for use, ops in left.items() if ops} == NO_CASE
+    assert {use[1:]: ops for use, ops in left.items() if ops and use[1] not in SAMPLED} == NO_CASE
 
 
 def test_each_rule_with_steps_has_a_case_for_each_direction_and_dialect(catalog):

@@ -8,6 +8,8 @@ from opledger.frameworks.paddle.rewrites import (  # noqa: F401
     indices,
     omitted,
     onednn,
+    onednn_kernels,
+    onednn_neighbours,
     patterns,
     quantisation,
     removed,

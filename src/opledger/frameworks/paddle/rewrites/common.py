@@ -112,3 +112,12 @@ def distance(edit: PaddleEdit, x: Tensor, y: Tensor) -> Tensor:
 def is_nan(edit: PaddleEdit, x: Tensor) -> Tensor:
     # Paddle 1.8 has no elementwise isnan.
     return edit.call("logical_not", edit.call("less_equal", x, x))
+
+
+def members(view: NodeView, port: str | int) -> list[Tensor]:
+    """The tensors on an input. A list of PIR counts as those that it was made of."""
+    tensors = view.tensors("inputs", port)
+    source = view.producer(tensors[0]) if len(tensors) == 1 and tensors[0].dtype is None else None
+    if source and source.op == "builtin.combine":
+        return [source.block.tensor(name) for name in source.reads()]
+    return tensors

@@ -38,3 +38,9 @@ def input_may_be_empty(view: NodeView) -> Answer:
     dynamic = (producer for producer, tensor in operands if -1 in (tensor.shape or ()))
     is_selected = any(each and graph.is_reached_from(_SELECTING, each) for each in dynamic)
     return None if is_selected else False
+
+
+@condition
+def input_can_be_empty(view: NodeView) -> Answer:
+    """For a rule whose rewrite is right either way, and so need not know."""
+    return input_may_be_empty(view) is not False

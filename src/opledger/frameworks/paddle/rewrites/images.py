@@ -101,3 +101,16 @@ def last_window_overhangs(view: NodeView) -> Answer:
         pads = tuple(pad for pad in pads for _ in range(2))
     axes = zip(sides, pads[::2], pads[1::2], kernel, strides, strict=False)
     return any((side + low + high - size) % step for side, low, high, size, step in axes)
+
+
+@rewrite
+def sizes_as_int32(edit: PaddleEdit) -> None:
+    for port in ("SizeTensor", "OutSize"):
+        if sizes := edit.tensors("inputs", port):
+            edit.connect("inputs", port, *(edit.cast(size, "int32") for size in sizes))
+
+
+@condition
+def size_is_int64(view: NodeView) -> Answer:
+    sizes = [*view.tensors("inputs", "SizeTensor"), *view.tensors("inputs", "OutSize")]
+    return any(size.dtype == "int64" for size in sizes)

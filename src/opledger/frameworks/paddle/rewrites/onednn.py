@@ -1,128 +1,136 @@
 """Ways round the kernels and fusions of oneDNN, which the Predictor turns on by default."""
 
-import math
+from collections.abc import Sequence
+from functools import cache
 
 from opledger.analysis.edit import CannotRewrite
-from opledger.analysis.node_view import Answer, NodeView
+from opledger.analysis.program import Tensor
 from opledger.frameworks.paddle.edit import PaddleEdit
 from opledger.frameworks.paddle.rewrites.common import (
-    condition,
+    dtype_of,
+    members,
     operand,
     result,
     rewrite,
-    setting,
-    static_shape,
+    shape_of,
 )
-from opledger.frameworks.paddle.rewrites.images import sides_of
+from opledger.frameworks.paddle.rewrites.onednn_kernels import sections_of, split_axis
 
-_CONVOLUTIONS = ("conv2d", "depthwise_conv2d")
-_FUSED_INTO_CONVOLUTION = ("add", "batch_norm", "concat", "builtin.combine")
-_FUSING = (*_CONVOLUTIONS, "elementwise_add", "elementwise_sub", "elementwise_mul", "softplus")
-_FUSED_ACTIVATIONS = (
-    "abs", "clip", "gelu", "hard_sigmoid", "hard_swish", "leaky_relu", "mish", "relu", "relu6",
-    "sigmoid", "sqrt", "swish", "tanh",
-)  # fmt: skip
+_SETTINGS = ("scale", "scaletensor", "scale_tensor", "min", "max", "pad_value")
+"""Inputs that stand for an attribute, and keep their type."""
 
 
 @rewrite
 def compute_in_float64(edit: PaddleEdit) -> None:
-    """oneDNN has no float64 kernels, so the ordinary one runs. `inputs` says how many to cast."""
-    operands = [operand(edit, port) for port in range(edit.args.get("inputs", 1))]
-    if edit.after or any(x.dtype != "float32" for x in (*operands, result(edit))):
-        raise CannotRewrite("its result would not be the same in float64")
-    for port, x in enumerate(operands):
-        edit.connect("inputs", port, edit.cast(x, "float64"))
+    """oneDNN has no float64 kernels, so the ordinary one runs."""
+    is_copying = "nearest" in edit.node.op
+    with edit.innermost():
+        _compute_in(edit, "float64", ("float32", "float16", *["uint8"] * is_copying))
+
+
+@rewrite
+def compute_in_int32(edit: PaddleEdit) -> None:
+    """The cast back wraps round, as the ordinary kernel does."""
+    with edit.innermost():
+        _compute_in(edit, "int32", ("int8", "uint8"))
+
+
+def _compute_in(edit: PaddleEdit, wide: str, allowed: Sequence[str]) -> None:
+    first = members(edit, 0) or [result(edit)]
+    narrow, signature = first[0].dtype, edit.target.signature(edit.node.op, edit.node.dialect)
+    if signature is None or narrow not in allowed or result(edit).dtype != narrow:
+        raise CannotRewrite(f"its result would not be the same in {wide}")
+    widened = cache(lambda x: edit.cast(x, wide))
+    for index, port in enumerate(signature.inputs):
+        tensors = members(edit, index)
+        is_setting = port.name.lower() in _SETTINGS and edit.node.op != "layer_norm"
+        if tensors and not is_setting and all(x.dtype == narrow for x in tensors):
+            edit.connect_all(index, [widened(x) for x in tensors])
+    for index in range(len(signature.outputs)):
+        outputs = edit.tensors("outputs", index)
+        if len(outputs) > 1:
+            raise CannotRewrite("it has a list of results")
+        if outputs and outputs[0].dtype == narrow:
+            is_needed = not index or edit.is_used(outputs[0])
+            computed = edit.take_output(index, dtype=wide)
+            if is_needed:
+                edit.replace_output(edit.cast(computed, narrow), index)
+
+
+@rewrite
+def constant_in_float64(edit: PaddleEdit) -> None:
+    edit.set_attr("dtype", 6)
     edit.replace_output(edit.cast(edit.take_output(dtype="float64"), "float32"))
 
 
 @rewrite
 def copy_output(edit: PaddleEdit) -> None:
     """A node in between keeps the target from fusing this one with the next."""
-    edit.replace_output(edit.take_output())
+    with edit.innermost():
+        edit.replace_output(edit.take_output())
 
 
-@condition
-def follows_convolution(view: NodeView) -> Answer:
-    """Directly, or by way of operators that are themselves fused into the convolution."""
-    waiting, seen = [view.node] if view.node in view.graph else [], set()
-    while waiting:
-        for node in view.graph.preceding(waiting.pop()):
-            op = node.op.removesuffix("_")
-            if op in _CONVOLUTIONS:
-                return True
-            if op in _FUSED_INTO_CONVOLUTION and node not in seen:
-                seen.add(node)
-                waiting.append(node)
-    return False
+@rewrite
+def copy_operands_and_output(edit: PaddleEdit) -> None:
+    for port in (0, 1) if "matmul" in edit.node.op else (0,):
+        x = operand(edit, port)
+        edit.connect("inputs", port, edit.emit("assign", [x], x))
+    copy_output(edit)
 
 
-@condition
-def feeds_only_an_activation(view: NodeView) -> Answer:
-    return _only_reader(view) in _FUSED_ACTIVATIONS
+@rewrite
+def detach_operands(edit: PaddleEdit) -> None:
+    """A round trip through float64 gives a tensor memory of its own, in the plain layout."""
+    for port in edit.args.get("ports", [int(edit.node.op == "where")]):
+        x = operand(edit, port)
+        between = "float32" if x.dtype == "float64" else "float64"  # it was cast from float32
+        edit.connect("inputs", port, edit.cast(edit.cast(x, between), dtype_of(x)))
 
 
-@condition
-def feeds_only_a_scale(view: NodeView) -> Answer:
-    return _only_reader(view) == "scale"
+@rewrite
+def cast_before_summing(edit: PaddleEdit) -> None:
+    edit.connect("inputs", 0, edit.cast(operand(edit), dtype_of(result(edit))))
 
 
-def _only_reader(view: NodeView) -> str | None:
-    readers = view.consumers(result(view))
-    return readers[0].op if len(readers) == 1 else None
+@rewrite
+def channels_first(edit: PaddleEdit) -> None:
+    x, shape = operand(edit), shape_of(result(edit))
+    inner = range(1, len(shape) - 1)
+    forth, back = (0, len(shape) - 1, *inner), (0, *(axis + 1 for axis in inner), 1)
+    name = "data_layout" if edit.has_attr("data_layout") else "data_format"
+    if (
+        edit.after
+        or len(shape_of(x)) != len(shape)
+        or len(edit.attr("paddings", ())) > 2 * len(inner)
+    ):
+        raise CannotRewrite("its input cannot be transposed")
+    edit.set_attr(name, "NC" + edit.attr(name)[1:-1])
+    edit.connect("inputs", 0, _transposed(edit, x, forth))
+    computed = edit.take_output(shape=tuple(shape[axis] for axis in forth))
+    edit.replace_output(_transposed(edit, computed, back))
 
 
-def _producer(view: NodeView) -> str:
-    node = view.producer(operand(view, "X"))
-    return node.op if node else ""
+def _transposed(edit: PaddleEdit, x: Tensor, order: tuple[int, ...]) -> Tensor:
+    like = x._replace(shape=tuple(shape_of(x)[axis] for axis in order))
+    if edit.is_pir:
+        return edit.emit("transpose", [x], like, perm=order)
+    return edit.emit("transpose2", [x], like, axis=order)
 
 
-@condition
-def follows_a_fusing_operator(view: NodeView) -> Answer:
-    """Whether the operator before it takes in an activation, in a ProgramDesc."""
-    return _producer(view) in _FUSING
+@rewrite
+def count_axes_from_the_front(edit: PaddleEdit) -> None:
+    name = "perm" if edit.is_pir else "axis"
+    order = edit.attr(name)
+    edit.set_attr(name, tuple(axis % len(order) for axis in order))
 
 
-@condition
-def axis_shifts_second_operand(view: NodeView) -> Answer:
-    """Unless it is a convolution's bias, which is fused into that first."""
-    x, y = operand(view, "X"), operand(view, "Y")
-    if view.node.op == "elementwise_add" and "conv" in _producer(view):
-        return False
-    if view.attr("axis") == -1 or x.rank is None or y.rank is None:
-        return False
-    return view.attr("axis") != abs(x.rank - y.rank) and y.shape not in ((), (1,))
-
-
-@condition
-def first_operand_may_be_smaller(view: NodeView) -> Answer:
-    x, y = operand(view, 0), operand(view, 1)
-    first, second = static_shape(x), static_shape(y)
-    if first is None or second is None:
-        return x.shape != result(view).shape
-    return math.prod(first) < math.prod(second)
-
-
-@condition
-def samples_pixel_centres(view: NodeView) -> Answer:
-    """Whether the interpolation is sure to read the points that oneDNN's would.
-
-    That one spreads the centres of the new pixels evenly over the old, whatever the attributes say.
-    """
-    is_nearest = "nearest" in view.node.op
-    if view.attr("align_corners") or (view.attr("align_mode") and not is_nearest):
-        return False
-    before, after = operand(view).shape, result(view).shape
-    scale = setting(view, "scale", "Scale")
-    if before is None or after is None or scale is None:
-        return False
-    old, new = sides_of(view, before), sides_of(view, after)
-    scales = [each for each in (scale if isinstance(scale, tuple) else (scale,)) if each > 0]
-    if not scales:
-        if is_nearest:
-            return all(a > 0 and b > 0 and b % a == 0 for a, b in zip(old, new, strict=True))
-        return (1 not in new) or old == new
-    if view.input("OutSize") or view.input("SizeTensor"):
-        return False
-    if is_nearest or len(set(scales)) > 1:
-        return all(float(each).is_integer() for each in scales)
-    return 1 not in new and all(float(scales[0] * abs(side)).is_integer() for side in old)
+@rewrite
+def spell_out_sections(edit: PaddleEdit) -> None:
+    sections, axis = sections_of(edit), split_axis(edit)
+    if sections is None or axis is None or (size := shape_of(operand(edit))[axis]) < 0:
+        raise CannotRewrite("the size of the open section is only known at run time")
+    whole = tuple(size - sum(sections) - 1 if each < 0 else each for each in sections)
+    if edit.is_pir:
+        edit.connect("inputs", "sections", edit.ints(whole))
+    else:
+        edit.set_attr("sections", whole)

@@ -2,7 +2,7 @@
 
 TASK.py defines the generator `perform(job)`. For each byte on standard input, the worker performs
 those in the file `jobs`, writes what they yield to the file `log`, and answers with a byte.
-Jobs share a forked child, which is replaced when it dies.
+Jobs share a forked child, which is replaced when it dies, and after a job marked `taints`.
 """
 
 from __future__ import annotations
@@ -55,6 +55,7 @@ def work(perform: Any, jobs: Any, log: int) -> None:
     start = 0
     while start < len(jobs):
         stop = min(start + JOBS_PER_CHILD, len(jobs))
+        stop = next((n + 1 for n in range(start, stop) if jobs[n].get("taints")), stop)
         current[0] = start
         child = os.fork()
         if not child:
