@@ -11,7 +11,7 @@ from benchmarks.measure import Row, Settings
 from benchmarks.startup import PADDLE
 from tools.results import machine
 
-PARTS = ("store", "startup", "paddle_models", "scale", "migrator")
+PARTS = ("store", "startup", "paddle_models", "onnx_models", "scale", "migrator")
 ROOT = Path(__file__).resolve().parent.parent
 GRAPHS = ("PP-OCRv5_mobile_det.json", "korean_PP-OCRv5_mobile_rec.json")
 _HEADER = "| measure | opledger | compared with | ratio | target | met |\n" + "| --- " * 6 + "|"

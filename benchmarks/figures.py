@@ -5,6 +5,21 @@ from tools.results import Table
 COLUMNS = ("measure", "opledger", "compared with", "ratio")
 
 TABLES = {
+    "onnx_models": Table(
+        name="speed-4-onnx",
+        title="Speed: ONNX models",
+        command=".venv/bin/python -m benchmarks onnx_models --cpu --record",
+        inputs="timing",
+        columns=COLUMNS,
+        method="""
+        The yardstick is a process that imports onnx and onnxruntime, and opens a session on the
+        same file. Whole processes take turns, and the time is CPU time. The first two models are a
+        transformer encoder of opset 20 with dynamic sizes, of 50 narrow layers or 4 wide ones, and
+        each layer needs rewrites. MiniLM is of opset 11, so it goes up to opset 12, and is only
+        copied for onnxruntime 1.6. Nodes that are alike are decided once, so a network without
+        repeated layers costs more for each node.
+        """,
+    ),
     "startup": Table(
         name="speed-1-commands",
         title="Speed: commands",

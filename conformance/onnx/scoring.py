@@ -174,7 +174,9 @@ class Opledger:
             if blockers := [finding for finding in context.findings if finding.blocks]:
                 raise Refused(f"{blockers[0]} {blockers[0].why or ''}")
             content = Onnx().output_files(context, self.path.with_name("result.onnx")).content
-        return content if isinstance(content, bytes) else content.read_bytes()
+        if isinstance(content, Path):
+            return content.read_bytes()
+        return content if isinstance(content, bytes) else b"".join(content.chunks())
 
 
 def peer(model, target):

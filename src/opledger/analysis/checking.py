@@ -20,9 +20,12 @@ from opledger.analysis.locating import framework_of
 from opledger.analysis.patches import convert_for_patch
 from opledger.analysis.pipeline import Context, Key, ModelPaths, Pass, run_passes
 from opledger.analysis.program import Program
+from opledger.analysis.progress import progress_of
 from opledger.analysis.target import Target, Timelines
 from opledger.domain.errors import InvalidInput, nearest_names
 from opledger.domain.refs import parse_ref
+
+_MOST_NODES_INSPECTED_QUICKLY = 1000
 
 FRAMEWORK: Key[Framework] = Key("framework", Framework)  # type: ignore[type-abstract]
 _RESULT_GRAPH = Key("graph of the result", OperatorGraph)
@@ -273,12 +276,17 @@ def inspect_model(context: Context) -> Inspection:
     framework, timelines = context.get(FRAMEWORK), context.timelines
     registries = dict.fromkeys([framework.registry, *timelines.registries])
     verdicts = {}
-    for registry in registries:
-        for target in timelines[registry].releases():
-            if _is_target_of(framework, target):
-                trial = convert(retargeted(context, target), "verdict")
-                verdicts[target.ref] = verdict_of([*context.findings, *trial.findings])
-    details = dict(framework.describe(context))
+    releases = (release for registry in registries for release in timelines[registry].releases())
+    targets = [target for target in releases if _is_target_of(framework, target)]
+    is_long = len(context.graph) > _MOST_NODES_INSPECTED_QUICKLY
+    with progress_of("Trying each release", len(targets) + 2, is_long=is_long) as advance:
+        for target in targets:
+            trial = convert(retargeted(context, target), "verdict")
+            verdicts[target.ref] = verdict_of([*context.findings, *trial.findings])
+            advance(1)
+        details = dict(framework.describe(context))
+        advance(1)
+        oldest = {} if framework.releases_run_models else _oldest_runtimes(context, verdicts)
     if context.findings:
         details["weights"] = context.findings[0].message
     return Inspection(
@@ -290,7 +298,7 @@ def inspect_model(context: Context) -> Inspection:
         outputs=tuple(context.program.outputs()),
         details=details,
         verdicts=verdicts,
-        oldest={} if framework.releases_run_models else _oldest_runtimes(context, verdicts),
+        oldest=oldest,
     )
 
 

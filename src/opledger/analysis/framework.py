@@ -1,10 +1,10 @@
 """What a framework supplies, so that its models can be checked and migrated."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
 
 from opledger.analysis.findings import Finding
 from opledger.analysis.pipeline import Context
@@ -14,6 +14,9 @@ from opledger.domain.receipts import Rewrite
 Job = Literal["verdict", "check", "migrate"]
 """`migrate` returns the edited model. `check` tries the edits and discards them. `verdict` is a
 quicker `check`, which may leave out warnings and promise fixes that it has not tried."""
+
+FileConversion = Callable[[BinaryIO], Iterable[bytes]]
+"""Reads a file, and yields the pieces of the one that takes its place."""
 
 
 @dataclass
@@ -30,16 +33,25 @@ class Conversion:
 
 
 @dataclass(frozen=True)
+class Streamed:
+    """Content that is too large to hold, made piece by piece."""
+
+    size: int
+    chunks: Callable[[], Iterator[bytes]]
+
+
+@dataclass(frozen=True)
 class OutputFiles:
     """The files of a migrated model. Names are relative to its folder, with forward slashes."""
 
     is_folder: bool
     """Whether the output path names that folder, or else the program within it."""
     name: str
-    content: bytes | Path
+    content: bytes | Path | Streamed
     """The program: new bytes, or a file to copy."""
     side_files: Mapping[str, Path] = field(default_factory=dict)
-    """Copied byte for byte."""
+    """Copied byte for byte, except those in `conversions`."""
+    conversions: Mapping[str, FileConversion] = field(default_factory=dict)
 
 
 class Framework(ABC):

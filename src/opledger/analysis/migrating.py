@@ -19,6 +19,7 @@ from opledger.analysis.checking import (
     with_default_settings,
 )
 from opledger.analysis.findings import DefaultSettings, Finding, grouped
+from opledger.analysis.framework import OutputFiles
 from opledger.analysis.locating import is_program
 from opledger.analysis.pipeline import Context, Pass, run_passes
 from opledger.analysis.staging import Destination, digest, printable
@@ -137,7 +138,7 @@ def migrate_model(
         written = destination.fill(stage)
         staged_program = stage / destination.files.name
         comparison = _verify(context, staged_program, compare) if compare else None
-        receipt = _receipt(context, version, list(sides), written, rewrites, comparison)
+        receipt = _receipt(context, version, destination.files, written, rewrites, comparison)
         digest(f"{receipt.model_dump_json(indent=2)}\n".encode(), stage / destination.receipt)
         with destination.published(stage, force):
             _record(ledger, context.target, receipt)
@@ -227,13 +228,15 @@ def _verify(context: Context, result: Path, compare: Compare) -> Comparison:
 def _receipt(
     context: Context,
     version: str,
-    side_files: Sequence[Path],
+    files: OutputFiles,
     written: Sequence[FileDigest],
     rewrites: tuple[Rewrite, ...],
     comparison: Comparison | None,
 ) -> Receipt:
     ledger, program = context.timelines.ledger, context.paths.program
-    hashes = [digest(program), *(file.sha256 for file in written[1:])]
+    side_files, hashes = list(files.side_files.values()), [digest(program)]
+    for (name, path), file in zip(files.side_files.items(), written[1:], strict=True):
+        hashes.append(digest(path) if name in files.conversions else file.sha256)
     names = [Path(os.path.relpath(path, program.parent)) for path in (program, *side_files)]
     catalog, own = ledger.catalog_head(), None if ledger.is_catalog else ledger.head()
     return Receipt(

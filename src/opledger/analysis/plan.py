@@ -134,12 +134,13 @@ def _lies_beyond(route: Route, transition: Transition, selected: SelectedRule) -
 
 
 def _as_compared(route: Route, selected: Sequence[SelectedRule]) -> Iterator[SelectedRule]:
-    """What fails on the release says nothing of the target, and what differs there may differ."""
+    """What differs on the release may differ, and what it has lost or not yet gained may fail."""
     doubt = f"The target was compared with {route.release}, where this may differ."
     for each in selected:
-        if each.rule.effect in ("differs", "unknown") and not each.rule.engine:
-            hint = each.hint or f"Migrate it to {route.release.ref} first."
-            yield replace(each, doubt=doubt, hint=hint)
+        rule = each.rule
+        is_own_fault = rule.effect == "fails" and holds_for_any_source(rule)
+        if rule.effect != "same" and not is_own_fault and not rule.engine:
+            yield replace(each, doubt=each.doubt or doubt)
 
 
 def _unexplained(route: Route, transition: Transition, known: Sequence[Rule]) -> Iterator[Finding]:

@@ -1,39 +1,60 @@
 """Writes a migrated model's files whole or not at all, and never over its input."""
 
 import hashlib
-import io
 import json
 import os
 import shutil
 import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from opledger.analysis.framework import OutputFiles
+from opledger.analysis.framework import FileConversion, OutputFiles, Streamed
+from opledger.analysis.progress import progress_of
 from opledger.domain.errors import InvalidInput, StorageError
 from opledger.domain.receipts import FileDigest
 from opledger.store.files import sibling, sync_folder
 
 RECEIPT = "opledger-receipt.json"
 _CHUNK = 2**20
+_LONG_COPY = 2**28
 
 
-def digest(content: bytes | Path, copy_to: Path | None = None) -> str:
+def digest(
+    content: bytes | Path | Streamed,
+    copy_to: Path | None = None,
+    convert: FileConversion | None = None,
+) -> str:
     """The SHA-256 of `content`, which is streamed to a new file if one is named."""
     hashed = hashlib.sha256()
+    source = _streamed(content, convert)
+    label = f"Writing {copy_to.name}" if copy_to else "Hashing"
     with (
-        io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as source,
+        progress_of(label, source.size, is_long=source.size > _LONG_COPY) as advance,
         copy_to.open("xb") if copy_to else open(os.devnull, "wb") as copy,
     ):
-        while chunk := source.read(_CHUNK):
+        for chunk in source.chunks():
+            advance(len(chunk))
             hashed.update(chunk)
             copy.write(chunk)
         if copy_to:
             copy.flush()
             os.fsync(copy.fileno())
     return hashed.hexdigest()
+
+
+def _streamed(content: bytes | Path | Streamed, convert: FileConversion | None) -> Streamed:
+    def chunks(path: Path) -> Iterator[bytes]:
+        with path.open("rb") as file:
+            yield from convert(file) if convert else iter(partial(file.read, _CHUNK), b"")
+
+    if isinstance(content, Path):
+        return Streamed(content.stat().st_size, partial(chunks, content))
+    return (
+        Streamed(len(content), partial(iter, [content])) if isinstance(content, bytes) else content
+    )
 
 
 class Destination:
@@ -134,7 +155,8 @@ class Destination:
             **self.files.side_files,
         }.items():
             (stage / name).parent.mkdir(parents=True, exist_ok=True)
-            digests.append(FileDigest(name=printable(name), sha256=digest(content, stage / name)))
+            sha256 = digest(content, stage / name, self.files.conversions.get(name))
+            digests.append(FileDigest(name=printable(name), sha256=sha256))
         return digests
 
     @contextmanager

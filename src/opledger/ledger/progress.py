@@ -1,4 +1,4 @@
-"""The hook through which a caller shows the progress of a long download."""
+"""The hook through which a caller shows the progress of long work."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -9,4 +9,4 @@ from opledger.projections.rebuild import Progress
 show_progress: ContextVar[Callable[[str, int], AbstractContextManager[Progress]]] = ContextVar(
     "show_progress", default=lambda label, total: nullcontext(lambda done: None)
 )
-"""How to show a long download, which any query of a shared ledger may begin."""
+"""It is ambient, since even a query may begin a long download from a shared ledger."""

@@ -94,6 +94,123 @@ def test_a_missing_kernel_or_a_fault_is_worked_around(migrated, target, text, ad
     assert_same(onnx.load(path), result, inputs_for(result))
 
 
+def normalised(x, y):
+    return f"""
+        {y}m = ReduceMean<axes=[-1]>({x}) {y}c = Sub({x}, {y}m) {y}p = Pow({y}c, two)
+        {y}v = ReduceMean<axes=[-1]>({y}p) {y}e = Add({y}v, two) {y}s = Sqrt({y}e)
+        {y}d = Div({y}c, {y}s) {y}g = Mul({y}d, w) {y} = Add({y}g, w)"""
+
+
+ROWS = (
+    "(float[2,4,3] x, float[2,4,3] z) => (float[?,?,?] y) <float two = {2}, float[3] w = {1,2,3}>"
+)
+PLANE = """(float[1,3,4,3] x) => (float[?,?,?,?] y)
+    <float[3] w = {1,2,3}, float half = {0.5}, float one = {1}, float root = {1.4142135}>"""
+AMONG_NEIGHBOURS = {
+    "statistics that are never allocated": (
+        "onnxruntime@1.2", 11,
+        f"{ROWS} {{s = Add(x, z) {normalised('s', 'n')} {normalised('n', 'y')}}}",
+    ),
+    "a weight that another operator reads": (
+        "opencv@4.10", 13,
+        PLANE + "{t = InstanceNormalization<epsilon=0.1>(x, w, w) "
+        "y = BatchNormalization(t, w, w, w, w)}",
+    ),
+    "a weight through an Identity": ("opencv@4.7", 13, PLANE + "{c = Identity(w) y = Add(x, c)}"),
+    "a GELU that halves its gate": (
+        "opencv@5.1", 13,
+        PLANE + "{d = Div(x, root) e = Erf(d) g = Add(e, one) h = Mul(half, g) y = Mul(x, h)}",
+    ),
+    **{
+        f"{name} as the gate of another tensor": (
+            "opencv@4.10", 13, f"{PLANE} {{t = Neg(x) {gate} p = Mul(x, g) y = Mul(p, half)}}",
+        )
+        for name, gate in {
+            "a hard sigmoid": "g = HardSigmoid<alpha=0.16666667, beta=0.5>(t)",
+            "an error function": "d = Div(t, root) e = Erf(d) g = Add(e, one)",
+        }.items()
+    },
+    "the first sizes of a shape": (
+        "openvino@2023.0", 18, "(float[a,3,b] x) => (int64[2] y) {y = Shape<end=2>(x)}",
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("target", "opset", "text"), AMONG_NEIGHBOURS.values(), ids=AMONG_NEIGHBOURS
+)
+def test_a_fault_that_needs_its_neighbours_is_repaired(migrated, catalog, target, opset, text):
+    path = saved(text, opset)
+    assert opledger.check(path, target, ledger=catalog).verdict != "ok"
+    model = onnx.load(path)
+    assert_same(model, migrated(path, target)[0], inputs_for(model), 1e-5)
+
+
+@pytest.mark.parametrize(
+    "gate",
+    [
+        "g = HardSigmoid<alpha=0.16666667, beta=0.5>(x)",
+        "t = Neg(x) g = HardSigmoid<alpha=0.16666667>(t)",
+    ],
+)
+def test_a_gate_that_opencv_reads_rightly_is_ok(catalog, gate):
+    path = saved(f"{PLANE} {{{gate} y = Mul(x, g)}}", 13)
+    assert opledger.check(path, "opencv@4.10", ledger=catalog).verdict == "ok"
+
+
+def test_vectors_of_two_origins_are_doubted_on_opencv_4(catalog):
+    path = saved(
+        "(float[4] x, float[4,2] z) => (float[4] y) {s = ReduceSum<axes=[1], keepdims=0>(z) "
+        "y = Add(x, s)}",
+        11,
+    )
+    for target, rules in (("opencv@4.10", {"row-meets-column"}), ("opencv@5.1", set())):
+        findings = opledger.check(path, target, ledger=catalog).findings
+        assert {each.rule for each in findings if each.blocks} == rules
+
+
+def test_indices_that_opencv_4_folds_are_doubted(catalog):
+    text = (
+        "(float[1,2,4,4] x) => (float[?,?,?,?] y) <int64[2] a = {0,1}, int64[2] b = {1,2}> "
+        "{i = Add(a, b) y = Gather<axis=2>(x, i)}"
+    )
+    findings = opledger.check(saved(text, 13), "opencv@4.10", ledger=catalog).findings
+    assert "indices-by-folded-arithmetic" in {each.rule for each in findings}
+
+
+def test_an_opset_that_no_pattern_was_run_at_is_no_way_round_a_fusion(catalog):
+    text = (
+        f"{IMAGE} {{p = Pad<pads=[0,0,1,1,0,0,1,1]>(x) "
+        "y = MaxPool<kernel_shape=[2,2], strides=[2,2]>(p)}"
+    )
+    assert opledger.check(saved(text, 10), "onnxruntime@1.19", ledger=catalog).verdict == "unknown"
+
+
+def test_a_fault_that_a_rewrite_brings_about_is_repaired_in_a_second_round(migrated):
+    text = ROWS + "{s = Add(x, z) n = LayerNormalization(s, w, w) y = LayerNormalization(n, w, w)}"
+    result, actions = migrated(saved(text, 17), "onnxruntime@1.2")
+    assert "rewrite with mean_by_sum" in actions
+    assert_same(model_of(text, 17), result, inputs_for(result), 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("target", "verdict"), [("1.12", "ok"), ("1.18", "unknown"), ("1.32", "ok")]
+)
+def test_zeros_before_a_max_pool_are_doubted_where_they_are_fused(catalog, target, verdict):
+    text = """(float[1,2,4,4] x) => (float[?,?,?,?] y) <int64[8] pads = {0,0,1,1,0,0,1,1}> {
+        p = Pad(x, pads) y = MaxPool<kernel_shape=[3,3], pads=[0,0,0,0], strides=[2,2]>(p)}"""
+    assert (
+        opledger.check(saved(text, 13), f"onnxruntime@{target}", ledger=catalog).verdict == verdict
+    )
+
+
+@pytest.mark.parametrize(("shape", "verdict"), [("2,3,4", "unknown"), ("1,2,3,4", "ok")])
+def test_opencv_4_is_doubted_on_three_axes_only_in_an_input(catalog, shape, verdict):
+    text = f"""(float[{shape}] x) => (float[2,4,3] y) <int64[3] sizes = {{2,3,4}}> {{
+        r = Reshape(x, sizes) y = Transpose<perm=[0,2,1]>(r)}}"""
+    assert opledger.check(saved(text, 13), "opencv@4.10", ledger=catalog).verdict == verdict
+
+
 def test_a_runtimes_own_gelu_becomes_the_standard_one(migrated):
     text = "(float[2,4] x, float[4] b) => (float[2,4] y) {y = com.microsoft.BiasGelu(x, b)}"
     path = saved(text, 17, imports=', "com.microsoft": 1')

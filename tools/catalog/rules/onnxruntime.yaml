@@ -28,3 +28,22 @@ rules:
       this release does not compute this int8 product as newer onnxruntime releases do,
       and a quantised network magnifies the difference
     when: [{test: is_quantised_product}]
+
+  - name: unallocated-statistics
+    ops: {ai.onnx: ReduceMean}
+    effect: fails
+    direction: always
+    until: "1.3.0"
+    summary: >-
+      it fuses this layer normalisation with the sum before it,
+      and a later reduction can then be given memory that was never allocated
+    when: [{test: starts_skip_norm_before_reduction}]
+    up: [{do: rewrite, name: mean_by_sum}]
+
+  - name: rank-of-a-scattered-expansion
+    ops: {ai.onnx: Slice}
+    effect: unknown
+    direction: always
+    until: "1.3.0"
+    summary: it may infer the wrong rank for this input, and then refuses the axes
+    when: [{test: slices_scattered_expansion}]

@@ -27,3 +27,28 @@ rules:
       OpenCV does not compute this int8 product as newer onnxruntime releases do,
       and a quantised network magnifies the difference
     when: [{test: is_quantised_product}]
+
+  - name: gate-of-another-tensor
+    ops: {ai.onnx: Mul}
+    effect: differs
+    direction: always
+    summary: OpenCV takes this product for an activation of the gate's input, and drops the other operand
+    when: [{test: gates_another_tensor}]
+    up: [{do: rewrite, name: separate_gate}]
+
+  - name: row-meets-column
+    ops: {ai.onnx: Add}
+    also: {ai.onnx: [Div, Equal, Greater, Less, Max, Min, Mul, Pow, Sub]}
+    effect: unknown
+    direction: always
+    until: "5.1.0"
+    summary: OpenCV 4 may hold one of these vectors as a row and one as a column, and make a matrix
+    when: [{test: joins_vectors_of_two_origins}]
+
+  - name: indices-by-folded-arithmetic
+    ops: {ai.onnx: Gather}
+    effect: unknown
+    direction: always
+    until: "5.1.0"
+    summary: OpenCV 4 folds these indices into a constant, and may then not find it
+    when: [{test: gathers_by_folded_arithmetic}]

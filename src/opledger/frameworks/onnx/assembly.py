@@ -10,7 +10,6 @@ from opledger.domain.receipts import Rewrite
 from opledger.frameworks.onnx import validity
 from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, dialect_of, domain_of, opset_name
 from opledger.frameworks.onnx.formats.protos import (
-    all_nodes,
     declared_sizes,
     reads,
     replace_all,
@@ -42,7 +41,7 @@ def assemble(walk: ModelWalk) -> tuple[OnnxProgram, list[Rewrite]]:
     ir_version = min(max(source.ir_version, 4), readable)
     if moved and not walk.limits.is_runtime:
         ir_version = readable
-    if not is_edited and validity.ir_needed(source)[0] <= readable:
+    if not is_edited and program.ir_needed[0] <= readable:
         result = ModelProto()
         result.CopyFrom(source)
     else:
@@ -76,7 +75,7 @@ def assemble(walk: ModelWalk) -> tuple[OnnxProgram, list[Rewrite]]:
 def _rebuilt(walk: ModelWalk) -> ModelProto:
     source, result = walk.program.model.proto, walk.proto
     result.ClearField("functions")
-    idle = {name for node in all_nodes(source) for name in node.output}
+    idle = {name for node in walk.program.protos for name in node.output}
     idle.update(tensor.name for tensor in source.graph.initializer)
     _prune(result.graph, keep=idle - walk.used)
     _drop_added_copies(result.graph, walk)

@@ -16,6 +16,7 @@ from opledger.frameworks.onnx.program import OnnxProgram
 from opledger.frameworks.onnx.walk import ModelWalk, WalkStopped
 
 _MOST_OTHER_OPSETS = 4
+_MOST_ROUNDS = 3
 _OLDEST_USEFUL_OPSET = 7
 """Runtimes implement few of the operators before it."""
 
@@ -33,15 +34,33 @@ class Attempt:
         return cls(walk, *assemble(walk))
 
     @cached_property
-    def late_blockers(self) -> list[Finding]:
-        """What a runtime has against the finished model, in which nodes have new neighbours."""
+    def _next_round(self) -> "Attempt | None":
+        """The result, put to the runtime afresh: its nodes have new neighbours."""
         walk = self.walk
         if not walk.limits.is_runtime or self.result is walk.program or walk.is_stuck:
-            return []
+            return None
         if not walk.rewrites and walk.goals == walk.program.opsets:
+            return None
+        self.result.rounds = walk.program.rounds + 1
+        return first_attempt(self.result, walk.history, walk.target)
+
+    @cached_property
+    def late_blockers(self) -> list[Finding]:
+        """What a runtime has against the result, and further rounds do not repair."""
+        again = self._next_round
+        found = [each for each in again.walk.findings if each.blocks] if again else []
+        if again and found and self.result.rounds < _MOST_ROUNDS and again.fix == "lossless":
             return []
-        again = first_attempt(self.result, walk.history, walk.target).walk
-        return [replace(each, fix=None, nodes=()) for each in again.findings if each.blocks]
+        return [replace(each, fix=None, nodes=()) for each in found]
+
+    @property
+    def finished(self) -> "Attempt":
+        """With the repairs of the further rounds."""
+        again = self._next_round
+        if again is None or self.late_blockers or not any(f.blocks for f in again.walk.findings):
+            return self
+        last = again.finished
+        return Attempt(self.walk, last.result, [*self.rewrites, *last.rewrites])
 
     @cached_property
     def fix(self) -> Fix | None:

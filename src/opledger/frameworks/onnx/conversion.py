@@ -11,7 +11,6 @@ from opledger.analysis.findings import Finding, Fix
 from opledger.analysis.framework import Conversion, Job
 from opledger.analysis.target import RegistryTimeline, Target
 from opledger.domain.errors import InvalidInput
-from opledger.frameworks.onnx import validity
 from opledger.frameworks.onnx.attempts import Attempt, best_attempt, first_attempt, lossless_attempt
 from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, opset_name
 from opledger.frameworks.onnx.history import History, Opset
@@ -81,7 +80,7 @@ def convert(
 
 
 def _migration(attempt: Attempt) -> Conversion:
-    walk = attempt.walk
+    attempt, walk = attempt.finished, attempt.walk
     warnings = [finding for finding in walk.findings if not finding.blocks]
     return Conversion(attempt.result, [*walk.blockers, *warnings], attempt.rewrites, walk.unknowns)
 
@@ -177,7 +176,7 @@ def describe(program: OnnxProgram, history: History) -> dict[str, Any]:
     for number in range(own.number - 1, 0, -1):
         attempt = lossless_attempt(program, history, history.release(number))
         limits = history.opsets.get(number, own)
-        holds_it = validity.ir_needed(model.proto)[0] <= max(limits.ir_version, 4)
+        holds_it = program.ir_needed[0] <= max(limits.ir_version, 4)
         if not (attempt and attempt.walk.is_cosmetic and (holds_it or model.proto.functions)):
             break
         as_it_is = limits
@@ -189,7 +188,7 @@ def describe(program: OnnxProgram, history: History) -> dict[str, Any]:
         "lowest_opset": as_it_is.number,
         "lowest_opset_with_rewrites": next(reached, as_it_is.number),
         "lowest_ir_version": max(
-            validity.ir_needed(model.proto)[0], min(as_it_is.ir_version, model.proto.ir_version)
+            program.ir_needed[0], min(as_it_is.ir_version, model.proto.ir_version)
         ),
         "local_functions": [function.name for function in model.proto.functions],
         "external_data": list(model.weights.files),

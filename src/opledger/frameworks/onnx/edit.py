@@ -71,6 +71,8 @@ class OnnxEdit(NodeEdit):
     """Whether onnxruntime has a kernel for the node as it was saved."""
     is_added: bool = False
     """Whether a rewrite made the node."""
+    shares_constant: bool = False
+    """Whether a node of another operator, before it, reads one of its constants."""
 
     def apply_all(self, steps: Iterable[Step]) -> list[Step]:
         done = super().apply_all(steps)

@@ -4,7 +4,7 @@ Not by onnx.inliner, which in 1.24 drops the defaults of a function's attributes
 that is also an input, and leaves a call in place if its function declares another opset.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TypeProto, defs
 
@@ -12,9 +12,8 @@ from opledger.analysis.program import MAX_NESTING
 from opledger.domain.errors import InvalidInput
 from opledger.frameworks.onnx.formats.protos import (
     Schema,
-    all_graphs,
-    all_nodes,
     defined_names,
+    has_subgraphs,
     replace_all,
     subgraphs,
 )
@@ -27,10 +26,8 @@ MAX_NODES = 2_000_000
 class Names:
     """Hands out names that a model does not use, for values and nodes alike."""
 
-    def __init__(self, model: ModelProto) -> None:
-        self._taken = {name for n in all_nodes(model) for name in (n.name, *n.input, *n.output)}
-        for graph in all_graphs(model):
-            self._taken.update(defined_names(graph), (value.name for value in graph.value_info))
+    def __init__(self, taken: Container[str]) -> None:
+        self._taken = taken
         self._count = 0
 
     def fresh(self, hint: str) -> str:
@@ -38,6 +35,10 @@ class Names:
             self._count += 1
             if (name := f"{hint}__{self._count}") not in self._taken:
                 return name
+
+    @staticmethod
+    def hint_of(fresh: str) -> str:
+        return fresh.rpartition("__")[0]
 
     def is_fresh(self, name: str) -> bool:
         return bool(name) and name not in self._taken
@@ -55,6 +56,8 @@ class LocalFunctions:
 
     def called_by(self, node: NodeProto) -> FunctionProto | None:
         """A standard operator goes before a function of its name, as in the runtimes."""
+        if not self._functions:
+            return None
         function = self._functions.get((node.domain, node.op_type, node.overload))
         return None if function and defs.has(node.op_type, node.domain) else function
 
@@ -62,6 +65,9 @@ class LocalFunctions:
         """How many nodes these expand to, and how deep they nest."""
         count = depth = 0
         for node in nodes:
+            if level < MAX_NESTING and not (self._functions or has_subgraphs(node)):
+                count += 1
+                continue
             inner = [self._measure(graph.node, level + 1) for graph in subgraphs(node)]
             if level <= MAX_NESTING and (function := self.called_by(node)):
                 key = (function.domain, function.name, function.overload)

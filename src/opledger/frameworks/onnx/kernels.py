@@ -11,7 +11,7 @@ from onnx import FunctionProto, defs
 
 from opledger import catalog
 from opledger.frameworks.onnx.edit import OnnxEdit
-from opledger.frameworks.onnx.formats.protos import Schema, type_name
+from opledger.frameworks.onnx.formats.protos import Schema
 from opledger.frameworks.onnx.signatures import schema_of, type_binding
 
 TABLE = Path(catalog.__file__).with_name("onnxruntime-kernels.json")
@@ -85,7 +85,7 @@ def body_loses_a_kernel(edit: OnnxEdit, opset: int, goal: int) -> bool:
     """Whether an operator of its definition runs on the node's type in `opset`, but not `goal`."""
     schema: Schema | None = schema_of(edit.node.dialect, edit.node.op, goal)
     versions = [v for v in schema.function_opset_versions if v <= goal] if schema else []
-    type = type_name(edit.sink.scope.type(edit.name()))
+    type = edit.sink.scope.type_name(edit.name())
     if not (schema and versions and type) or schema.domain:
         return False
     body = FunctionProto.FromString(schema.get_function_with_opset_version(max(versions)))

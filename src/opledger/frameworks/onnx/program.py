@@ -12,6 +12,8 @@ from opledger.frameworks.onnx import validity
 from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, dialect_of
 from opledger.frameworks.onnx.formats.protos import (
     ATTRIBUTE_TYPES,
+    all_graphs,
+    all_nodes,
     defined_names,
     dims_of,
     element_name,
@@ -34,6 +36,8 @@ class OnnxProgram(Program):
         self.functions = LocalFunctions(model.proto, str(model.path))
         self.attempts: dict[str | None, Any] = {}
         """Conversions already tried, by target; None stands for every opset that it fits."""
+        self.rounds = 0
+        """How many conversions, one after another, made it."""
         opset = self.opsets.get(DEFAULT_DOMAIN)
         self.format = (
             f"ONNX{f' opset {opset}' if opset else ''}, IR version {model.proto.ir_version}"
@@ -41,7 +45,39 @@ class OnnxProgram(Program):
 
     @cached_property
     def root(self) -> Block:  # type: ignore[override]
-        return self._graph(self.model.proto.graph, None, "", Names(self.model.proto))
+        return self._graph(self.model.proto.graph, None, "", Names(self.names))
+
+    @cached_property
+    def protos(self) -> list[NodeProto]:
+        """Every node as it is saved, those of subgraphs and functions too."""
+        return list(all_nodes(self.model.proto))
+
+    @cached_property
+    def read_values(self) -> set[str]:
+        """Those that a node reads or a graph returns."""
+        read = {name for node in self.protos for name in node.input}
+        return read.union(value.name for graph in self._graphs for value in graph.output)
+
+    @cached_property
+    def names(self) -> set[str]:
+        """Of every node and value."""
+        names = {name for node in self.protos for name in (node.name, *node.output)}
+        for graph in self._graphs:
+            names.update(defined_names(graph), (value.name for value in graph.value_info))
+        return names | self.read_values
+
+    @cached_property
+    def dialects(self) -> set[str]:
+        """Those that a node has."""
+        return set(map(dialect_of, {node.domain for node in self.protos}))
+
+    @cached_property
+    def ir_needed(self) -> tuple[int, str]:
+        return validity.ir_needed(self.model.proto)
+
+    @cached_property
+    def _graphs(self) -> list[GraphProto]:
+        return list(all_graphs(self.model.proto))
 
     @cached_property
     def complaint(self) -> str | None:

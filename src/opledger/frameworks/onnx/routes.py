@@ -19,7 +19,7 @@ from opledger.frameworks.onnx.history import History, OperatorVersion, Opset
 from opledger.frameworks.onnx.rewrites import WORK_AROUNDS
 from opledger.frameworks.onnx.rewrites.explicit import spell_out
 from opledger.frameworks.onnx.rewrites.general import inline
-from opledger.frameworks.onnx.settings import settings_of
+from opledger.frameworks.onnx.settings import SHARED, SHARED_CONSTANT, settings_of
 
 
 @dataclass(eq=False)
@@ -33,7 +33,10 @@ class OnnxRoute(Route):
 
     def settings(self, edit: OnnxEdit) -> NodeSettings:
         schema = signatures.schema_of(self.dialect, self.names[0], self.opset or 0)
-        return settings_of(as_proto(edit.node), edit.sink.scope, schema, self.goal or None)
+        settings = settings_of(as_proto(edit.node), edit.sink.scope, schema, self.goal or None)
+        if edit.shares_constant:
+            return settings._replace(details={**settings.details, SHARED_CONSTANT: SHARED})
+        return settings
 
     def work_arounds(self, edit: OnnxEdit, finding: Finding) -> Iterator[Repair]:
         edit.sink.note_refusal(edit.node.op)

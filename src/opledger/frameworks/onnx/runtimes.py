@@ -38,7 +38,7 @@ def _meets_a_rule(walk: ModelWalk, runtime: Target) -> bool:
 
     return any(
         edit.meets(selected.rule) is not False
-        for route, edit in walk.kept
+        for route, edit, _ in walk.kept
         for selected in rules(edit.node.op, route.dialect)
     )
 
@@ -50,7 +50,7 @@ def warnings_for_opset(
     warned: set[int] = set()
     for runtime in _made_for(opset.number, timeline):
         hint = f"For that runtime, use --target {runtime.ref}."
-        for index, (route, edit) in enumerate(walk.kept):
+        for index, (route, edit, ids) in enumerate(walk.kept):
             trials = runtime.trials(edit.node.op, route.dialect, route.opset)
             if trials is None or route.start is None or index in warned:
                 continue
@@ -61,8 +61,7 @@ def warnings_for_opset(
                 found = coverage_finding(edit.node, settings, only_wrong, runtime, ())
                 if found and found.severity != "unknown":
                     warned.add(index)
-                    nodes = tuple(filter(None, found.nodes))
-                    yield replace(found, severity="warning", hint=hint, nodes=nodes)
+                    yield replace(found, severity="warning", hint=hint, nodes=tuple(ids))
 
 
 def _made_for(opset: int, timeline: RegistryTimeline) -> Sequence[Target]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from onnx import defs
@@ -16,12 +16,12 @@ from opledger.domain.signatures import Attribute, Port, Signature
 from opledger.domain.targets import Traits
 from opledger.frameworks.onnx.edit import OnnxEdit
 from opledger.frameworks.onnx.extra import domain_of
-from opledger.frameworks.onnx.formats.protos import type_name
 from opledger.frameworks.onnx.inference.scope import Scope
 
 SIDES: tuple[Side, ...] = ("inputs", "outputs")
 
 
+@lru_cache(maxsize=4096)
 def schema_of(dialect: str, op: str, opset: int) -> defs.OpSchema | None:
     try:
         return defs.get_schema(op, opset, domain_of(dialect))
@@ -136,7 +136,7 @@ def typed_ports(node: Node, scope: Scope) -> Iterator[tuple[Side, int, str | Non
     for side in SIDES:
         for index, names in getattr(node, side).items():
             if names:
-                yield side, index, type_name(scope.type(names[0]))
+                yield side, index, scope.type_name(names[0])
 
 
 def port_at(signature: Signature, side: Side, index: int) -> Port | None:

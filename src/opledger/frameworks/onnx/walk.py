@@ -1,6 +1,6 @@
 """Puts every node of a model through the converter, in order, inferring types on the way."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,15 +12,16 @@ from opledger.analysis.edit import CannotRewrite
 from opledger.analysis.findings import Finding
 from opledger.analysis.graph import OperatorGraph
 from opledger.analysis.program import Node
+from opledger.analysis.progress import progress_of
 from opledger.analysis.target import Target
 from opledger.domain.coverage import NodeSettings
 from opledger.domain.receipts import Rewrite
 from opledger.frameworks.onnx import kernels, signatures
+from opledger.frameworks.onnx.decisions import KeptNodes, NodeDecision
 from opledger.frameworks.onnx.edit import GraphRewrite, OnnxEdit, ScopedBlock, as_proto
 from opledger.frameworks.onnx.extra import DEFAULT_DOMAIN, dialect_of, opset_name
 from opledger.frameworks.onnx.formats.protos import (
-    all_graphs,
-    all_nodes,
+    has_subgraphs,
     reads,
     replace_all,
     subgraphs,
@@ -30,7 +31,7 @@ from opledger.frameworks.onnx.formats.reader import opsets as declared_opsets
 from opledger.frameworks.onnx.functions import Names, definition, expand
 from opledger.frameworks.onnx.history import History, Opset
 from opledger.frameworks.onnx.inference import contributed, control_flow
-from opledger.frameworks.onnx.inference.scope import Scope
+from opledger.frameworks.onnx.inference.scope import Scope, Situation
 from opledger.frameworks.onnx.program import OnnxProgram, as_node, labelled_subgraphs
 from opledger.frameworks.onnx.rewrites import REWRITES, TESTS
 from opledger.frameworks.onnx.routes import OnnxRoute, OnnxRoutes
@@ -40,6 +41,8 @@ Opsets = Mapping[str, int]
 """By dialect."""
 
 _NO_GRAPH = OperatorGraph()
+_MOST_NODES_WALKED_QUICKLY = 10_000
+_NODES_A_STEP = 500
 
 
 class WalkStopped(Exception):
@@ -74,7 +77,7 @@ class ModelWalk:
     """Whether a rewrite has added any but constants."""
     refused_operators: list[frozenset[str]] = field(default_factory=list)
     """For each stuck node, the operators of it and its rewrites that the target did not cover."""
-    kept: list[tuple[OnnxRoute, OnnxEdit]] = field(default_factory=list)
+    kept: list[KeptNodes] = field(default_factory=list)
     """The nodes that arrived. Only for an opset, since a runtime was asked on the way."""
 
     def __post_init__(self) -> None:
@@ -85,9 +88,11 @@ class ModelWalk:
         )
         self.routes = OnnxRoutes(self.history, self.target, self.limits)
         self.refusals: set[str] = set()
-        self.names = Names(source)
-        self.used = {name for node in all_nodes(source) for name in node.input}
-        self.used.update(value.name for graph in all_graphs(source) for value in graph.output)
+        self.decisions: dict[Hashable, NodeDecision] = {}
+        self.constant_readers: dict[str, str] = {}
+        """The operator that reads each constant in the result so far. Empty for several."""
+        self.names = Names(self.program.names)
+        self.used = set(self.program.read_values)
         self.goals = self._goals(source)
         self.proto = ModelProto()
         self.proto.CopyFrom(source)
@@ -96,7 +101,9 @@ class ModelWalk:
             weights = {tensor.name for tensor in graph.initializer}
             replace_all(graph.input, (value for value in graph.input if value.name not in weights))
         self.scope = Scope(graph, opset=self.goals.get(DEFAULT_DOMAIN, 0))
-        Stream(self, self.scope, self.program.opsets, "").convert(graph)
+        is_long = len(graph.node) > _MOST_NODES_WALKED_QUICKLY
+        with progress_of(f"Trying {self.target}", len(graph.node), is_long=is_long) as advance:
+            Stream(self, self.scope, self.program.opsets, "").convert(graph, advance)
 
     @property
     def is_stuck(self) -> bool:
@@ -106,7 +113,7 @@ class ModelWalk:
     def distinct_nodes(self) -> list[tuple[OnnxRoute, OnnxEdit, NodeSettings]]:
         """Of `kept`, one for each version of an operator with the same settings."""
         found = {}
-        for route, edit in self.kept:
+        for route, edit, _ in self.kept:
             settings = route.settings(edit)
             key = route, *(frozenset(s.items()) for s in (settings.required, settings.details))
             found[key] = route, edit, settings
@@ -131,7 +138,7 @@ class ModelWalk:
 
     def _goals(self, source: ModelProto) -> dict[str, int]:
         goals: dict[str, int] = {}
-        in_use = {dialect_of(node.domain) for node in all_nodes(source)}
+        in_use = self.program.dialects
         for owner in importers(source):
             for dialect, version in declared_opsets(owner).items():
                 if dialect in self.history.newest.domains:
@@ -160,8 +167,11 @@ class Stream:
     work_arounds: tuple[tuple[str, GraphRewrite], ...] = ()
     """Those that are making these nodes, each with the operator that it replaces."""
 
-    def convert(self, graph: GraphProto) -> None:
-        self._receive(graph.node)
+    def convert(self, graph: GraphProto, advance: Callable[[int], object] = int) -> None:
+        nodes = graph.node[:]
+        for start in range(0, len(nodes), _NODES_A_STEP):
+            self._receive(batch := nodes[start : start + _NODES_A_STEP], start)
+            advance(len(batch))
         replace_all(graph.node, self.nodes)
 
     @property
@@ -202,13 +212,14 @@ class Stream:
         replace(self, opsets={**self.opsets, dialect_of(node.domain): opset})._receive([node])
 
     def add_initializer(self, tensor: TensorProto) -> None:
+        self.scope.particulars += 1
         self.walk.proto.graph.initializer.append(tensor)
 
     def load(self, stub: TensorProto) -> TensorProto:
         return self.walk.program.model.weights.load(stub)
 
     def inline(self, node: NodeProto, opset: int) -> None:
-        if any(subgraphs(node)):
+        if has_subgraphs(node):
             # The definition would embed the subgraph, which is already in the target's opset.
             raise CannotRewrite("an operator with a subgraph cannot be inlined")
         schema = schema_of(dialect_of(node.domain), node.op_type, opset)
@@ -225,10 +236,10 @@ class Stream:
         self.walk.used.update(name for inner in body for name in reads(inner))
         return body
 
-    def _receive(self, nodes: Iterable[NodeProto]) -> None:
-        for index, node in enumerate(nodes):
+    def _receive(self, nodes: Iterable[NodeProto], first_index: int = 0) -> None:
+        for index, node in enumerate(nodes, first_index):
             id = None if self.prefix is None else f"{self.prefix}{index}"
-            result = self._convert_node(node if id else self._named(node), id)
+            result = self._decide(node, id) if id else self._convert_node(self._named(node), None)
             if isinstance(result, Finding):
                 finding, result = result, Outcome(node.op_type, id or "")
                 result.report(finding)
@@ -248,7 +259,63 @@ class Stream:
         node.name = self.fresh(added.op_type)
         return node
 
-    def _convert_node(self, node: NodeProto, id: str | None) -> Outcome | Finding | None:
+    def _decide(self, node: NodeProto, id: str) -> Outcome | Finding | None:
+        """Convert one of the model's own nodes, or do as was done with one like it."""
+        walk, scope = self.walk, self.scope
+        if walk.program.functions.called_by(node) or has_subgraphs(node):
+            return self._convert_node(node, id)
+        if scope.misinferred and not scope.misinferred.isdisjoint(node.input):
+            return self._convert_node(node, id)
+        situation = scope.situation(node)
+        key = situation.key, self._circumstances(node)
+        if decision := walk.decisions.get(key):
+            self._keep(decision.repeat(node, id, situation, self))
+            walk.refusals |= decision.refusals
+            return decision.outcome_for(id)
+        first_node, first_kept = len(self.nodes), len(walk.kept)
+        before = scope.particulars, len(walk.unknowns), len(walk.rewrites)
+        result = self._convert_node(node, id, situation)
+        is_general = before == (scope.particulars, len(walk.unknowns), len(walk.rewrites))
+        if is_general and isinstance(result, Outcome):
+            made = self.nodes[first_node:], walk.kept[first_kept:], frozenset(walk.refusals)
+            if decision := NodeDecision.of(node, situation, scope, result, *made):
+                walk.decisions[key] = decision
+        return result
+
+    def _keep(self, nodes: Iterable[NodeProto]) -> None:
+        readers = self.walk.constant_readers
+        for node in nodes:
+            self.nodes.append(node)
+            op, inputs = node.op_type, list(filter(None, node.input))
+            constants = [name for name in inputs if self.scope.origin(name).is_static]
+            for name in constants if len(constants) < len(inputs) else ():
+                readers[name] = op if readers.get(name, op) == op else ""
+
+    def _shares_constant(self, node: NodeProto) -> bool:
+        readers, op = self.walk.constant_readers, node.op_type
+        if all(readers.get(name, op) == op for name in node.input):
+            return False
+        return not all(self.scope.origin(name).is_static for name in filter(None, node.input))
+
+    def _circumstances(self, node: NodeProto) -> Hashable:
+        """All that a conversion may depend on, besides the node's situation."""
+        walk, scope, inputs = self.walk, self.scope, node.input[:]
+        external = walk.program.model.weights.external
+        names = [*inputs, *node.output]
+        return (
+            self.opsets.get(dialect_of(node.domain)),
+            self.opsets.get(DEFAULT_DOMAIN),
+            tuple(map(names.index, names)),
+            self._shares_constant(node),
+            tuple(map(walk.used.__contains__, node.output)),
+            None if node.name else bool(inputs and scope.unnamed_readers[node.op_type, inputs[0]]),
+            tuple(map(scope.dequantised.get, inputs)) if scope.dequantised else None,
+            tuple(map(external.__contains__, inputs)) if external else None,
+        )
+
+    def _convert_node(
+        self, node: NodeProto, id: str | None, situation: Situation | None = None
+    ) -> Outcome | Finding | None:
         """A finding if the converter cannot be given the node. None if others took its place."""
         if function := self.walk.program.functions.called_by(node):
             opsets = {**self.opsets, **declared_opsets(function)}
@@ -259,14 +326,14 @@ class Stream:
         opset = self.opsets.get(dialect)
         if measured := self._trace_misinferred_sizes(node, id):
             return measured
-        if any(subgraphs(node)):
+        if has_subgraphs(node):
             converted = self._with_converted_subgraphs(node, id)
             if isinstance(converted, Finding):
                 return converted
             node = converted
         else:
             schema = schema_of(dialect, node.op_type, opset) if opset else None
-            self.scope.infer(node, schema, is_added=id is None)
+            self.scope.infer(node, schema, id is None, situation)
             if dialect == contributed.DIALECT:
                 contributed.learn_types(node, self.scope, self.walk.target)
         if opset is None:
@@ -300,6 +367,7 @@ class Stream:
         edit = OnnxEdit(
             as_node(node, id or "", ScopedBlock(self.scope)), walk.program, _NO_GRAPH, (),
             route.release, tests=TESTS, rewrites=REWRITES, sink=self, is_added=id is None,
+            shares_constant=self._shares_constant(node),
         )  # fmt: skip
         if route.start is None and route.versions:
             message = f"it is newer than {opset_name(dialect, opset)}, which the model declares"
@@ -318,9 +386,9 @@ class Stream:
         edit.sink = replace(self, prefix=None, must_run=edit.had_kernel or self.must_run)
         outcome = walk.converter.convert(route, edit)
         if not (edit.removed or outcome.is_stuck):
-            self.nodes.append(as_proto(edit.node))
+            self._keep([as_proto(edit.node)])
             if not walk.limits.is_runtime:
-                walk.kept.append((route, edit))
+                walk.kept.append(KeptNodes(route, edit, [id] if id else []))
         return outcome
 
     def _depends_on_whose_opset(self, edit: OnnxEdit, own: OnnxRoute, opset: int) -> Finding | None:

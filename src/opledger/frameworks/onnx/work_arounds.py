@@ -14,6 +14,7 @@ from opledger.frameworks.onnx.rewrites.substitutes import (
     gelu_as_standard,
     in_a_wider_type,
     spelled_out,
+    with_own_constants,
 )
 
 _MOST_NESTED = 3
@@ -31,6 +32,7 @@ def candidates(edit: OnnxEdit, can_inline: bool) -> Iterator[GraphRewrite]:
         return
     found = [
         None if edit.is_added else spelled_out,
+        with_own_constants,
         WORK_AROUNDS.get(op),
         *SUBSTITUTES.get(op, ()),
         inline if can_inline else None,

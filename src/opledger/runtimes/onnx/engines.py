@@ -67,6 +67,10 @@ class OpenCv:
             net.setInput(value, name)
         return net.forward(names)
 
+    def without_channels(self, array: Any) -> Any:
+        """Otherwise, older bindings take an array of three axes for an image."""
+        return self.module.Mat(array, wrap_channels=False) if array.ndim == 3 else array
+
 
 class OpenVino:
     def __init__(self) -> None:
@@ -103,6 +107,8 @@ def answer(engine: Any, request: dict[str, Any]) -> dict[str, Any]:
         name: np.array(tensor["values"], tensor["dtype"]).reshape(tensor["shape"])
         for name, tensor in request["inputs"].items()
     }
+    if request.get("without_channels"):
+        feeds = {name: engine.without_channels(array) for name, array in feeds.items()}
     outputs = []
     for result in engine.run(request["model"], feeds, request["outputs"]):
         if isinstance(result, list):  # a sequence, or the maps that a classifier ends with

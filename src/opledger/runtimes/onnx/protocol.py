@@ -39,9 +39,13 @@ def engine_runner(
         yield Runner([*command, engine], time_limit, os.environ | _ENVIRONMENT)
 
 
-def request(id: str, model: Path, feeds: Mapping[str, Array], outputs: Sequence[str]) -> str:
+def request(
+    id: str, model: Path, feeds: Mapping[str, Array], outputs: Sequence[str], **options: bool
+) -> str:
     inputs = {name: {"dtype": a.dtype.name, **_encoded(a)} for name, a in feeds.items()}
-    return json.dumps({"id": id, "model": str(model), "inputs": inputs, "outputs": outputs})
+    return json.dumps(
+        {"id": id, "model": str(model), "inputs": inputs, "outputs": outputs, **options}
+    )
 
 
 def as_answer(run: ModelRun) -> Answer:

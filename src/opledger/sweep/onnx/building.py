@@ -1,7 +1,7 @@
 """Turns calls into a model of one opset, and names the settings of its nodes."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
@@ -23,11 +23,12 @@ from opledger.frameworks.onnx.extra import dialect_of
 from opledger.frameworks.onnx.formats.protos import Schema, declared_sizes, type_name
 from opledger.frameworks.onnx.inference.constants import Array
 from opledger.frameworks.onnx.inference.scope import Scope
-from opledger.frameworks.onnx.settings import settings_of
+from opledger.frameworks.onnx.settings import SOURCE, THREE_AXES, settings_of
 from opledger.frameworks.onnx.settings.operands import definition_of
 from opledger.sweep.onnx.calls import Argument, Call, CallOutput, CaseTensor, constant, data, op
 
 _FIRST_IR_WITH_WEIGHTS = 4
+_GATHERED = 32
 _FORMER_NAMES = {"K": "k", "constant_value": "value"}
 """Inputs that had another name as attributes."""
 _EMPTY_IF_UNUSED = {"roi", "scales"}
@@ -44,6 +45,15 @@ class Subject(NamedTuple):
     op: str
     version: int
     settings: NodeSettings
+    computes_fixed_shape: bool = False
+    """Whether it makes integers from constants and fixed sizes alone."""
+
+
+def alone(node: Subject) -> Subject:
+    """Without what tells of its neighbours."""
+    required, details, _ = node.settings
+    own = {name: value for name, value in details.items() if not name.startswith(SOURCE)}
+    return node._replace(settings=NodeSettings(required, own))
 
 
 @dataclass(frozen=True)
@@ -111,17 +121,46 @@ def build(
     is_pattern: bool = False,
     named: bool = True,
     all_constant: bool = False,
+    spelled_out: bool = False,
+    sharing: bool = False,
 ) -> Case:
-    """`opset` is that of the call's domain. Raises NotInOpset."""
+    """`opset` is that of the call's domain. Raises NotInOpset.
+
+    `spelled_out` writes default attributes, as exporters do, and gives the result a reader. With
+    `sharing`, other operators read the constants first.
+    """
     opsets = {"": _opset_beside(call.domain, opset), call.domain: opset}
-    builder = _Builder(opsets, dynamic, all_constant)
-    results = builder.emit(call)
+    builder = _Builder(opsets, dynamic, all_constant, spelled_out)
+    others = [
+        name for each in _readers_of_constants(call) if sharing for name in builder.emit(each)
+    ]
+    if sharing and not others:
+        raise NotInOpset(call.op)
+    results = [*builder.emit(call), *others]
     if not named:
         for node in builder.graph.node:
             node.name = ""
     case = builder.case(results, is_pattern)
     marked = [node for node in case.nodes if node.op == call.subject]
-    return replace(case, subject=marked[-1]) if marked else case
+    return replace(case, subject=marked[call.subject_index]) if marked else case
+
+
+def _readers_of_constants(call: Call) -> Iterator[Call]:
+    for each in call.inputs:
+        if isinstance(each, CaseTensor) and each.is_constant and (value := each.value).size:
+            if value.dtype == np.float32:
+                yield op("Mul", data(*[1] * (4 - value.ndim), *value.shape, salt="other"), each)
+            elif value.dtype == np.int64 and value.ndim < 2 and abs(value).max() < _GATHERED:
+                yield op("Gather", data(1, _GATHERED, 2, 2, salt="other"), each, axis=1)
+
+
+def _with_defaults(call: Call, schema: Schema | None) -> Call:
+    definition = definition_of(schema)
+    spelled = {name: value for name, value in definition.defaults if name != "auto_pad"}
+    if (axes := len(call.named.get("kernel_shape", ()))) and "auto_pad" not in call.named:
+        neutral = {"pads": [0] * 2 * axes, "strides": [1] * axes, "dilations": [1] * axes}
+        spelled |= {name: neutral[name] for name in sorted(definition.attributes & neutral.keys())}
+    return replace(call, named=spelled | call.named)
 
 
 def _opset_beside(domain: str, version: int) -> int:
@@ -137,7 +176,10 @@ def is_portable(dtype: np.dtype[Any]) -> bool:
 
 
 class _Builder:
-    def __init__(self, opsets: dict[str, int], dynamic: bool, all_constant: bool) -> None:
+    def __init__(
+        self, opsets: dict[str, int], dynamic: bool, all_constant: bool, spelled_out: bool
+    ) -> None:
+        self.spelled_out = spelled_out
         self.opsets, self.dynamic, self.all_constant = opsets, dynamic, all_constant
         self.graph = GraphProto(name="case")
         self.feeds: dict[str, Array] = {}
@@ -147,6 +189,7 @@ class _Builder:
         if call not in self._names:
             schema = schema_at(call.domain, call.op, self.opsets.setdefault(call.domain, 1))
             placed = bound(call, schema)
+            placed = _with_defaults(placed, schema) if self.spelled_out else placed
             inputs = [self._name(argument, call.op) for argument in placed.inputs]
             self._names[call] = self._add(placed, inputs)
         return self._names[call]
@@ -194,7 +237,9 @@ class _Builder:
         nodes = [self._subject(node, scope) for node in self.graph.node]
         self.dynamic = False  # what reads a result adds no difficulty of its own
         for name in results:
-            self._expose(name, scope)
+            # Optimisers leave a pattern alone if it ends in an output.
+            is_read = self.spelled_out and scope.type_name(name) == "tensor(float)"
+            self._expose(self._follow(op("Neg"), [name], scope) if is_read else name, scope)
         imports = [helper.make_opsetid(*pair) for pair in self.opsets.items()]
         ir_version = max(_FIRST_IR_WITH_WEIGHTS, helper.find_min_ir_version_for(imports, True))
         model = helper.make_model(self.graph, opset_imports=imports, ir_version=ir_version)
@@ -218,7 +263,17 @@ class _Builder:
         if schema and not all(type_name(scope.type(name)) for name in node.output):
             raise NotInOpset(node.op_type)
         version = schema.since_version if schema else opset
-        return Subject(dialect_of(node.domain), node.op_type, version, settings)
+        # Here it would only repeat the rank, and might be taken for the cause in its place.
+        details = {name: value for name, value in settings.details.items() if name != THREE_AXES}
+        is_static = all(scope.origin(name).is_static for name in filter(None, node.input))
+        types = {scope.type_name(name) for name in filter(None, (*node.input, *node.output))}
+        return Subject(
+            dialect_of(node.domain),
+            node.op_type,
+            version,
+            NodeSettings(settings.required, details),
+            computes_fixed_shape=is_static and types == {"tensor(int64)"},
+        )
 
     def _expose(self, name: str, scope: Scope) -> None:
         """Make a result an output, in a form that any runtime can return."""
@@ -234,6 +289,8 @@ class _Builder:
         elif size := self._measured_size(name, scope):
             flat = self._tensor(data(1, size), "")
             self._expose(self._follow(op("Reshape"), [flat, name], scope), scope)
+            for value in self.graph.input[:-1]:  # OpenCV 4 cannot be given an input that it drops
+                self._expose(self._follow(op("Identity"), [value.name], scope), scope)
         elif kind == "tensor_type" and self._needs_reader(name, scope):
             if type.tensor_type.elem_type != TensorProto.FLOAT:
                 name = self._follow(op("Cast", to=TensorProto.FLOAT), [name], scope)

@@ -44,12 +44,14 @@ class Call:
     domain: str = ""
     subject: str | None = None
     """In a pattern, the operator that marks it best, if that is not the last."""
+    subject_index: int = -1
+    """Which of the nodes with that operator."""
 
     def __getitem__(self, index: int) -> "CallOutput":
         return CallOutput(self, index)
 
-    def about(self, subject: str) -> "Call":
-        return replace(self, subject=subject)
+    def about(self, subject: str, index: int = -1) -> "Call":
+        return replace(self, subject=subject, subject_index=index)
 
     def but(self, **named: Any) -> "Call":
         return replace(self, named=self.named | named)

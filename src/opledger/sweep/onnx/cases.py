@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from onnx import defs
 
-from opledger.domain.coverage import NodeSettings
+from opledger.domain.coverage import NodeSettings, Setting
 from opledger.domain.errors import InvalidInput
 from opledger.frameworks.onnx.formats.protos import Schema
-from opledger.frameworks.onnx.settings import NAME, SOURCE
+from opledger.frameworks.onnx.settings import NAME, SHARED, SHARED_CONSTANT, SOURCE
 from opledger.frameworks.onnx.settings.operands import OPEN, Definition, definition_of
 from opledger.ledger.progress import show_progress
 from opledger.sweep.onnx import seeds
-from opledger.sweep.onnx.building import Case, NotInOpset, bound, build, schema_at
-from opledger.sweep.onnx.calls import Call, CaseTensor
+from opledger.sweep.onnx.building import Case, NotInOpset, alone, bound, build, schema_at
+from opledger.sweep.onnx.calls import Call, CaseTensor, op
 
 OLDEST_OPSET = 7
 """onnxruntime reads nothing older."""
@@ -110,6 +110,7 @@ def _cases_of_version(
             found += [_case(each, opset, dynamic=True) for each in _with_computed_sizes(call)]
         if is_first:
             found += [_case(each, opset) for each in _variations(call, definition_of(schema))]
+            found += _cases_of_shared_constants(call, opset)
         elif seed in written and _works_on_sizes(call):
             found.append(_case(_changed(call, _make_constant), opset))
         if is_first and schema and (schema.has_function or schema.has_context_dependent_function):
@@ -120,10 +121,13 @@ def _cases_of_version(
 
 
 def _cases_of_pattern(call: Call) -> Iterator[Case]:
-    """In each opset that changes one of its nodes, and again with dynamic sizes and no names."""
+    """In each opset that changes one of its nodes, as an exporter writes it.
+
+    And again with dynamic sizes, no names and no defaults, which optimisers match differently.
+    """
     seen = set()
     for opset in _PATTERN_OPSETS:
-        case = _case(call, opset, is_pattern=True)
+        case = _case(call, opset, is_pattern=True, spelled_out=True)
         if case and (versions := tuple(node.version for node in case.nodes)) not in seen:
             seen.add(versions)
             yield case
@@ -142,6 +146,29 @@ def _unnamed_cases(call: Call) -> Iterator[Case]:
             yield replace(case, subject=subject._replace(settings=settings))
 
 
+def _cases_of_shared_constants(call: Call, opset: int) -> Iterator[Case]:
+    """Exporters store equal constants once. Any operator reads them, or an Identity does."""
+    if call.domain:
+        return
+    forms = [(_case(call, opset, is_pattern=True, sharing=True), {SHARED_CONSTANT: SHARED})]
+    copies = [op("Identity", each) if _is_weights(each) else each for each in call.inputs]
+    if any(map(_is_weights, call.inputs)):
+        copied = _case(replace(call, inputs=tuple(copies)), opset, is_pattern=True)
+        forms.append((copied, {f"{SOURCE} Identity": Setting.literal("present")}))
+    for case, details in forms:
+        if case:
+            settings = NodeSettings(case.subject.settings.required, details)
+            yield replace(case, subject=case.subject._replace(settings=settings))
+
+
+def _is_weights(argument: object) -> bool:
+    return (
+        isinstance(argument, CaseTensor)
+        and argument.is_constant
+        and argument.value.dtype.kind == "f"
+    )
+
+
 def _case(call: Call, opset: int, **options: bool) -> Case | None:
     """None if the opset cannot express it."""
     try:
@@ -149,7 +176,7 @@ def _case(call: Call, opset: int, **options: bool) -> Case | None:
         settings = case.subject.settings
         if case.is_pattern:
             return case
-        details = {k: v for k, v in settings.details.items() if not k.startswith(SOURCE)}
+        details = alone(case.subject).settings.details
         if OPEN in details.values():  # the model leaves them open, but the inputs decide them
             known = build(call, opset, all_constant=True).subject.settings.details
             decided = ((k, known.get(k) if v == OPEN else v) for k, v in details.items())

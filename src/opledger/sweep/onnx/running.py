@@ -16,7 +16,9 @@ _CASES_A_PROCESS = 2000
 _SMALLEST_SCALE = 1e-3
 
 
-def run_cases(runner: Runner, cases: Mapping[str, Case]) -> Iterator[tuple[str, ModelRun]]:
+def run_cases(
+    runner: Runner, cases: Mapping[str, Case], **options: bool
+) -> Iterator[tuple[str, ModelRun]]:
     """Each process gets a bounded share, since runtimes leak."""
     keys = list(cases)
     for start in range(0, len(keys), _CASES_A_PROCESS):
@@ -25,7 +27,7 @@ def run_cases(runner: Runner, cases: Mapping[str, Case]) -> Iterator[tuple[str, 
             for key in keys[start : start + _CASES_A_PROCESS]:
                 case, path = cases[key], Path(folder, f"{key}.onnx")
                 path.write_bytes(case.model)
-                requests[key] = request(key, path, case.feeds, case.outputs)
+                requests[key] = request(key, path, case.feeds, case.outputs, **options)
             for key, answer in runner.answers(requests):
                 run = read_answer(answer)
                 if run.error:

@@ -7,14 +7,14 @@ from functools import cached_property
 from typing import Any
 
 from opledger.domain.base import Provenance
+from opledger.domain.coverage import Coverage
 from opledger.domain.snapshots import Snapshot
 from opledger.domain.targets import Reader, TargetProfile
 from opledger.frameworks.onnx.extra import REGISTRY
 from opledger.frameworks.onnx.inference.contributed import DIALECT
 from opledger.runtimes.onnx.contributed import signatures_of
 from opledger.runtimes.requests import Runner
-from opledger.sweep.causes import Outcome
-from opledger.sweep.onnx.building import Case
+from opledger.sweep.onnx import opencv
 from opledger.sweep.onnx.limits import limits_of
 from opledger.sweep.onnx.summary import coverage_of
 from opledger.sweep.onnx.sweep import Sweep
@@ -25,8 +25,6 @@ _MEASURED_ON = {
     "opencv": "OpenCV's dnn module on the CPU",
     "openvino": "OpenVINO's CPU plugin in float32",
 }
-_LOWEST_RANK = {"opencv": 2}
-"""OpenCV's bindings return a scalar or a vector as a matrix."""
 _NOT_COVERED = "other devices and options, extreme values, large tensors, unusual fusions"
 
 
@@ -54,12 +52,11 @@ class OnnxReader:
     def snapshot(self, sweep: Sweep, results: Results) -> Snapshot:
         source = " ".join(filter(None, (self.name, self.about.get("version"))))
         engine = self.name if self.is_built_in else None
-        lowest_rank = _LOWEST_RANK.get(engine or "", 0)
-        outcomes = sweep.outcomes(
-            self.runner, self.limits, results, f"Running {source}", lowest_rank
-        )
+        label = f"Running {source}"
         if engine == "opencv":
-            outcomes = [_without_blame_for_bindings(*each) for each in outcomes]
+            coverage = self._coverage_of_opencv(sweep, results, label)
+        else:
+            coverage = coverage_of(sweep.outcomes(self.runner, self.limits, results, label))
         where = _MEASURED_ON[engine] if engine else f"a runner for {self.name}"
         profile = TargetProfile(
             measured_on=f"{where}, on {platform.machine()}",
@@ -69,16 +66,22 @@ class OnnxReader:
         signatures = signatures_of(self.about.get("schemas", ()))
         return Snapshot(
             signatures={DIALECT: signatures} if signatures else {},
-            coverage=coverage_of(outcomes),
+            coverage=coverage,
             evidence="runtime",
             facts=profile.as_facts(),
             provenance=Provenance(source=source),
         )
 
-
-def _without_blame_for_bindings(
-    case: Case, outcome: Outcome, error: str | None
-) -> tuple[Case, Outcome, str | None]:
-    """OpenCV 4 takes an input of three axes for an image with channels, whatever reads it."""
-    is_misread = outcome == "differs" and any(array.ndim == 3 for array in case.feeds.values())
-    return case, "unknown" if is_misread else outcome, error
+    def _coverage_of_opencv(
+        self, sweep: Sweep, results: Results, label: str
+    ) -> dict[str, dict[str, Coverage]]:
+        arguments = self.runner, self.limits, results, label, opencv.LOWEST_RANK
+        plain = sweep.outcomes(*arguments)
+        told = sweep.again(opencv.has_three_axes, "told").outcomes(
+            *arguments, without_channels=True
+        )
+        outcomes = [*(each for each in plain if not opencv.has_three_axes(each[0])), *told]
+        coverage = coverage_of(opencv.with_shapes_from_patterns(outcomes))
+        if opencv.misreads_three_axes(plain, told):
+            return {dialect: opencv.doubting_three_axes(ops) for dialect, ops in coverage.items()}
+        return coverage

@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from opledger.domain.coverage import Coverage, Failure, NodeSettings, Trials
-from opledger.frameworks.onnx.settings import FORM, SOURCE
+from opledger.frameworks.onnx.settings import FORM, NAME, SHARED_CONSTANT, SOURCE
 from opledger.sweep.causes import Observation, Outcome, narrowed, summarise, vouches_for
 from opledger.sweep.onnx.building import Case, Subject
 
 Key = tuple[str, str, int]
 """A dialect, an operator and its version."""
 
+_OF_NEIGHBOURS = (NAME, SHARED_CONSTANT, SOURCE)
 _RELIABLE_SHARE = 0.75
 _LONGEST_MESSAGE = 100
 _NOISE = re.compile(
@@ -28,8 +29,9 @@ def coverage_of(
 ) -> dict[str, dict[str, Coverage]]:
     alone: dict[Key, list[Observation]] = defaultdict(list)
     in_patterns: dict[Key, list[Observation]] = defaultdict(list)
-    broken_patterns = []
+    broken_patterns, patterned = [], set[Key]()
     for case, outcome, error in outcomes:
+        patterned.update(map(_key, case.nodes if case.is_pattern else ()))
         observed = Observation(case.subject.settings, outcome, error and _shortened(error))
         if not case.is_pattern:
             alone[_key(case.subject)].append(observed)
@@ -43,19 +45,34 @@ def coverage_of(
     for case, observed in sorted(broken_patterns, key=lambda each: bool(_sources(each[1]))):
         if all(vouches_for(trials.get(_key(n), Trials()), n.settings) for n in case.nodes):
             key = _key(case.subject)
-            if sources := _sources(observed):
-                failure = narrowed(_without_form(observed), sources, in_patterns[key])
+            sources = _sources(observed)
+            if sources.keys() == observed.settings.details.keys():  # the case is about these alone
+                failure = Failure(settings=sources)
             else:
-                failure = Failure(
-                    settings={k: v.kind for k, v in observed.settings.details.items()}
-                )
+                failure = narrowed(_without_form(observed), sources, in_patterns[key])
             failed = (*trials[key].failed, failure)
             trials[key] = trials[key].model_copy(update={"failed": failed})
-    return _by_operator(trials)
+    return _by_operator(_with_inherited_faults(trials, patterned))
+
+
+def _with_inherited_faults(trials: Mapping[Key, Trials], patterned: set[Key]) -> dict[Key, Trials]:
+    """A version that no pattern has is doubted where neighbours broke the versions beside it."""
+    found = dict(trials)
+    for key in sorted(trials.keys() - patterned):
+        versions = [each for each in patterned & trials.keys() if each[:2] == key[:2]]
+        older = max((each for each in versions if each < key), default=None)
+        newer = min((each for each in versions if each > key), default=None)
+        failed = list(trials[key].failed)
+        for failure in (each for near in (older, newer) if near for each in trials[near].failed):
+            doubt = Failure(settings=failure.settings)
+            if doubt not in failed and any(n.startswith(_OF_NEIGHBOURS) for n in doubt.settings):
+                failed.append(doubt)
+        found[key] = trials[key].model_copy(update={"failed": tuple(failed)})
+    return found
 
 
 def _sources(run: Observation) -> dict[str, str]:
-    return {k: v.kind for k, v in run.settings.details.items() if k.startswith(SOURCE)}
+    return {k: v.kind for k, v in run.settings.details.items() if k.startswith(_OF_NEIGHBOURS)}
 
 
 def _summarised(runs: Sequence[Observation]) -> Trials:

@@ -1,7 +1,7 @@
 """Measures one runtime: its limits, then every case within them."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,9 @@ from opledger.sweep.onnx.cases import all_cases
 from opledger.sweep.onnx.expected import Expected, expected_results
 from opledger.sweep.onnx.running import deviation, run_cases, tolerance
 from opledger.sweep.results import Results
+
+CaseOutcome = tuple[Case, Outcome, str | None]
+"""A case, how it came out, and the runtime's error."""
 
 _LONGEST_ERROR = 600
 
@@ -38,13 +41,25 @@ class Sweep:
         keys = {digest: _key(digest, expected) for digest, expected in found.items()}
         return cls({keys[d]: by_digest[d] for d in found}, {keys[d]: found[d] for d in found})
 
+    def again(self, is_wanted: Callable[[Case], bool], mark: str) -> "Sweep":
+        """Some of the cases, under keys of their own, to be run in another way."""
+        keys = {f"{key} {mark}": key for key, case in self.cases.items() if is_wanted(case)}
+        cases = {new: self.cases[old] for new, old in keys.items()}
+        return Sweep(cases, {new: self.expected[old] for new, old in keys.items()})
+
     def outcomes(
-        self, runner: Runner, limits: Reader, results: Results, label: str, lowest_rank: int = 0
-    ) -> list[tuple[Case, Outcome, str | None]]:
-        """Each case that is within the limits, how it came out, and the runtime's error."""
+        self,
+        runner: Runner,
+        limits: Reader,
+        results: Results,
+        label: str,
+        lowest_rank: int = 0,
+        **options: bool,
+    ) -> list[CaseOutcome]:
+        """Of each case that is within the limits. `options` go to the runner."""
 
         def run(keys: list[str]) -> Iterator[tuple[str, Any]]:
-            for key, got in run_cases(runner, {key: self.cases[key] for key in keys}):
+            for key, got in run_cases(runner, {key: self.cases[key] for key in keys}, **options):
                 if got.error:
                     yield key, got.error[-_LONGEST_ERROR:]
                 else:

@@ -237,7 +237,7 @@ def graph_rewrites(catalog, registry="onnx"):
 def test_rules_and_registered_rewrites_name_each_other(catalog):
     from opledger.frameworks.onnx.rewrites import REWRITES
 
-    named = [graph_rewrites(catalog, registry) for registry in ("onnx", "onnxruntime")]
+    named = [graph_rewrites(catalog, registry) for registry in ("onnx", "onnxruntime", "opencv")]
     assert set().union(*(names for each in named for names in each.values())) == set(REWRITES)
 
 

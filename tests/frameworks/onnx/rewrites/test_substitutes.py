@@ -15,6 +15,22 @@ CASES = [
     ("quotient_as_reciprocal", M + "<float one = {1}> {y = Div(one, x)}"),
     ("clip_as_extremes", M + "<float low = {-0.5}> {y = Clip(x, low)}"),
     ("erf_of_the_negative", X + "{y = Erf(x)}"),
+    ("tanh_of_the_negative", X + "{y = Tanh(x)}"),
+    ("half_as_quotient", X + "<float half = {0.5}> {y = Mul(half, x)}"),
+    ("with_inputs_swapped", X + "<float[4] w = {1, 2, 3, 4}> {y = Add(w, x)}"),
+    ("softplus_without_overflow", X + "<float k = {90}> {t = Mul(x, k) y = Softplus(t)}"),
+    ("instance_norm_by_reductions", X + "<float[3] g = {1, 2, 3}, float[3] b = {3, 0, 1}>"
+                                        "{y = InstanceNormalization<epsilon=0.1>(x, g, b)}"),
+    ("convolution_of_an_image", X + "<float[2,3,2] w = {1,2,3,4,5,6,7,8,9,1,2,3},"
+                                    "float[2] b = {1,2}>"
+                                    "{y = Conv<pads=[2,1], strides=[2], dilations=[2]>(x, w, b)}"),
+    ("convolution_of_an_image", X + "<float[1,3,2] w = {1,2,3,4,5,6}>"
+                                    '{y = Conv<auto_pad="SAME_LOWER">(x, w)}'),
+    ("padding_of_an_image", X + '<int64[6] p = {0,1,2,0,0,3}> {y = Pad<mode="reflect">(x, p)}'),
+    ("expansion_by_ones", "(float[a,1] x) => (float[?,?,?] y) <int64[3] s = {2,1,4}>"
+                          "{y = Expand(x, s)}"),
+    ("mask_as_bounds", X + "<bool[4] m = {1,0,0,1}, float c = {0.25}> {y = Where(m, x, c)}"),
+    ("mask_as_bounds", X + "<bool[4] m = {1,0,0,1}, float c = {-inf}> {y = Where(m, c, x)}"),
     ("norm_by_sum", X + "<int64[1] k = {-2}> {y = ReduceL2(x, k)}"),
     ("gemm_by_product", M + "{y = Gemm<transA=1, alpha=2.0, beta=0.5>(x, x, b)}"),
     ("count_indices_from_front", X + "<int64[2] i = {-1, 0}> {y = Gather(x, i)}"),

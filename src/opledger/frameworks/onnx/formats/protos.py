@@ -48,18 +48,24 @@ def plain(attribute: AttributeProto) -> Any:
 
 
 def subgraphs(node: NodeProto) -> Iterator[GraphProto]:
-    for attribute in node.attribute:
+    for attribute in node.attribute[:]:  # a slice is quicker than protobuf's own iteration
         if attribute.HasField("g"):
             yield attribute.g
-        yield from attribute.graphs
+        if attribute.graphs:
+            yield from attribute.graphs
+
+
+def has_subgraphs(node: NodeProto) -> bool:
+    return any(each.HasField("g") or each.graphs for each in node.attribute[:])
 
 
 def walk(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
     """These nodes and those of their subgraphs. Protobuf limits how deep they nest."""
     for node in nodes:
         yield node
-        for graph in subgraphs(node):
-            yield from walk(graph.node)
+        if node.attribute:
+            for graph in subgraphs(node):
+                yield from walk(graph.node)
 
 
 def graphs_within(nodes: Iterable[NodeProto]) -> Iterator[GraphProto]:
@@ -77,7 +83,8 @@ def all_nodes(model: ModelProto) -> Iterator[NodeProto]:
 def all_graphs(model: ModelProto) -> Iterator[GraphProto]:
     yield from _top_graphs(model)
     for node in all_nodes(model):
-        yield from subgraphs(node)
+        if node.attribute:
+            yield from subgraphs(node)
 
 
 def _top_graphs(model: ModelProto) -> list[GraphProto]:

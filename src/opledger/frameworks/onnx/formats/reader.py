@@ -9,11 +9,9 @@ from onnx import FunctionProto, ModelProto
 from opledger.domain.base import abridged
 from opledger.domain.errors import InvalidInput
 from opledger.frameworks.onnx.extra import dialect_of
+from opledger.frameworks.onnx.formats.large_tensors import MAX_BYTES, ModelFile
 from opledger.frameworks.onnx.formats.protos import walk
-from opledger.frameworks.onnx.formats.weights import Weights
-
-MAX_BYTES = 2**31 - 1
-"""Protobuf's own limit. Larger models keep their weights in external files."""
+from opledger.frameworks.onnx.formats.weights import Weights, without_large_tensors
 
 _FOREIGN = {
     b"version https://git-lfs": "a Git LFS pointer, not the model; run `git lfs pull`",
@@ -23,6 +21,9 @@ _FOREIGN = {
     b"{": "JSON; only ONNX's binary format is read",
     b"<": "HTML, XML or ONNX's text syntax; only the binary format is read",
 }
+_LONGEST_SIGN = max(map(len, _FOREIGN))
+_SMALLEST_SCANNED = 2**22
+"""A smaller file is quicker to read whole."""
 
 
 @dataclass(frozen=True)
@@ -36,27 +37,28 @@ class OnnxModel:
 
 def read(path: Path) -> OnnxModel:
     try:
-        if path.stat().st_size > MAX_BYTES:
+        if (size := path.stat().st_size) > MAX_BYTES:
             raise InvalidInput(f"{path} is larger than 2 GiB, which no ONNX model file can be")
-        return parse(path.read_bytes(), path)
+        if size < _SMALLEST_SCANNED:
+            return parse(path.read_bytes(), path)
+        file = ModelFile(path)
+        with file.opened() as opened:
+            _require_binary(opened.read(_LONGEST_SIGN), path)
+            data = without_large_tensors(opened)
+        return parse(data, path, file)
+    except DecodeError:
+        raise _unparsable(path) from None
     except OSError as error:
         raise InvalidInput(f"cannot read {error.filename or path}: {error.strerror}") from None
 
 
-def parse(data: bytes, path: Path) -> OnnxModel:
+def parse(data: bytes, path: Path, file: ModelFile | None = None) -> OnnxModel:
     """`path` is where the bytes were, or will be: external data is sought beside it."""
-    if not data:
-        raise InvalidInput(f"{path} is empty")
-    for start, what in _FOREIGN.items():
-        if data.startswith(start):
-            raise InvalidInput(f"{path} is not an ONNX model: it is {what}")
+    _require_binary(data, path)
     try:
         proto = ModelProto.FromString(data)
     except DecodeError:
-        raise InvalidInput(
-            f"{path} is not an ONNX model, or is a truncated or damaged one: it does not parse",
-            "Subgraphs that nest more than about 30 deep do not parse either.",
-        ) from None
+        raise _unparsable(path) from None
     if proto.ir_version <= 0 or not proto.HasField("graph"):
         raise InvalidInput(f"{path} is not an ONNX model: it has no graph or no IR version")
     if not proto.opset_import:
@@ -65,7 +67,7 @@ def parse(data: bytes, path: Path) -> OnnxModel:
                 f"{path} declares no opset: it is truncated, or was saved unfinished"
             )
         proto.opset_import.add(domain="", version=1)
-    weights = Weights(proto, path)
+    weights = Weights(proto, file or ModelFile(path), path)
     # Parsing afresh frees the memory of the weights that were taken out.
     proto = ModelProto.FromString(proto.SerializeToString())
     if not _text_is_sound(proto):
@@ -82,6 +84,21 @@ def parse(data: bytes, path: Path) -> OnnxModel:
         if any(declared[dialect_of(each.domain)] != each.version for each in owner.opset_import):
             raise InvalidInput(f"{path} declares two different opsets for one domain")
     return OnnxModel(path, proto, weights)
+
+
+def _require_binary(head: bytes, path: Path) -> None:
+    if not head:
+        raise InvalidInput(f"{path} is empty")
+    for start, what in _FOREIGN.items():
+        if head.startswith(start):
+            raise InvalidInput(f"{path} is not an ONNX model: it is {what}")
+
+
+def _unparsable(path: Path) -> InvalidInput:
+    return InvalidInput(
+        f"{path} is not an ONNX model, or is a truncated or damaged one: it does not parse",
+        "Subgraphs that nest more than about 30 deep do not parse either.",
+    )
 
 
 def importers(model: ModelProto) -> list[ModelProto | FunctionProto]:

@@ -1,6 +1,6 @@
 """What a node computes from constants, for operators on whose result every runtime agrees."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -26,19 +26,22 @@ _ELEMENTWISE: Mapping[str, Callable[..., Any]] = {
     "Max": lambda *each: reduce(np.maximum, each), "Min": lambda *each: reduce(np.minimum, each),
     "Mul": np.multiply, "Neg": np.negative, "Not": np.logical_not, "Or": np.logical_or,
     "Reciprocal": np.reciprocal, "Round": np.rint, "Sqrt": np.sqrt, "Sub": np.subtract,
-    "Where": np.where,
+    "Where": np.where, "GreaterOrEqual": np.greater_equal, "LessOrEqual": np.less_equal,
 }  # fmt: skip
 RESHAPING = frozenset({"Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
 _MOVING = frozenset({"Concat", "ConstantOfShape", "Expand", "Gather", "Slice", "Transpose"})
-_ON_INTEGERS = frozenset({"Mod", "Range"})
-FOLDABLE = frozenset({*_ELEMENTWISE, *RESHAPING, *_MOVING, *_ON_INTEGERS, "Cast", "CastLike"})
-_COMPUTING_SHAPES = frozenset({"Add", "Equal", "Less", "Mul", "Neg", "Range", "Sub", "Where"})
+_ON_INTEGERS = frozenset({"Mod", "Range", "ReduceProd"})
+_OTHERS = frozenset({"Cast", "CastLike", "Tile", "Trilu"})
+FOLDABLE = frozenset({*_ELEMENTWISE, *RESHAPING, *_MOVING, *_ON_INTEGERS, *_OTHERS})
+_COMPUTING_SHAPES = frozenset(
+    {"Add", "Div", "Equal", "Less", "Mod", "Mul", "Neg", "Range", "Sub", "Where"}
+)
 
 
-def is_routinely_folded(op: str, inputs: Sequence[Array | None]) -> bool:
+def is_routinely_folded(op: str, input_types: Iterable[str]) -> bool:
     """Whether a runtime can be expected to treat the result as a constant, as it does a shape."""
     if op in _COMPUTING_SHAPES:
-        return all(value is None or value.dtype.kind in "biu" for value in inputs)
+        return all("int" in type or "bool" in type for type in input_types)
     return op in RESHAPING or op == "Cast" or (op in _MOVING and op != "Expand")
 
 

@@ -6,9 +6,12 @@ declaration may be stale, and only its type is believed, since runtimes reject a
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
+from functools import lru_cache
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 from onnx import (
@@ -31,25 +34,54 @@ from opledger.frameworks.onnx.formats.protos import (
     defined_names,
     dims_of,
     plain,
-    type_name,
 )
 from opledger.frameworks.onnx.formats.weights import MAX_CONSTANT_ITEMS
 from opledger.frameworks.onnx.inference.constants import (
     FOLDABLE,
+    RESHAPING,
     Array,
     evaluate,
     is_routinely_folded,
     literal,
 )
-from opledger.frameworks.onnx.inference.origins import ValueOrigin, origin_of
+from opledger.frameworks.onnx.inference.origins import (
+    CONSTANT,
+    ValueOrigin,
+    keeps_naturals,
+    origin_of,
+)
 from opledger.frameworks.onnx.inference.shape_mismatches import SHAPE_MISMATCHES, Inferred
 from opledger.frameworks.onnx.inference.sizes import KEEPS_SYMBOLS, Sizes, follow, reshaped
+from opledger.frameworks.onnx.inference.values import WEIGHTS, Facts, KnownValue, ValueType
 
 INFERENCE_ERRORS = (
     shape_inference.InferenceError, checker.ValidationError, RuntimeError, ValueError, IndexError,
 )  # fmt: skip
 _SHAPE_INPUT = {"Reshape": 1, "ConstantOfShape": 0}
 _MAX_RANK = 32
+_MOST_REMEMBERED = 10_000
+_NOTHING = KnownValue()
+_ABSENT = KnownValue(Facts(content=b"absent"))
+
+
+class Situation(NamedTuple):
+    """A node and what is known of its inputs and outputs, before it is inferred."""
+
+    key: Hashable
+    """Equal for nodes that differ only in names, symbols and weights."""
+    symbols: Sequence[str]
+
+
+class OutputFacts(NamedTuple):
+    """What became known of a node's outputs, for any node in the same situation."""
+
+    values: Sequence[tuple[Facts, tuple[int, ...], TensorProto | None]]
+    """Each symbol is a position among the situation's, followed by the new ones."""
+    new_symbols: int
+
+
+_inferred: dict[Hashable, OutputFacts] = {}
+"""By situation. Every target, and each model after the first, meets the same ones again."""
 
 
 class Scope:
@@ -59,15 +91,18 @@ class Scope:
         """`opset` is the one that the model will declare, if that is known."""
         self._opset: int = outer._opset if outer else opset
         self._outer = outer
-        self._types: dict[str, TypeProto | None] = dict.fromkeys(defined_names(graph))
-        self._constants: dict[str, TensorProto] = {}
-        self._stubs: dict[str, TensorProto] = {}
-        self._items: dict[str, Sizes] = {}
+        self._values = dict.fromkeys(defined_names(graph), _NOTHING)
         self._symbols: count[int] = outer._symbols if outer else count()
-        self._origins: dict[str, ValueOrigin] = {}
+        self.particulars = 0
+        """How often something was looked at that situations leave out, such as a weight."""
         self.unnamed_readers: Counter[tuple[str, str]] = Counter()
         """By operator and first input, how many nodes so far have no name."""
-        self._declared = {value.name: value.type for value in (*graph.value_info, *graph.output)}
+        self._convolved: dict[str, str] = {}
+        """The results of convolutions, each with the value that went in."""
+        self._declared = {
+            value.name: _declared_type(value.type.SerializeToString())
+            for value in (*graph.value_info, *graph.output)
+        }
         self.misinferred: set[str] = outer.misinferred if outer else set()
         """Values whose sizes onnx may infer otherwise than onnxruntime computes them."""
         self.dequantised: dict[str, str | None] = outer.dequantised if outer else {}
@@ -75,57 +110,68 @@ class Scope:
         for value in graph.input:
             # Runtimes do not hold two inputs to one size because they give it one name.
             type = shapeless(value.type) if outer else _without_symbols(value.type)
-            self._types[value.name] = self._with_symbols(type)
+            self._values[value.name] = _NOTHING.with_type(ValueType.of(type), self._named(type))
         inputs = {value.name for value in graph.input}
         for tensor in graph.initializer:
             if tensor.name not in inputs:  # otherwise a caller may override it
-                self._set_constant(tensor.name, tensor)
-                self._origins[tensor.name] = ValueOrigin(is_static=True)
+                self._values[tensor.name] = KnownValue.constant(tensor, CONSTANT)
 
     def type(self, name: str) -> TypeProto | None:
-        return self._owner(name)._types.get(name)
+        return self._value(name).type
+
+    def type_name(self, name: str) -> str | None:
+        type = self._value(name).facts.type
+        return type.name if type else None
 
     def dims(self, name: str) -> Dims | None:
-        return dims_of(self.type(name))
+        return self._value(name).dims
 
     def sizes(self, name: str) -> Sizes | None:
         """As `dims`, with a symbol for each size that is only known at run time."""
-        type, dims = self.type(name), self.dims(name)
-        if type is None or dims is None:
-            return None
-        pairs = zip(dims, type.tensor_type.shape.dim, strict=True)
-        return tuple(dim.dim_param or None if size is None else size for size, dim in pairs)
+        return self._value(name).sizes
 
     def items(self, name: str) -> Sizes | None:
         """What an int64 scalar or short vector holds. None for any other value."""
         dims = self.dims(name)
-        if dims is None or type_name(self.type(name)) != "tensor(int64)":
+        if dims is None or self.type_name(name) != "tensor(int64)":
             return None
         length = dims[0] if dims else 1
         if len(dims) > 1 or length is None or length > _MAX_RANK:
             return None
         if (value := self.constant(name)) is not None:
             return tuple(value.ravel().tolist())
-        return self._owner(name)._items.get(name, (None,) * length)
+        return self._value(name).items or (None,) * length
 
     def stub(self, name: str) -> TensorProto | None:
         """What stands for a constant that is too large to have been read."""
-        return self._owner(name)._stubs.get(name)
+        tensor = self._value(name).tensor
+        if tensor is None or tensor.data_location != TensorProto.EXTERNAL:
+            return None
+        self.particulars += 1
+        return tensor
 
     def origin(self, name: str) -> ValueOrigin:
-        return self._owner(name)._origins.get(name, ValueOrigin())
+        return self._value(name).facts.origin
+
+    def is_constant(self, name: str) -> bool:
+        """Whether `constant` has its values."""
+        value = self._value(name)
+        if value.tensor is not None:
+            return value.tensor.data_location != TensorProto.EXTERNAL
+        return value.dims == (0,) and bool(self.type_name(name))
 
     def constant(self, name: str) -> Array | None:
-        tensor = self._owner(name)._constants.get(name)
-        if tensor is not None:
-            try:
-                return numpy_helper.to_array(tensor)
-            except (ValueError, TypeError, KeyError):
-                return None
-        type = self.type(name)
-        if type and dims_of(type) == (0,) and type_name(type):
-            return np.empty(0, helper.tensor_dtype_to_np_dtype(type.tensor_type.elem_type))
-        return None
+        if not self.is_constant(name):
+            return None
+        facts, _, tensor = self._value(name)
+        if tensor is None:
+            assert facts.type
+            return np.empty(0, helper.tensor_dtype_to_np_dtype(facts.type.element))
+        self.particulars += facts.content == WEIGHTS
+        try:
+            return numpy_helper.to_array(tensor)
+        except (ValueError, TypeError, KeyError):
+            return None
 
     def doubtful_sizes(self, value: ValueInfoProto) -> list[TensorShapeProto.Dimension]:
         """The sizes in a declaration that inference does not establish."""
@@ -135,51 +181,153 @@ class Scope:
 
     def learn(self, name: str, found: TypeProto | None) -> None:
         """Keep the most telling of what was known, what was found and what was declared."""
-        declared = shapeless(self._declared[name]) if name in self._declared else None
-        candidates = (self._types.get(name), found, declared)
-        best = max(candidates, key=_knowledge)
-        self._types[name] = best and self._with_symbols(best)
+        value = self._values.get(name, _NOTHING)
+        known = value.facts.type.knowledge if value.facts.type else 0
+        if found and (type := ValueType.of(found)).knowledge > known:
+            value = value.with_type(type, self._named(found))
+        elif not known and (declared := self._declared.get(name)):
+            value = value.with_type(declared, ())
+        self._values[name] = value
 
-    def infer(self, node: NodeProto, schema: defs.OpSchema | None, is_added: bool = False) -> None:
-        """Learn the outputs of a node that has no subgraph. More is folded for an added one."""
+    def situation(self, node: NodeProto) -> Situation:
+        """Of a node that has no subgraph."""
+        op, outputs = node.op_type, node.output[:]
+        values = [self._value(name) if name else _ABSENT for name in node.input]
+        values += [self._values.get(name, _NOTHING) if name else _ABSENT for name in outputs]
+        symbols = [symbol for value in values for symbol in value.symbols]
+        attributes: Hashable
+        if op == "Constant" and (tensor := _sole_tensor(node)):
+            attributes = KnownValue.constant(tensor, CONSTANT).facts
+        else:
+            attributes = tuple([attribute.SerializeToString() for attribute in node.attribute])
+        key = (
+            op, node.domain, attributes, tuple([value.facts for value in values]),
+            tuple(map(symbols.index, symbols)), tuple(map(self._declared.get, outputs)),
+            self._is_short_cut(node),
+        )  # fmt: skip
+        return Situation(key, symbols)
+
+    def results(self, node: NodeProto, situation: Situation) -> OutputFacts | None:
+        """What is known of the outputs now. None if that includes weights."""
+        symbols, values = list(situation.symbols), []
+        for name in filter(None, node.output):
+            facts, own, tensor = self._value(name)
+            if facts.content == WEIGHTS:
+                return None
+            symbols += [symbol for symbol in dict.fromkeys(own) if symbol not in symbols]
+            # A tensor that is part of a model would keep all of the model in memory.
+            values.append((facts, tuple(map(symbols.index, own)), copy(tensor)))
+        return OutputFacts(values, len(symbols) - len(situation.symbols))
+
+    def adopt(self, node: NodeProto, situation: Situation, results: OutputFacts) -> None:
+        """In place of `infer`: take the results of another node that was in this situation."""
+        symbols = situation.symbols
+        if results.new_symbols:
+            symbols = [*symbols, *(self._new_symbol() for _ in range(results.new_symbols))]
+        named = filter(None, node.output)
+        for name, (facts, positions, tensor) in zip(named, results.values, strict=True):
+            self._values[name] = KnownValue(facts, tuple([symbols[at] for at in positions]), tensor)
+
+    def infer(
+        self,
+        node: NodeProto,
+        schema: defs.OpSchema | None,
+        is_added: bool = False,
+        situation: Situation | None = None,
+    ) -> None:
+        """Learn the outputs of a node that has no subgraph. An added one is folded if it can be."""
+        self.note_reader(node)
+        if node.op_type == "DequantizeLinear" and (first := next(filter(None, node.input), "")):
+            self.dequantised.update(dict.fromkeys(node.output, self.type_name(first)))
+        if schema and node.op_type == "Constant" and (tensor := _sole_tensor(node)):
+            self._values[node.output[0]] = KnownValue.constant(tensor, CONSTANT)
+            return
+        situation = situation or self.situation(node)
+        key = situation.key, schema and schema.since_version, is_added, self._opset < 11
+        if results := _inferred.get(key):
+            self.adopt(node, situation, results)
+            return
+        before = self.particulars
+        self._learn_outputs(node, schema, is_added)
+        if self.particulars == before and (results := self.results(node, situation)):
+            if len(_inferred) >= _MOST_REMEMBERED:
+                _inferred.clear()
+            _inferred[key] = results
+
+    def note_reader(self, node: NodeProto) -> None:
+        if not node.name and (first := next(filter(None, node.input), "")):
+            self.unnamed_readers[node.op_type, first] += 1
+        if node.op_type in ("BatchNormalization", "Conv") and node.input and node.output:
+            first = node.input[0]
+            if source := first if node.op_type == "Conv" else self._convolved.get(first):
+                self._convolved[node.output[0]] = source
+
+    def _learn_outputs(self, node: NodeProto, schema: defs.OpSchema | None, is_added: bool) -> None:
         found = self._infer(node, schema) if schema else {}
         if schema and (newer := _counting_from_back(node, schema)):
             old, found = found, self._infer(node, newer)
             if self._opset < 11:
-                self.misinferred.update(name for name in found if found[name] != old.get(name))
+                self._doubt([name for name in found if found[name] != old.get(name)])
         if node.op_type not in KEEPS_SYMBOLS:
             found = {name: _without_symbols(type) for name, type in found.items()}
         if self._is_misinferred(node, found):
-            self.misinferred.update(found)
+            self._doubt(list(found))
             found = {name: loosened(type) for name, type in found.items()}
         inputs = list(filter(None, node.input))
-        if inputs and node.op_type == "DequantizeLinear":
-            self.dequantised.update(dict.fromkeys(node.output, type_name(self.type(inputs[0]))))
-        if inputs and not node.name:
-            self.unnamed_readers[node.op_type, inputs[0]] += 1
         fixed = all((dims := self.dims(name)) is not None and None not in dims for name in inputs)
-        origin = origin_of(node, [self.origin(name) for name in inputs], sizes_are_fixed=fixed)
+        origin = origin_of(
+            node, [self.origin(name) for name in inputs], self._mark(node), sizes_are_fixed=fixed
+        )
+        naturals = list(map(self._is_natural, inputs))
+        if not node.domain and keeps_naturals(node, naturals):
+            origin = origin._replace(is_natural=True)
         for name in filter(None, node.output):
             self.learn(name, found.get(name))
-            self._origins[name] = origin
-        if schema and not schema.domain and len(node.output) == 1:
-            tensor = self._fold(node, schema, is_added)
+            self._values[name] = self._values[name].with_origin(origin)
+        if schema and not schema.domain and len(node.output) == 1 and (name := node.output[0]):
+            tensor = self._fold(node, schema)
             if tensor is not None:
-                self._set_constant(node.output[0], tensor)
-            elif node.input and self.items(node.output[0]) and (items := self._follow(node)):
-                self._items[node.output[0]] = items
+                is_folded = is_added or self._is_routinely_folded(node)
+                origin = origin._replace(is_folded=is_folded)
+                self._values[name] = KnownValue.constant(tensor, origin)
+            elif node.input and self.items(name) and (items := self._follow(node)):
+                self._values[name] = self._values[name].with_items(items)
+
+    def _is_natural(self, name: str) -> bool:
+        value = self.constant(name) if self.type_name(name) == "tensor(int64)" else None
+        return self.origin(name).is_natural if value is None else bool((value >= 0).all())
+
+    def _mark(self, node: NodeProto) -> str | None:
+        if node.op_type == "Conv" and len(node.input) > 1:
+            return "a convolution of one axis" if len(self.dims(node.input[1]) or ()) == 3 else None
+        return "a value and its own convolution" if self._is_short_cut(node) else None
+
+    def _is_short_cut(self, node: NodeProto) -> bool:
+        if node.op_type != "Add":
+            return False
+        names = node.input[:]
+        return any(self._convolved.get(name) in names for name in names)
+
+    def _is_routinely_folded(self, node: NodeProto) -> bool:
+        if node.op_type in ("Constant", "Shape", "Size"):
+            return True
+        names = list(filter(None, node.input[: 1 if node.op_type in RESHAPING else None]))
+        types = {self.type_name(name) or "" for name in names}
+        are_folded = all(self.origin(name).is_folded for name in names)
+        return are_folded and is_routinely_folded(node.op_type, types)
+
+    def _doubt(self, names: Sequence[str]) -> None:
+        self.misinferred.update(names)
+        self.particulars += len(names)
 
     @contextmanager
     def restored_on_error(self, names: Sequence[str]) -> Iterator[None]:
         """For an attempt to compute these values by other nodes."""
-        origins = {name: self.origin(name) for name in names}
-        constants = {name: self._constants.get(name) for name in names}
+        before = {name: self._value(name) for name in names}
         try:
             yield
         except Exception:
-            self._origins.update(origins)
-            for name in (name for name, tensor in constants.items() if tensor is None):
-                self._constants.pop(name, None)
+            self._values.update(before)
             raise
 
     def _follow(self, node: NodeProto) -> Sizes | None:
@@ -187,37 +335,26 @@ class Scope:
             return self._measured_sizes(node)
         return follow(node, [self.items(name) for name in node.input])
 
-    def _with_symbols(self, type: TypeProto) -> TypeProto:
-        dims = dims_of(type)
-        if dims is None or None not in dims:
-            return type
-        pairs = zip(dims, type.tensor_type.shape.dim, strict=True)
-        return tensor_type(
-            type, [d.dim_param or f"#{next(self._symbols)}" if n is None else n for n, d in pairs]
-        )
+    def _named(self, type: TypeProto) -> tuple[str, ...]:
+        """A symbol for each of its open sizes."""
+        pairs = zip(dims_of(type) or (), type.tensor_type.shape.dim, strict=True)
+        return tuple(dim.dim_param or self._new_symbol() for size, dim in pairs if size is None)
 
-    def _owner(self, name: str) -> "Scope":
-        scope = self
-        while name not in scope._types and scope._outer:
-            scope = scope._outer
-        return scope
+    def _new_symbol(self) -> str:
+        return f"#{next(self._symbols)}"
 
-    def _set_constant(self, name: str, tensor: TensorProto) -> None:
-        self._types[name] = helper.make_tensor_type_proto(tensor.data_type, tensor.dims)
-        if tensor.data_location != TensorProto.EXTERNAL:
-            self._constants[name] = tensor
-        else:
-            self._stubs[name] = tensor
+    def _value(self, name: str) -> KnownValue:
+        return self._values.get(name) or (self._outer._value(name) if self._outer else _NOTHING)
 
     def _infer(self, node: NodeProto, schema: defs.OpSchema) -> Mapping[str, TypeProto]:
         names = list(filter(None, node.input))
-        types = {name: type for name in names if (type := self.type(name)) and type_name(type)}
+        types = {name: type for name in names if self.type_name(name) and (type := self.type(name))}
         if len(types) < len(set(names)):
             return {}
         if node.op_type == "STFT" and len(dims := self.dims(names[0]) or ()) == 2:
             types[names[0]] = tensor_type(types[names[0]], [*dims, 1])  # as torch exports it
-        tensors = ((name, self._owner(name)._constants.get(name)) for name in names)
-        data = {name: tensor for name, tensor in tensors if tensor is not None}
+        values = ((name, self._value(name)) for name in names)
+        data = {name: v.tensor for name, v in values if v.tensor and v.facts.content != WEIGHTS}
         opsets = [helper.make_opsetid(schema.domain, schema.since_version)]
         try:
             found = shape_inference.infer_node_outputs(schema, node, types, data, None, opsets)
@@ -245,25 +382,34 @@ class Scope:
             return False
         after = dims_of(found.get(node.output[0]))
         attrs = {attribute.name: plain(attribute) for attribute in node.attribute}
-        constants = [self.constant(name) for name in node.input]
+        is_weights = [self._value(name).facts.content == WEIGHTS for name in node.input]
+        pairs = zip(node.input, is_weights, strict=True)
+        constants = [None if is_left_out else self.constant(name) for name, is_left_out in pairs]
         shapes = [self.dims(name) or () for name in node.input]
         try:
             return after is not None and test(Inferred(attrs, constants, shapes, after))
         except (LookupError, TypeError, ValueError):  # the node is not valid
             return True
 
-    def _fold(self, node: NodeProto, schema: defs.OpSchema, is_added: bool) -> TensorProto | None:
+    def _fold(self, node: NodeProto, schema: defs.OpSchema) -> TensorProto | None:
         if node.op_type == "Constant":
             return literal(node)
+        if (
+            node.op_type == "Identity"
+            and node.input
+            and (same := self._value(node.input[0]).tensor)
+        ):
+            return same
         dims = self.dims(node.output[0])
         if dims is None or None in dims or math.prod(filter(None, dims)) > MAX_CONSTANT_ITEMS:
             return None
         if node.op_type in ("Shape", "Size"):
             value = self._measure(node)
         elif node.op_type in FOLDABLE and (type := self.type(node.output[0])):
-            inputs, sizes = list(map(self.constant, node.input)), [size or 0 for size in dims]
-            if not (is_added or is_routinely_folded(node.op_type, inputs)):
+            needed = node.input[: 1 if node.op_type in (*RESHAPING, "CastLike") else None]
+            if not all(map(self.is_constant, filter(None, needed))):
                 return None
+            inputs, sizes = list(map(self.constant, node.input)), [size or 0 for size in dims]
             value = evaluate(node, schema.since_version, inputs, sizes, type.tensor_type.elem_type)
         else:
             return None
@@ -324,8 +470,15 @@ def _without_symbols(type: TypeProto) -> TypeProto:
     return bare
 
 
-def _knowledge(type: TypeProto | None) -> int:
-    if not type_name(type):
-        return 0
-    dims = dims_of(type)
-    return 1 if dims is None else 2 + len(dims) - dims.count(None)
+@lru_cache(maxsize=1024)
+def _declared_type(encoded: bytes) -> ValueType | None:
+    type = ValueType.of(shapeless(TypeProto.FromString(encoded)))
+    return type if type.name else None
+
+
+def _sole_tensor(node: NodeProto) -> TensorProto | None:
+    """Of a Constant in its usual form."""
+    if node.domain or len(node.attribute) != 1 or len(node.output) != 1 or not node.output[0]:
+        return None
+    attribute = node.attribute[0]
+    return attribute.t if attribute.name == "value" and attribute.type == attribute.TENSOR else None

@@ -26,6 +26,13 @@ def layer_norm_by_reductions(edit: OnnxEdit) -> None:
         build.result("Mul", normalised, edit.name(1))
 
 
+def instance_norm_by_reductions(edit: OnnxEdit) -> None:
+    build, rank = edit.builder(13), edit.rank()
+    result = _normalise(edit, edit.name(), list(range(2, rank)))[0]
+    scale, bias = (build("Reshape", edit.name(port), [1, -1] + [1] * (rank - 2)) for port in (1, 2))
+    build.result("Add", build("Mul", result, scale), bias)
+
+
 def group_norm_by_reductions(edit: OnnxEdit) -> None:
     build, data = edit.builder(13), edit.name()
     grouped = build("Reshape", data, [0, edit.attr("num_groups"), -1])

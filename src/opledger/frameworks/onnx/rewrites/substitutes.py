@@ -34,6 +34,23 @@ def spelled_out(edit: OnnxEdit) -> None:
     edit.remove()
 
 
+def with_own_constants(edit: OnnxEdit) -> None:
+    """Copies of those that are computed, or that another operator reads."""
+    for port in map(int, list(edit.node.inputs)):
+        is_wanted = edit.shares_constant or edit.sink.scope.origin(edit.name(port)).op
+        if is_wanted and (value := edit.weights(port)) is not None:
+            edit.set_input(port, value)
+
+
+def with_inputs_swapped(edit: OnnxEdit) -> None:
+    """For a sum or a product that has its constant first. Runtimes expect it second."""
+    first, second, origin = edit.name(0), edit.name(1), edit.sink.scope.origin
+    if edit.opset < 7 or origin(second).is_static or not origin(first).is_static:
+        raise CannotRewrite("its inputs are in the usual order")
+    edit.set_input(0, second)
+    edit.set_input(1, first)
+
+
 def in_a_wider_type(edit: OnnxEdit) -> None:
     """Exact where values are only moved or compared. float16 is rounded once, at the end."""
     op, build, old = edit.node.op, edit.builder(13), as_proto(edit.node)
@@ -63,6 +80,27 @@ def erf_of_the_negative(edit: OnnxEdit) -> None:
     """Erf is odd. Written so, no optimiser takes it for part of a GELU."""
     build = edit.builder(13)
     build.result("Neg", build("Erf", build("Neg", edit.name())))
+
+
+def tanh_of_the_negative(edit: OnnxEdit) -> None:
+    """As for Erf."""
+    build = edit.builder(13)
+    build.result("Neg", build("Tanh", build("Neg", edit.name())))
+
+
+def half_as_quotient(edit: OnnxEdit) -> None:
+    """For a Mul by 0.5. Written so, no optimiser takes it for part of a GELU."""
+    for port in (0, 1):
+        if edit.dims(port) == () and edit.constant(port) == 0.5:
+            edit.builder(13).result("Div", edit.name(1 - port), edit.typed_like(2))
+            return
+    raise CannotRewrite("it does not halve")
+
+
+def softplus_without_overflow(edit: OnnxEdit) -> None:
+    build, data = edit.builder(13), edit.name()
+    small = build("Exp", build("Neg", build("Abs", data)))
+    build.result("Add", build("Relu", data), build("Log", build("Add", small, edit.typed_like(1))))
 
 
 def nan_by_comparison(edit: OnnxEdit) -> None:

@@ -3,6 +3,14 @@
 Coverage is stored under these names and kinds, so a change here needs `make catalog`.
 """
 
-from opledger.frameworks.onnx.settings.node import FORM, NAME, SOURCE, settings_of
+from opledger.frameworks.onnx.settings.node import (
+    FORM,
+    NAME,
+    SHARED,
+    SHARED_CONSTANT,
+    SOURCE,
+    THREE_AXES,
+    settings_of,
+)
 
-__all__ = ["FORM", "NAME", "SOURCE", "settings_of"]
+__all__ = ["FORM", "NAME", "SHARED", "SHARED_CONSTANT", "SOURCE", "THREE_AXES", "settings_of"]

@@ -7,9 +7,10 @@ from onnx import AttributeProto, NodeProto, defs
 from opledger.domain.coverage import NodeSettings, Setting
 from opledger.domain.values import UNKNOWN
 from opledger.frameworks.onnx.formats.protos import element_name
+from opledger.frameworks.onnx.inference.origins import ValueOrigin
 from opledger.frameworks.onnx.inference.scope import Scope
 from opledger.frameworks.onnx.settings.operands import OPEN, Arguments, Operand
-from opledger.frameworks.onnx.settings.operators import Details, operator_details
+from opledger.frameworks.onnx.settings.operators import REQUIRED_DETAILS, Details, operator_details
 from opledger.frameworks.onnx.settings.values import attribute_setting
 
 FORM = "the form of the inputs"
@@ -17,6 +18,9 @@ FORM = "the form of the inputs"
 NAME = "the node's name"
 SOURCE = "an input from"
 """The start of each detail that names the operators before a node."""
+THREE_AXES = "an input of the model"
+SHARED_CONSTANT = "one of its constants"
+SHARED = Setting.literal("also read by another operator")
 
 _PRESENT = Setting.literal("present")
 _USUAL_RANKS = range(2, 5)
@@ -36,6 +40,7 @@ def settings_of(
         details |= _collect(operator_details(arguments))
     except (LookupError, TypeError, ValueError, ZeroDivisionError):
         required["the node"] = Setting.literal("malformed")
+    required |= {name: details.pop(name) for name in REQUIRED_DETAILS if name in details}
     required[FORM] = _form(arguments)
     if opset:
         details["the opset"] = Setting.literal(str(opset))
@@ -123,6 +128,8 @@ def _operands(node: Arguments) -> Details:
     if len(node.operands) > 1:
         is_static = all(operand.origin.is_static for operand in node.operands)
         yield "every input", "constant" if is_static else None
+    if any(each.rank == 3 and each.origin == ValueOrigin() for each in node.operands):
+        yield THREE_AXES, "of three axes"
     shapes = [operand.dims for operand in node.operands if _is_tensor(operand)]
     if any(dims is None or None in dims for dims in shapes):
         yield "a size", "dynamic"
@@ -142,7 +149,7 @@ def _form(node: Arguments) -> Setting:
 def _source(operands: list[Operand]) -> Setting | str:
     """One runtime folds a static value into a constant, and the next computes it."""
     static = [operand for operand in operands if operand.origin.is_static]
-    if any(operand.origin.op and operand.value is None for operand in static):
+    if any(not operand.origin.is_folded for operand in static):
         return OPEN
     return "constant" if static == operands else "partly constant" if static else "computed"
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from onnx import NodeProto, defs
 
 from opledger.domain.coverage import UNDETERMINED, Setting
-from opledger.frameworks.onnx.formats.protos import Dims, Schema, plain, type_name
+from opledger.frameworks.onnx.formats.protos import Dims, Schema, plain
 from opledger.frameworks.onnx.inference.constants import Array
 from opledger.frameworks.onnx.inference.origins import ValueOrigin
 from opledger.frameworks.onnx.inference.scope import Scope
@@ -103,7 +103,7 @@ class Operand:
 
     @cached_property
     def type(self) -> str:
-        name = type_name(self.scope.type(self.name)) or UNDETERMINED
+        name = self.scope.type_name(self.name) or UNDETERMINED
         return name[len("tensor(") : -1] if name.startswith("tensor(") else name
 
 

@@ -16,6 +16,8 @@ BROADCASTING = frozenset({
     "GreaterOrEqual", "Less", "LessOrEqual", "Max", "Mean", "Min", "Mod", "Mul", "Or", "PRelu",
     "Pow", "Sub", "Sum", "Where", "Xor",
 })  # fmt: skip
+REQUIRED_DETAILS = ("the sizes asked for",)
+"""Without these, a case in which an attribute changes nothing would vouch for that attribute."""
 _SIGNED = ("starts", "ends", "indices", "k", "delta")
 _INT32_MAX = 2**31 - 1
 
@@ -58,12 +60,14 @@ def _axes(node: Arguments) -> Details:
 
 def _signs(node: Arguments) -> Details:
     for name in _SIGNED:
-        values = node.numbers(name)
+        values, operand = node.numbers(name), node.operand(name)
+        if operand and operand.origin.is_natural:
+            continue
         yield f"a value of {name}", _of(values, lambda values: min(values) < 0 and "negative")
-    for operand in node.operands:
-        if operand.formal.name.endswith("zero_point"):
-            values = node.numbers(operand.formal.name)
-            yield f"a value of {operand.formal.name}", _of(values, lambda v: any(v) and "not 0")
+    for name in (each.formal.name for each in node.operands):
+        if name.endswith("zero_point"):
+            values = node.numbers(name)
+            yield f"a value of {name}", _of(values, lambda v: any(v) and "not 0")
 
 
 def _broadcast(shapes: Sequence[Dims | None], what: str = "broadcasting") -> Details:
@@ -80,13 +84,49 @@ def _broadcast(shapes: Sequence[Dims | None], what: str = "broadcasting") -> Det
         yield what, "of several inputs"
     elif which:
         kept = [axis for axis, size in enumerate(padded[which[0]]) if size != 1]
-        form = {(): "one value", (rank - 1,): "a row", (1,): "a channel"}.get(tuple(kept), "part")
+        form = {(): "one value", (1,): "a channel", (rank - 1,): "a row"}.get(tuple(kept), "part")
         kind = f"of input {which[0]}"
         yield what, Setting(f"{kind}, from {form}", kind)
 
 
 def _matmul(node: Arguments) -> Details:
-    yield from _broadcast([dims and dims[:-2] for dims in (node.dims(0), node.dims(1))])
+    left, right = (dims and dims[:-2] for dims in (node.dims(0), node.dims(1)))
+    rows, columns = node.dims(0), node.dims(1)
+    if rows and columns and (rows[-1] is None) != (columns[-2:][0] is None):
+        yield "the inner size", "dynamic on one side"
+    pairs = zip((left or ())[::-1], (right or ())[::-1], strict=False)
+    is_weighted = any(operand.origin.is_static for operand in node.operands)
+    if is_weighted and any(pair.count(None) == 1 and 1 not in pair for pair in pairs):
+        yield "broadcasting", OPEN  # the dynamic size may be 1
+    else:
+        yield from _broadcast([left, right])
+
+
+def _instances(node: Arguments) -> Details:
+    batch, *_ = node.dims() or (None,)
+    yield "the batch", OPEN if batch is None else "above 1" if batch > 1 else None
+
+
+def _measured(node: Arguments) -> Details:
+    start, end, axes = (
+        node.attrs.get("start", 0),
+        node.attrs.get("end"),
+        range(len(node.dims() or ())),
+    )
+    if (start or end is not None) and (not axes or axes[start:end] != axes):
+        yield "the sizes asked for", "some"
+
+
+def _quotient(node: Arguments) -> Details:
+    """Runtimes disagree on which way integers round below zero."""
+    if "int" in node.operands[0].type:
+        values = [each.value for each in node.operands if not each.origin.is_size]
+        known = [value for value in values if value is not None]
+        is_negative = any((value < 0).any() for value in known)
+        yield (
+            "an integer",
+            "negative" if is_negative else OPEN if len(known) < len(values) else None,
+        )
 
 
 def _einsum(node: Arguments) -> Details:
@@ -152,7 +192,9 @@ def _new_rank(node: Arguments) -> Details:
 def _slice(node: Arguments) -> Details:
     steps = node.numbers("steps")
     yield "a step", _of(steps, lambda s: "negative" if min(s) < 0 else max(s) > 1 and "above 1")
-    ends = node.numbers("ends")
+    ends, operand = node.numbers("ends"), node.operand("ends")
+    if ends is None and operand and operand.origin.is_size and operand.dims == (1,):
+        return
     yield "an end", _of(ends, lambda ends: max(map(abs, ends)) >= _INT32_MAX and "huge")
 
 
@@ -215,6 +257,13 @@ def _attention(node: Arguments) -> Details:
         lengths = {query[-2], key[-2]}
         yield "the lengths", OPEN if None in lengths else "unequal" if len(lengths) > 1 else None
 
+    if (mask := node.operand("attn_mask")) and query and len(query) > 1 and query[-2] != 1:
+        rows = (1, 1, *mask.dims)[-2] if mask.dims is not None else None
+        yield (
+            "the mask",
+            OPEN if mask.dims is None else "one for all queries" if rows == 1 else None,
+        )
+
 
 def _gemm(node: Arguments) -> Details:
     bias = node.dims(2) or ()
@@ -223,6 +272,8 @@ def _gemm(node: Arguments) -> Details:
 
 def _filled(node: Arguments) -> Details:
     shape = node.numbers("input")
+    if shape is None and node.operands[0].origin.is_size:  # 0 only if an input is empty
+        return
     yield "a size of 0", _of(shape, lambda sizes: 0 in sizes and "asked for")
 
 
@@ -232,7 +283,8 @@ _DETAILS: dict[str, Callable[[Arguments], Details]] = {
     **dict.fromkeys(("MatMul", "MatMulInteger"), _matmul),
     **dict.fromkeys(("Resize", "Upsample"), _resize),
     **dict.fromkeys(("GatherElements", "Scatter", "ScatterElements"), _elements),
-    "Attention": _attention, "Gemm": _gemm,
+    "Attention": _attention, "Div": _quotient, "Shape": _measured,
+    "InstanceNormalization": _instances, "Gemm": _gemm,
     "ConstantOfShape": _filled, "Einsum": _einsum, "Expand": _new_rank, "Pad": _pad, "Pow": _power,
     "Reshape": _reshape, "Slice": _slice, "Split": _split, "Transpose": _transpose,
 }  # fmt: skip

@@ -38,6 +38,7 @@ _PAIRS = (
 _MORE_PAIRS = (
     ((2, 3, 1, 1), _IMAGE), (_IMAGE, (2, 1, 4, 5)), ((2, 3, 5), (2, 3, 5)), ((), ()),
     ((2, 3, 2, 3, 2), (3, 1, 2)), ((3, 5), (5,)), ((2, 0, 5), (5,)), ((2, 3, 5), (3, 5)),
+    (_IMAGE, (1, 1, 1, 5)), ((2, 3, 5), (1, 1, 5)),
 )  # fmt: skip
 _WEIGHTS = (
     (_IMAGE, (3, 1, 1)),
@@ -92,6 +93,8 @@ def _binary() -> Iterator[Call]:
             yield op(name, given(7), constant(2))
             yield op(name, given([7, -7, 2]), constant([2, 2, 2]))
             yield op(name, integers(1, 5, 2, 1, 3, 1), integers(1, 4, 1, 1, 1, 4))
+    for name, shape in product(("Max", "Min"), ((1, 1, 4, 5), (4, 5))):
+        yield op(name, data(*_IMAGE), weight(*shape))
     for name, count in product(("Max", "Min", "Sum", "Mean"), (1, 3)):
         yield op(name, *(data(*_IMAGE, salt=index) for index in range(count)))
     for shape, exponent in product((_IMAGE, (2, 3, 5)), (2.0, 3.0, 0.5, -0.5, 1.0, 2)):
@@ -99,6 +102,8 @@ def _binary() -> Iterator[Call]:
         yield op("Pow", base, constant(exponent))
     for name in (*arithmetic, "Pow", "Max", "Min"):
         yield op(name, given(7.0), constant(0.5))
+    yield op("Div", constant([1.0]), constant([2.0]))
+    yield op("Div", constant([7, 9]), constant([2, 2]))
     yield op("Mod", integers(-9, 9, *_IMAGE), constant(4))
     yield op("Mod", given([7, -7, 2]), given([2, 2, -3]))
     yield op("Mod", data(2, 3, 5), between(0.5, 1, 5), fmod=1)

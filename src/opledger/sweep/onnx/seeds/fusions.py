@@ -47,6 +47,18 @@ def _reshape(x: Argument, *shape: int) -> Call:
     return op("Reshape", x, constant(shape))
 
 
+def _padded_by_torch(x: Argument, pads: list[int]) -> Call:
+    """torch computes ONNX's order of the pads from its own."""
+    zero = numpy_helper.from_array(np.zeros(1, "int64"))
+    own = constant([pads[3], pads[7], pads[2], pads[6]])
+    pairs = _reshape(
+        op("Concat", own, op("ConstantOfShape", constant([4]), value=zero), axis=0), -1, 2
+    )
+    flipped = op("Slice", pairs, starts=[-1], ends=[1 - 2**63], axes=[0], steps=[-1])
+    ordered = _reshape(op("Transpose", flipped, perm=[1, 0]), -1)
+    return op("Pad", x, pads=op("Cast", ordered, to=TensorProto.INT64), constant_value=0.0)
+
+
 def _around_convolutions() -> Iterator[Call]:
     x = data(2, 8, 5, 5)
     y = conv(x, 8, 8, 3, 3, pads=_SAME)
@@ -59,7 +71,11 @@ def _around_convolutions() -> Iterator[Call]:
     yield batch_norm(y, 8)
     for name, shape in product(("Add", "Mul"), ((8, 1, 1), (1,), (5,))):
         yield op(name, y, weight(*shape))
-    yield op("Relu", _add(y, x))
+    deeper = conv(op("Relu", y), 8, 8, 3, 3, pads=_SAME, salt=1)
+    for total in (_add(y, x), _add(x, y), _add(deeper, x), _add(deeper, conv(x, 8, 8, 1, 1))):
+        yield op("Relu", total)
+        yield op("LeakyRelu", total)
+        yield op("Clip", total, min=0.0, max=6.0)
     yield _add(y, conv(x, 8, 8, 1, 1))
     yield _mul(y, op("Sigmoid", y))
     yield _mul(y, op("HardSigmoid", conv(op("GlobalAveragePool", y), 8, 8, 1, 1)))
@@ -75,6 +91,12 @@ def _around_convolutions() -> Iterator[Call]:
     yield conv(padded.but(mode="reflect"), 4, 8, 3, 3)
     yield op("MaxPool", padded, kernel_shape=[2, 2], strides=[2, 2])
     yield op("AveragePool", padded, kernel_shape=[3, 3])
+    for pads in ([0, 0, 1, 1, 0, 0, 1, 1], [0, 0, 0, 0, 0, 0, 1, 1]):
+        for padded in (op("Pad", x, pads=pads, constant_value=0.0), _padded_by_torch(x, pads)):
+            yield op("MaxPool", padded, kernel_shape=[3, 3], strides=[2, 2])
+            yield op("AveragePool", padded, kernel_shape=[2, 2], strides=[2, 2])
+            yield op("AveragePool", padded, kernel_shape=[3, 3], count_include_pad=1)
+            yield conv(padded, 8, 1, 3, 3, group=8, strides=[2, 2])
     up = op("ConvTranspose", x, weight(8, 4, 2, 2), kernel_shape=[2, 2], strides=[2, 2])
     yield batch_norm(_add(up, weight(1, 4, 1, 1)), 4)
     half = [each.astype("float16") for each in (x, weight(8, 8, 1, 1), weight(8))]
@@ -141,8 +163,24 @@ def _spelled_out_layers() -> Iterator[Call]:
         gate = _add(op("Erf", op("Div", y, constant(2**0.5))), 1.0)
         yield _mul(_mul(y, gate), 0.5).about("Erf")
         yield _mul(_mul(y, 0.5), gate).about("Erf")
+    for y in (x, image):  # as torch's dynamo exporter has it
+        gate = _add(op("Erf", op("Div", y, constant(2**0.5))), 1.0)
+        for halved in (op("Mul", constant(0.5), gate), _mul(gate, 0.5)):
+            yield _mul(y, halved).about("Mul", 0)
+        yield _mul(y, op("Div", gate, constant(2.0))).about("Div")
+    for name, y in product(("Add", "Sub", "Mul", "Div"), (x, image)):
+        copied = op("Identity", constant(between(0.5, 2, y.value.shape[-1])))
+        yield op(name, y, copied)
+        yield op(name, copied, y)
+    yield op("Where", op("IsNaN", image), constant(0.0), image).about("IsNaN")
+    yield op("Where", op("Not", op("Equal", image, image)), constant(0.0), image).about("Equal")
     cubic = _add(x, _mul(op("Pow", x, constant(3.0)), 0.044715))
     yield _mul(_mul(x, 0.5), _add(op("Tanh", _mul(cubic, 0.7978845608)), 1.0))
+    for y in (_add(x, weight(8)), op("Add", weight(8), op("MatMul", x, weight(8, 8)))):
+        for cube in (op("Pow", y, constant(3.0)), _mul(y, _mul(y, y))):
+            gate = _add(op("Tanh", _mul(_add(y, _mul(cube, 0.044715)), 0.7978845608)), 1.0)
+            yield _mul(_mul(y, 0.5), gate).about("Tanh")
+            yield _mul(_mul(y, gate), 0.5).about("Tanh")
     yield op("Gelu", _add(x, weight(8)))
     yield _mul(x, op("Sigmoid", _mul(x, 1.702)))
     yield _mul(image, op("Tanh", op("Softplus", image)))
@@ -225,6 +263,18 @@ def _computed_shapes() -> Iterator[Call]:
     batch, channels = (op("Gather", shape, constant(axis), axis=0) for axis in (0, 1))
     rows = op("Unsqueeze", batch, axes=[0])
     yield op("Reshape", x, op("Concat", rows, constant([-1]), axis=0))
+    area = op("Mul", *(op("Gather", shape, constant(axis), axis=0) for axis in (2, 3)))
+    parts = (op("Unsqueeze", size, axes=[0]) for size in (batch, channels, area))
+    yield op("Reshape", x, op("Concat", *parts, axis=0))
+    yield op("Reshape", op("Flatten", op("Relu", x)), shape)
+    for wide in (data(2, 6, 3, 5), data(2, 8, 3, 5)):  # torch's chunk, which rounds both down
+        size = op("Gather", op("Shape", wide), constant([1]), axis=0)
+        part = op("Div", op("Add", size, constant([1])), constant([2]))
+        ends = [op("Mul", part, constant([count])) for count in (1, 2)]
+        yield op("Slice", wide, starts=ends[0], ends=ends[1], axes=[1]).about("Div")
+    axis = op("Reshape", op("Mod", constant([-1]), constant([4])), constant([1]))
+    kept = op("Slice", shape, starts=[0], ends=axis)
+    yield op("Reshape", x, op("Concat", kept, constant([5, 1]), axis=0)).about("Mod")
     halved = op("Unsqueeze", op("Div", channels, constant(2)), axes=[0])
     yield op("Slice", x, starts=[0], ends=halved, axes=[1])
     leading = op("Slice", shape, starts=[0], ends=[2], axes=[0])

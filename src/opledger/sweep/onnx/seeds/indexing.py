@@ -105,6 +105,7 @@ def _slices() -> Iterator[Call]:
     yield op("Concat", data(*_IMAGE), axis=1)
     yield op("Concat", given([2]), constant([-1]), given([3, 4]), axis=0)
     yield op("Concat", _SIZES, constant([-1]), axis=0)
+    yield op("Concat", given([2, 3]), constant([], "int64"), axis=0)
     for shape, axis in (((2, 6, 4, 5), 1), ((2, 3, 6), -1), ((6, 5), 0), ((6, 2, 2, 3, 2), 0)):
         yield op("Split", data(*shape), axis=axis, split=[2, 4], outputs=2)
         yield op("Split", data(*shape), axis=axis, split=[2, 2, 2], outputs=3)
@@ -176,6 +177,7 @@ def _sizes() -> Iterator[Call]:
         yield op("Shape", data(*_IMAGE), start=start, end=end)
     for start in (0, 2, -2):
         yield op("Shape", data(*_IMAGE), start=start)
+    yield op("Shape", data(*_IMAGE), start=0, end=2)
     for dtype in ("float32", "int64", "bool", "int32", "float16", "float64", "uint8", "int8"):
         one = numpy_helper.from_array(np.ones(1, dtype))
         yield op("ConstantOfShape", constant([2, 3, 5]), value=one)

@@ -150,6 +150,8 @@ def _normalisations() -> Iterator[Call]:
         yield batch_norm(data(*shape), 4).but(epsilon=1e-3, momentum=0.9)
         if len(shape) > 2:
             yield op("InstanceNormalization", data(*shape), weight(4), weight(4, salt=1))
+    for shape in ((1, 4, 6, 5), (1, 4, 5), _IMAGE):
+        yield op("InstanceNormalization", data(*shape), weight(4), weight(4, salt=1), epsilon=1e-5)
     yield batch_norm(data(*_IMAGE), 4).but(momentum=1.0)
     for shape in ((2, 3, 5), _IMAGE, (3, 5)):
         yield op("LayerNormalization", data(*shape), weight(5), weight(5, salt=1), axis=-1)
@@ -202,6 +204,7 @@ def _sampling() -> Iterator[Call]:
     for ratio in (2, 0):
         yield pooled.but(sampling_ratio=ratio, spatial_scale=0.5)
         yield pooled.but(sampling_ratio=ratio, coordinate_transformation_mode="output_half_pixel")
+    yield op("RoiAlign", x, boxes, given([0, 1]), sampling_ratio=2)
     yield op("MaxRoiPool", x, given([[0.0, 0, 0, 3, 3]]), pooled_shape=[2, 2])
     starts = between(0, 4, 1, 12, 2).value
     boxes = given(starts.repeat(2, 1).reshape(1, 12, 4) + given([0.0, 0, 3, 3]).value)
@@ -222,6 +225,10 @@ def _attention() -> Iterator[Call]:
         yield op("Attention", query, *keys, mask.holding(mask.value > -1), is_causal=is_causal)
         yield op("Attention", query, *keys, None, *past, is_causal=is_causal, outputs=3)
         yield op("Attention", query, *keys, None, *past, is_causal=is_causal)
+
+    for mask in (data(2, 1, 1, 3), data(1, 3), data(2, 2, 1, 3)):  # as for padding
+        for each in (mask, mask.holding(mask.value > -1)):
+            yield op("Attention", data(2, 2, 3, 4), *keys, each)
 
 
 def _recurrent() -> Iterator[Call]:

@@ -1,9 +1,10 @@
 """Seeds for control flow, sequences, random numbers and classical machine learning."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
-from onnx import parser
+from onnx import GraphProto, parser
 
 from opledger.sweep.onnx.calls import Call, between, constant, data, given, integers, op
 
@@ -34,16 +35,27 @@ def _control_flow() -> Iterator[Call]:
     }
     for truth in (True, False, [True]):
         yield op("If", given(truth), **branches)
+    for count in (2, 3):
+        several = {
+            name: GraphProto.FromString(graph.SerializeToString())
+            for name, graph in branches.items()
+        }
+        for graph, index in product(several.values(), range(1, count)):
+            graph.node.add(
+                op_type="Neg", input=[graph.output[-1].name], output=[f"{graph.name}{index}"]
+            )
+            graph.output.add(name=f"{graph.name}{index}", type=graph.output[0].type)
+        yield op("If", given(True), outputs=count, **several)
     body = parser.parse_graph(
         "body (int64 i, bool go, float[2,3] s) => (bool on, float[2,3] t, float[2,3] each) {"
         "on = Identity(go)\n t = Add(s, s)\n each = Neg(s) }"
     )
-    for count, condition in (
+    for turns, condition in (
         (given(3), constant(True)),
         (constant(3), constant(True)),
         (given(3), None),
     ):
-        yield op("Loop", count, condition, data(2, 3), body=body, outputs=2)
+        yield op("Loop", turns, condition, data(2, 3), body=body, outputs=2)
     body = parser.parse_graph(
         "body (float[3] s, float[3] row) => (float[3] t, float[3] each) {"
         "t = Add(s, row)\n each = Neg(t) }"
