@@ -51,6 +51,13 @@ def _onnxruntime(release: str) -> Recipe:
     return BareRecipe("3.7" if minor < 15 else "3.11", (f"onnxruntime=={release}", numpy))
 
 
+def _paddle2onnx(release: str, paddle: str) -> Recipe:
+    """These releases import Paddle. Release 2 would download onnx-graphsurgeon on first use."""
+    beside = (f"paddlepaddle=={paddle}", "onnxruntime==1.19.2", "numpy<2", "setuptools", "six")
+    folding = ("onnx-graphsurgeon==0.5.8",) if release.startswith("2.") else ()
+    return Recipe("3.11", (f"paddle2onnx=={release}", *beside, "packaging", *folding))
+
+
 ONNX_RUNTIMES = {
     **{f"onnxruntime-{release}": _onnxruntime(release) for release in ONNXRUNTIME_RELEASES},
     "opencv-4.7.0": BareRecipe("3.11", ("opencv-python-headless==4.7.0.72", "numpy<2")),
@@ -74,9 +81,14 @@ RECIPES = {
     "paddle2onnx-1.1.0": Recipe(
         "3.11", ("paddle2onnx==1.1.0", "onnxruntime==1.19.2", "numpy<2", "six")
     ),
+    "paddle-lite-2.13rc0": Recipe("3.10", ("paddlelite==2.13rc0", "numpy<2")),
+    "paddle-lite-2.14rc0": Recipe("3.7", ("paddlelite==2.14rc0", "numpy")),
+    "paddle2onnx-1.3.1": _paddle2onnx("1.3.1", "2.6.2"),
+    "paddle2onnx-2.0.2rc3": _paddle2onnx("2.0.2rc3", "3.0.0"),
+    "paddle2onnx-2.1.0": _paddle2onnx("2.1.0", "3.3.1"),
     "mindspore": Recipe("3.11", ("mindspore==2.10.0",)),
     **ONNX_RUNTIMES,
-    "torch": PipRecipe("3.11", ("torch==2.13.0", "transformers==4.49.0", "onnx")),
+    "torch": PipRecipe("3.11", ("torch==2.13.0", "transformers==4.49.0", "onnxscript")),
     "tract": BareRecipe("3.11", ("tract==0.23.9", "numpy")),
 }
 

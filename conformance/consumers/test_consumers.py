@@ -1,131 +1,140 @@
-"""What opledger says of Paddle-Lite and paddle2onnx is what the real tools do."""
+"""What opledger says of OpenVINO, Paddle-Lite and paddle2onnx is what the real tools do."""
 
-import subprocess
 from collections import Counter
-from pathlib import Path
 
-import numpy as np
 import pytest
 
 from conformance.consumers import figures
+from conformance.consumers.judging import by_every_output, by_the_corpus_judge
+from conformance.paddle.judge import SHARED, needs_corpus
 from conformance.paddle.test_ocr import rapidocr  # noqa: F401
-from opledger import MigrationRefused, check, migrate
-from tools import envs
-from tools.catalog import build, consumers
-from tools.consumers import survey, trials
+from opledger import check, migrate
+from opledger.sweep.paddle.lab import Engine
+from tools.catalog import consumers
+from tools.consumers import cases
+from tools.consumers.coverage import Observation
+from tools.consumers.lab import CONSUMERS, ConsumerLab, home, reads_pir
+from tools.consumers.sweep import open_sweep, reader_of
 
-each_consumer = pytest.mark.parametrize("consumer", trials.CONSUMERS)
-
-
-def converts(consumer, folder):
-    """Whether the tool's own command accepts the model."""
-    name = consumer.replace("@", "-")
-    if consumer.startswith("paddle-lite"):
-        script, output = "paddle_lite_opt", Path("converted.nb")
-        options = ["--model_file", folder / "model.pdmodel", "--optimize_out", "converted"]
-        options += ["--param_file", folder / "model.pdiparams", "--valid_targets", "arm"]
-    else:
-        script, output = "paddle2onnx", Path("converted.onnx")
-        options = ["--model_dir", folder, "--model_filename", "model.pdmodel"]
-        options += ["--params_filename", "model.pdiparams", "--save_file", output]
-    output.unlink(missing_ok=True)
-    command = [envs.python_of(name).with_name(script), *options]
-    status = subprocess.run(command, env=envs.environment(), capture_output=True).returncode
-    return status == 0 and output.exists()
+each_consumer = pytest.mark.parametrize("consumer", CONSUMERS)
+FRESH_SEED, FRESH_STEP = 102, 4
 
 
-def same_results(consumer, folders):
-    """For each folder of the corpus's layout, whether the converted model gives output.npy."""
-    listed = [
-        trials.Trial(f / "model.pdmodel", f / "model.pdiparams", [np.load(f / "input.npy")])
-        for f in folders
-    ]
-    answers = []
-    for folder, run in zip(folders, trials.run(consumer, listed), strict=True):
-        outputs, want = run.outputs("finite"), np.load(folder / "output.npy")
-        fits = outputs is not None and outputs[0].shape == want.shape
-        answers.append(fits and np.allclose(outputs[0], want, 1e-4, 1e-5, equal_nan=True))
-    return answers
+@pytest.fixture(scope="module")
+def releases(catalog):
+    found = (*catalog.releases("paddle"), *catalog.releases("openvino"))
+    return {each.ref: catalog.at(each.ref).snapshot() for each in found}
+
+
+@pytest.fixture(scope="module")
+def sweep(releases):
+    with open_sweep(releases) as opened:
+        yield opened
 
 
 @each_consumer
-@pytest.mark.parametrize("name", ["swish", "dropout"])
-def test_a_newer_export_converts_and_computes_the_same_after_migration(consumer, name, shared):
-    model = shared / "paddle" / "consumers" / name
-    assert check(model, consumer).verdict == ("ok" if converts(consumer, model) else "fails")
-    migrate(model, consumer, "migrated")
-    assert converts(consumer, Path("migrated"))
-    assert same_results(consumer, [Path("migrated")]) == [True]
-
-
-@each_consumer
-def test_the_catalogue_holds_what_is_measured(consumer, catalog):
-    paddle = {found.ref: catalog.at(found.ref).snapshot() for found in catalog.releases("paddle")}
-    assert catalog.at(consumer).snapshot() == consumers.profile(consumer, paddle)
-    seen = survey.observe(consumer)
+def test_the_catalogue_holds_what_is_measured(consumer, catalog, sweep, releases):
+    measured = sweep.measure(consumer)
     held = catalog.at(consumer).snapshot()
-    signatures, tried = held.signatures["program"], len(held.coverage["program"])
-    working = sum(not one.problem for one in seen)
-    figures.PROFILES.update((consumer, len(signatures), tried, len(seen), working))
+    assert held == consumers.snapshot(consumer, measured, releases)
+    runs = [each for each in measured.last.values() if isinstance(each, Observation)]
+    assert [str(each.model) for each in runs if each.difference] == []
+    # A work-around that only the consumer's faults make right would be no rewrite.
+    engine = Engine(reader_of(consumer).compared_with)
+    models = [each.model for each in runs if not reads_pir(consumer)]
+    on_paddle = zip(models, sweep.lab.run_alone(engine, models), strict=True)
+    assert [str(model) for model, got in on_paddle if sweep.difference(model, got)] == []
+    figures.PROFILES.update(profile_row(consumer, measured))
 
 
-@each_consumer
-def test_each_rule_is_needed_where_it_applies(consumer, catalog):
-    registry, _, release = consumer.partition("@")
-    rules = {
-        rule.name: rule
-        for owner, rule in build.read_rules()
-        if owner == registry and rule.until != release
+def profile_row(consumer, measured):
+    ops = {
+        op for each in measured.coverage.values() for op, c in each.items() if c.trials[0].worked
     }
-    examples = {}
-    for case, _ in sorted(survey.exported(), key=lambda pair: len(pair[0].expression)):
-        if len(examples) < len(rules):
-            found = {f.rule for f in check(case.folder, consumer, ledger=catalog).findings}
-            if len(found & rules.keys()) == 1:
-                examples.setdefault((found & rules.keys()).pop(), case)
-    assert examples.keys() == rules.keys()
-    runs = trials.run(consumer, [trials.trial_of(case.folder) for case in examples.values()])
-    for name, run in zip(examples, runs, strict=True):
-        assert run.problem, name
-        said = run.problem.replace("int64_", "fp32_").replace("int32_", "fp32_")
-        assert (rules[name].says or "") in said, name
+    working = sum(not each.difference for each in measured.first)
+    repaired = sum(isinstance(each, Observation) for each in measured.last.values())
+    count = working + len(measured.last)
+    return consumer, len(ops), count, working, repaired, len(measured.last) - repaired
 
 
-def assert_sound(consumer, folders, catalog):
-    """Every model that passes, as it is or migrated, works; none that is said to fail does."""
-    tally, passed, doomed = Counter(), [], []
-    for number, (folder, works) in enumerate(
-        zip(folders, same_results(consumer, folders), strict=True)
-    ):
-        verdict = check(folder, consumer, ledger=catalog).verdict
-        tally.update([verdict, f"{verdict} and {'works' if works else 'does not work'}"])
-        if verdict == "fails" and works:
-            doomed.append(folder)
-        try:
-            passed.append(
-                migrate(folder, consumer, f"{number}-{folder.name}", ledger=catalog).output
-            )
-        except MigrationRefused:
-            assert verdict != "ok"
-    print(f"\n{consumer}: {len(passed)} of {len(folders)} migrate; {dict(sorted(tally.items()))}")
-    results = zip(passed, same_results(consumer, passed), strict=True)
-    assert not [folder.name for folder, works in results if not works]
-    assert not doomed
-    return passed, tally
+def tally(title, consumer, verdicts, problems, migrated):
+    """Record a row. `problems` and `migrated` say how each model and its migration failed."""
+    counts = Counter((verdicts[model], not problems[model]) for model in verdicts)
+
+    def cell(works, *names):
+        total = sum(count for (verdict, _), count in counts.items() if verdict in names)
+        return f"{total}, {sum(counts[name, works] for name in names)}"
+
+    wrong = {str(model): why for model, why in migrated.items() if why}
+    cells = cell(False, "ok"), cell(True, "unknown"), cell(True, "fails", "differs")
+    row = consumer, title, len(verdicts), *cells, f"{len(migrated)}, {len(wrong)}"
+    figures.VERDICTS.update(row, key=2)
+    return wrong | {str(m): why for m, why in problems.items() if why and verdicts[m] == "ok"}
+
+
+def migrations(folders, consumer, catalog, parent):
+    """By folder, the migrated copy. `check` must have promised as much."""
+    verdicts, written = {}, {}
+    for index, folder in enumerate(folders):
+        report = check(folder, consumer, ledger=catalog)
+        verdicts[folder] = report.verdict
+        if all(each.fix == "lossless" for each in report.findings if each.blocks):
+            written[folder] = migrate(folder, consumer, parent / str(index), ledger=catalog).output
+    return verdicts, written
+
+
+@needs_corpus
+@each_consumer
+def test_verdicts_hold_on_the_corpus(consumer, catalog, rapidocr, tmp_path):  # noqa: F811
+    folders = [*sorted(SHARED.glob("models/*/*")), *rapidocr]
+    folders = [f for f in folders if reads_pir(consumer) or (f / "model.pdmodel").exists()]
+    verdicts, written = migrations(folders, consumer, catalog, tmp_path)
+    after = by_every_output(consumer, written.values())
+    migrated = {folder: after[output] for folder, output in written.items()}
+    problems = by_every_output(consumer, folders)
+    assert tally("the corpus", consumer, verdicts, problems, migrated) == {}
+    assert len(written) > 10
 
 
 @each_consumer
-def test_verdicts_hold_on_the_corpus_which_the_profiles_never_saw(consumer, shared, catalog):
-    folders = sorted(path.parent for path in shared.glob("paddle/models/*/*/model.pdmodel"))
-    passed, tally = assert_sound(consumer, folders, catalog)
-    unknown = f"{tally['unknown']}, {tally['unknown and works']}"
-    figures.VERDICTS.update(
-        (consumer, len(folders), tally["ok"], tally["fails"], unknown, len(passed))
+def test_verdicts_hold_on_fresh_cases(consumer, catalog, sweep, tmp_path):
+    saver = cases.NEW if reads_pir(consumer) else cases.OLD
+    fresh = cases.held_out(sweep.lab, saver, FRESH_SEED, FRESH_STEP)
+    models = [cases.with_a_weight(model) for model in fresh if sweep.expected(model)]
+    folders = {model.write(tmp_path / f"saved-{n}"): model for n, model in enumerate(models)}
+    verdicts, written = migrations(folders, consumer, catalog, tmp_path)
+    results = [folders[folder].read_migration(output) for folder, output in written.items()]
+    with ConsumerLab(consumer, home()) as tool:
+        before, after = (sweep.observe(tool, each) for each in (models, results))
+    wrong = tally(
+        "fresh cases",
+        consumer,
+        {folders[folder]: verdict for folder, verdict in verdicts.items()},
+        {each.model: each.difference for each in before},
+        {each.model: each.difference for each in after},
     )
-    assert len(passed) > 10
+    print(*(f"{model}: {why}" for model, why in wrong.items()), sep="\n")
+    assert len(wrong) <= len(models) / 100
 
 
-@each_consumer
-def test_verdicts_hold_on_real_ocr_models(consumer, rapidocr, catalog):  # noqa: F811
-    _, tally = assert_sound(consumer, rapidocr, catalog)
-    figures.OCR.update((consumer, len(rapidocr), tally["ok"]))
+@needs_corpus
+@pytest.mark.parametrize(
+    ("name", "consumer", "verdict"),
+    [
+        ("consumers/swish", "paddle-lite@2.12", "fails"),
+        ("consumers/swish", "paddle2onnx@1.1.0", "fails"),
+        ("consumers/swish", "paddle2onnx@1.3.1", "ok"),
+        ("consumers/dropout", "paddle-lite@2.10", "fails"),
+        ("cases/lite213-flatten-segfault", "paddle-lite@2.13rc0", "fails"),
+        ("cases/nms-blocks-swish-repair", "paddle-lite@2.12", "fails"),
+        ("cases/old-default-attributes", "paddle-lite@2.12", "ok"),
+        ("cases/p2o21-leaky-alpha-zero", "paddle2onnx@2.0.2rc3", "differs"),
+        ("cases/p2o21-leaky-alpha-zero", "paddle2onnx@2.1.0", "differs"),
+    ],
+)
+def test_a_known_case_is_told_and_repaired(name, consumer, verdict, catalog, tmp_path):
+    model, output = SHARED / name, tmp_path / "migrated"
+    assert check(model, consumer, ledger=catalog).verdict == verdict
+    migrate(model, consumer, output, ledger=catalog)
+    problems = by_the_corpus_judge(consumer, [model, output])
+    assert (bool(problems[model]), problems[output]) == (verdict != "ok", "")

@@ -56,6 +56,35 @@ SWEEP = Table(
     networks saved by 3.3.1 are `ok` where they work, and repaired elsewhere from 2.6.2 on.
     """,
 )
+REACH = Table(
+    name="paddle-3-generated-reach",
+    title="Paddle: operators that the generated sweep runs",
+    command="make conformance ONLY=conformance/paddle/test_generated.py",
+    inputs="seen",
+    columns=("release", "format", "inference operators with a CPU kernel", "seen to work"),
+    method="""
+    Cases come from the examples in each wheel's docstrings, from the operators' protos, and from
+    the listings in `src/opledger/sweep/paddle/listings/`. Their types, ranks and arguments are
+    varied by machine. Each is saved as a model, and run on the CPU Predictor of every release from
+    2.6.2, with oneDNN off and on. Every result is compared with the saving release's: shapes,
+    dtypes and integers exactly, and floats within rtol 1e-4 and atol 1e-5.
+    """,
+)
+FRESH = Table(
+    name="paddle-3-generated-unseen",
+    title="Paddle: cases from a fresh seed",
+    command=REACH.command,
+    inputs="unseen",
+    columns=(
+        "engine", "working pairs", "called `ok`", "broken pairs", "called `ok`", "migrations",
+        "wrong",
+    ),
+    method="""
+    One in five of the sweep's cases gets random sizes, types and arguments, from a seed that no
+    rule was written against. Paddle 2.6.2, 3.0.0 and 3.3.1 save them, and 3.0.0 and 3.3.1 run them.
+    Every pair that is not `ok` is migrated, and the result is run.
+    """,
+)  # fmt: skip
 OCR = Table(
     name="paddle-4-ocr",
     title="Paddle: real OCR networks",

@@ -1,4 +1,4 @@
-"""Exports networks that the conversion was not written against: python other_networks.py OUT
+"""Exports networks of many kinds: python other_networks.py OUT
 
 Run it with a Paddle 3 interpreter. Each gets a folder, as pir_networks.py describes.
 """
@@ -11,6 +11,7 @@ import numpy as np
 import paddle
 import paddle.nn.functional as F
 from paddle import nn, quantization
+from paddle.quantization import observers, quanters
 from paddle.vision import models
 
 
@@ -96,7 +97,7 @@ class Captioner(nn.Layer):
     def forward(self, features, limit):
         hidden, memory, found = features, paddle.zeros_like(features), []
         token = paddle.zeros([paddle.shape(features)[0]], "int64")
-        for _ in range(limit[0]):
+        for _step in range(limit[0]):  # not `_`: Paddle would count with the cell's output
             _, (hidden, memory) = self.cell(self.words(token), (hidden, memory))
             scores = F.softmax(self.head(hidden))
             found.append(scores)
@@ -127,10 +128,10 @@ def quantised(after_training):
     """Paddle 3's own Predictor cannot run these."""
     network = nn.Sequential(nn.Conv2D(3, 4, 3), nn.ReLU(), nn.Flatten(), nn.Linear(144, 5))
     if after_training:
-        observer, kind = quantization.observers.AbsmaxObserver, quantization.PTQ
+        observer, kind = observers.AbsmaxObserver, quantization.PTQ
         network.eval()
     else:
-        observer, kind = quantization.quanters.FakeQuanterWithAbsMaxObserver, quantization.QAT
+        observer, kind = quanters.FakeQuanterWithAbsMaxObserver, quantization.QAT
     tool = kind(quantization.QuantConfig(activation=observer(), weight=observer()))
     network = tool.quantize(network)
     network(paddle.randn([8, 3, 8, 8]))

@@ -47,20 +47,30 @@ def other_networks(release):
     return _kept(f"other-{release}", lambda to: _run(release, HERE / "other_networks.py", to))
 
 
+def unseen_networks(release):
+    """Those of unseen_networks.py. The reference is the eager result."""
+    return _kept(f"unseen-{release}", lambda to: _run(release, HERE / "unseen_networks.py", to))
+
+
 def public_graphs():
     """The corpus's public graphs, with seeded weights. The reference is the result on 3.0.0."""
 
-    def make(parent):
-        waiting = sorted(SHARED.glob("public/*.json"))
-        # Hardswish halves a small signal, so some need larger weights for the input to matter.
-        for gain in (1, 1.5, 1.65, 1.8, 2):
-            predict("3.0.0", [_seeded(graph, parent / graph.stem, gain) for graph in waiting])
-            waiting = [graph for graph in waiting if not _keep_reference(parent / graph.stem)]
-            if not waiting:
-                return
-        raise AssertionError(f"these ignore their input: {waiting}")
+    return _kept("public", lambda to: _seed_and_run(sorted(SHARED.glob("public/*.json")), to))
 
-    return _kept("public", make)
+
+def _seed_and_run(graphs, parent):
+    # Hardswish halves a small signal, so some need larger weights for the input to matter.
+    for gain in (1, 1.5, 1.65, 1.8, 2):
+        predict("3.0.0", [_seeded(graph, parent / graph.stem, gain) for graph in graphs])
+        graphs = [graph for graph in graphs if not _keep_reference(parent / graph.stem)]
+        if not graphs:
+            return
+    raise AssertionError(f"these ignore their input: {graphs}")
+
+
+def _is_detections(output):
+    """Rows of a class, a score and a box."""
+    return output.ndim == 2 and output.shape[1] == 6
 
 
 def _keep_reference(folder):
@@ -73,7 +83,8 @@ def _keep_reference(folder):
     if len(inputs) == len(outputs) == 1:
         np.save(folder / "input.npy", inputs[0])
         np.save(folder / "output.npy", outputs[0])
-    return halved[0].shape != outputs[0].shape or np.abs(halved[0] - outputs[0]).max() > 1e-3
+    first, second = (np.sort(o[:, 1]) if _is_detections(o) else o for o in (halved[0], outputs[0]))
+    return np.abs(first - second).max() > 1e-3
 
 
 def _seeded(graph, folder, gain):
@@ -93,6 +104,9 @@ def _seeded(graph, folder, gain):
         shape = [1, *(96 if size < 0 else size for size in shape[1:])]
         sizes = {"im_shape": np.full(shape, 640), "scale_factor": np.full(shape, 1.25)}
         inputs[name] = sizes.get(name, random.uniform(-1, 1, shape)).astype("float32")
+    if program.root.nodes[-2].op == "grid_sample":
+        # It resamples its input, and noise would magnify the rounding of each coordinate.
+        inputs = {n: np.cumsum(np.cumsum(x, 2), 3) / np.float32(96) for n, x in inputs.items()}
     np.savez(folder / "inputs.npz", **inputs)
     return folder
 
@@ -138,6 +152,10 @@ def difference(folder):
     ):
         if (got.shape, got.dtype) != (want.shape, want.dtype):
             return f"{got.dtype}{got.shape}, expected {want.dtype}{want.shape}"
+        if _is_detections(want):  # two whose scores differ only by rounding may change places
+            close = np.isclose(got[:, None], want, rtol=1e-4, atol=1e-5).all(2)
+            if close.any(0).all() and close.any(1).all():
+                got, want = got[:, 1], want[:, 1]
         if not np.allclose(got, want, rtol=1e-4, atol=1e-5):
             return f"differs by up to {np.abs(got - want).max():.2g}"
     return ""

@@ -25,19 +25,20 @@ TABLE = results.Table(
     method="""Each model is migrated with no option but `--target paddle@2.6.2`, and run on that
     release's CPU Predictor with oneDNN off. It is equal if its outputs have the reference's shapes,
     and its numbers are within rtol 1e-4 and atol 1e-5. The reference is the saving release's.
-    The public graphs have seeded weights. The other networks, which include two quantised ones,
+    The public graphs have seeded weights, and detections with equal scores may change places.
+    The other networks, which include two quantised ones,
     were written after the conversion.""",
 )
 
 
-def converted(folders, catalog, parent):
+def converted(folders, catalog, parent, source_of=lambda folder: None):
     """By folder, the migrated copy or the refusal. `check` must have promised as much."""
     found = {}
     for index, folder in enumerate(folders):
-        report = check(folder, TARGET, ledger=catalog)
+        report = check(folder, TARGET, source=source_of(folder), ledger=catalog)
         output = parent / f"{index}-{folder.name}"
         try:
-            migrate(folder, TARGET, output, ledger=catalog)
+            migrate(folder, TARGET, output, source=source_of(folder), ledger=catalog)
         except MigrationRefused as refusal:
             found[folder] = refusal
         else:
@@ -80,7 +81,12 @@ def test_the_corpus(catalog, tmp_path):
     found = converted(sorted(SHARED.glob("models/*-pir/*")), catalog, tmp_path)
     refused = tally("the corpus", "yes", found, judged(found))
     assert len(found) == 185
-    assert {folder.name for folder in refused} == {"max_pool_index_ceil"}, refused
+    assert len(refused) == 6, refused
+    # 3.1.0 and 3.1.1 save the same bytes for hard_shrink, and compute different results.
+    (named := tmp_path / "named").mkdir()
+    found = converted(refused, catalog, named, lambda each: each.parent.name.removesuffix("-pir"))
+    refused = tally("those refused, again with `--from`", "yes", found, judged(found))
+    assert [folder.name for folder in refused] == ["max_pool_index_ceil"] * 4, refused
 
 
 @needs_corpus
@@ -101,7 +107,14 @@ def test_public_graphs(catalog, tmp_path):
 def test_other_networks(catalog, tmp_path):
     folders = [each for name in ("3.0.0", "3.3.1") for each in pir_networks.other_networks(name)]
     found = converted(folders, catalog, tmp_path)
-    assert tally("10 other networks, from 3.0.0 and 3.3.1", "no", found, predicted(found)) == {}
+    assert tally("10 other networks, from 3.0.0 and 3.3.1", "yes", found, predicted(found)) == {}
+    assert len(found) == 20
+
+
+def test_unseen_networks(catalog, tmp_path):
+    folders = [each for name in ("3.0.0", "3.3.1") for each in pir_networks.unseen_networks(name)]
+    found = converted(folders, catalog, tmp_path)
+    assert tally("10 further ones, from 3.0.0 and 3.3.1", "no", found, predicted(found)) == {}
     assert len(found) == 20
 
 

@@ -2,7 +2,7 @@
 
     python -m tools.catalog [PART...]
 
-The parts are paddle, paddle_source, pir_mappings, paddle_sweep, onnx, consumers and onnx_runtimes.
+The parts are paddle, paddle_source, pir_mappings, paddle_sweep, onnx, onnx_runtimes and consumers.
 Those that are not named keep what they have. With none named, all are rebuilt, paddle_source only
 if $PADDLE_SRC is set. The rules are always read again, so `rules` rebuilds nothing else.
 """

@@ -19,7 +19,7 @@ from opledger.store.files import atomic_write
 from opledger.store.sqlite import SqliteStore
 
 PARTS = (
-    "paddle", "paddle_source", "pir_mappings", "paddle_sweep", "onnx", "consumers", "onnx_runtimes",
+    "paddle", "paddle_source", "pir_mappings", "paddle_sweep", "onnx", "onnx_runtimes", "consumers",
 )  # fmt: skip
 RULES = Path(__file__).with_name("rules")
 ACTOR = "opledger"
@@ -38,6 +38,8 @@ def rebuild(path: Path, parts: Collection[str]) -> int:
         first = next((n for n, part in enumerate(PARTS) if part in parts), len(PARTS))
         if {"paddle_source", "pir_mappings", "paddle_sweep"}.intersection(parts):
             first = 0  # these add to the releases of the paddle part
+        if "consumers" in parts:
+            first = min(first, PARTS.index("onnx_runtimes"))  # it adds to OpenVINO's releases
         untouched, held = _split(bodies, PARTS[:first]) if first < len(PARTS) else (bodies, {})
         releases: dict[str, Snapshot] = {}
         for part in PARTS[first:]:
@@ -106,9 +108,9 @@ def _ledger_of(bodies: list[bytes]) -> Ledger:
 def _part_of(ref: str, snapshot: Snapshot) -> str:
     if "onnx" in snapshot.facts.get("reads", ()):
         return "onnx_runtimes"
-    if "consumes" in snapshot.facts:
-        return "consumers"
     registry = ref.partition("@")[0]
+    if registry in ("paddle-lite", "paddle2onnx"):
+        return "consumers"
     if registry == "paddle-onednn":
         return "paddle_sweep"
     return f"{registry}_source" if snapshot.evidence == "source" else registry

@@ -129,7 +129,8 @@ def compare(
     """Every operator that differs. Extra attributes count only with `extras`."""
     dialects = [name for name in {**old.signatures, **new.signatures} if dialect in (None, name)]
     shared = [name for name in dialects if name in old.signatures and name in new.signatures]
-    before, after = old.operators(), new.operators()
+    # Coverage alone does not register an operator.
+    before, after = (set(each.histories).union(*each.signatures.values()) for each in (old, new))
     differences = (_compare_operator(op, old, new, shared, extras) for op in sorted(before | after))
     return Diff(
         operators=tuple(difference for difference in differences if difference),

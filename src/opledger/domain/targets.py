@@ -32,6 +32,11 @@ class Reader(Model):
     compared_with: Name | None = Field(
         default=None, description="The framework's release whose results its own were compared to."
     )
+    weight_types: tuple[Name, ...] = Field(
+        default=(),
+        description="The element types of the weights that it loads, with `empty` if it loads one "
+        "without items, and `none` if a model need read none. Left out for any.",
+    )
     patches: dict[int, tuple[LoadPatch, ...]] = Field(
         default_factory=dict, description="By the format version that they lead to."
     )

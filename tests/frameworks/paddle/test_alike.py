@@ -2,12 +2,14 @@
 
 import random
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 import opledger
 from opledger.analysis.converter import Converter
 from opledger.frameworks.paddle import alike
+from opledger.ledger.progress import show_progress
 from tests.frameworks.paddle.builders import chain, desc_message, desc_op, save, unary
 
 
@@ -71,3 +73,19 @@ def test_a_longer_chain_takes_no_more_decisions(format, suffix, monkeypatch):
         return len(calls)
 
     assert decisions(60) == decisions(20)
+
+
+def test_a_long_migration_shows_progress(catalog, monkeypatch):
+    monkeypatch.setattr("opledger.frameworks.paddle.nodes._MOST_NODES_DONE_QUICKLY", 100)
+    shown = mock.MagicMock()
+    shown.return_value.__enter__.return_value = advance = mock.Mock()
+    token = show_progress.set(shown)
+    try:
+        opledger.migrate(save(chain("program", 2)), "paddle@3.0.0", "short", ledger=catalog)
+        assert not shown.called
+        opledger.migrate(save(chain("program", 101)), "paddle@3.0.0", "long", ledger=catalog)
+    finally:
+        show_progress.reset(token)
+    bars = [call.args for call in shown.call_args_list]
+    assert bars[:2] == [("Trying paddle 3.0.0", 103), ("Rewriting for paddle 3.0.0", 103)]
+    assert advance.call_count == sum(total for _, total in bars)

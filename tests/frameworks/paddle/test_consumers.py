@@ -46,32 +46,34 @@ def test_the_output_says_what_is_not_covered(consumer, cli):
     ("node", "options", "verdict", "kind"),
     [
         (unary("lgamma"), {}, "fails", "missing-operator"),
-        (unary("tan"), {}, "unknown", "unmeasured-operator"),
+        (unary("gaussian_random"), {}, "unknown", "unmeasured-operator"),
+        (unary("data_norm"), {}, "unknown", "untried-setting"),
         (unary("relu"), {"dtype": 6}, "unknown", "untried-setting"),
         (unary("relu", novel=("int32", 1)), {}, "unknown", "untried-setting"),
-        (unary("leaky_relu"), {}, "unknown", "untried-setting"),
-        (unary("leaky_relu", alpha=("float32", -1)), {}, "unknown", "untried-setting"),
-        (
-            unary("leaky_relu", alpha=("float32", 2)),
-            {"release": 1_008_005},
-            "unknown",
-            "changed-behaviour",
-        ),
+        (unary("leaky_relu", alpha=("float32", float("inf"))), {}, "unknown", "untried-setting"),
     ],
 )
 def test_nothing_is_ok_without_evidence(node, options, verdict, kind):
     model = desc(node, **options)
-    report = check(
-        model, "paddle2onnx@1.1.0", source="paddle@1.8.5" if "release" in options else None
-    )
+    report = check(model, "paddle2onnx@1.1.0")
     assert (report.verdict, kinds(report)) == (verdict, {kind})
     with pytest.raises(MigrationRefused):
-        migrate(
-            model,
-            "paddle2onnx@1.1.0",
-            "out",
-            source="paddle@1.8.5" if "release" in options else None,
-        )
+        migrate(model, "paddle2onnx@1.1.0", "out")
+
+
+@pytest.mark.parametrize(
+    ("node", "source", "kind"),
+    [
+        (unary("leaky_relu"), "paddle@2.6.2", "untried-setting"),
+        (unary("leaky_relu", alpha=("float32", 2)), "paddle@1.8.5", "changed-behaviour"),
+    ],
+)
+def test_a_node_without_evidence_is_replaced_by_nodes_that_have_it(node, source, kind):
+    model = desc(node)
+    report = check(model, "paddle2onnx@1.1.0", source=source)
+    assert (report.verdict, kinds(report)) == ("unknown", {kind})
+    migrate(model, "paddle2onnx@1.1.0", "out", source=source)
+    assert check("out", "paddle2onnx@1.1.0").verdict == "ok"
 
 
 def test_a_pir_model_is_converted():

@@ -25,7 +25,7 @@ def test_rounding_is_no_difference(got, expected):
     ("got", "expected"),
     [
         ([1.001], [1]),
-        ([0], [np.nan]),
+        ([np.nan], [0]),
         ([1e38], [np.inf]),
         ([1, 1], [1]),
         ([1e9, 1, 0], [1e9, 0, 0]),
@@ -34,6 +34,10 @@ def test_rounding_is_no_difference(got, expected):
 def test_any_result_may_differ(got, expected):
     found = difference(MODEL, outputs(*got), outputs(*expected))
     assert (found.outcome, found.needs) == ("differs", "")
+
+
+def test_a_nan_that_the_model_made_itself_counts_as_one_in_its_input():
+    assert difference(MODEL, outputs(0), outputs(np.nan)).needs == "non-finite inputs"
 
 
 def test_integers_and_types_must_be_equal():

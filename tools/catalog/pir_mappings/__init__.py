@@ -58,7 +58,7 @@ def supported_by(
         for op, settings in () if outcome.difference else outcome.nodes:
             agreed[op].append(NodeSettings(settings))
     return {
-        op: proposed[op].model_copy(update={"agreed": trials_of(nodes, ()).worked})
+        op: proposed[op].model_copy(update={"agreed": trials_of(nodes).worked})
         for op, nodes in agreed.items()
     }
 

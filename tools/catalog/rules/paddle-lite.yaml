@@ -5,6 +5,7 @@ rules:
     ops: {program: swish}
     effect: fails
     direction: always
+    until: 2.14rc0
     summary: Paddle-Lite aborts without beta, which newer exports leave out
     says: No attributes called beta found for swish
     when: [{attr: beta, present: false}]
@@ -76,3 +77,21 @@ rules:
     says: "Check failed: is_dispensable || is_have_output"
     when: [{any_of: [{output: SavedMean, present: false}, {output: SavedVariance, present: false}]}]
     up: [{do: rewrite, name: restore_unused_outputs, args: {outputs: [SavedMean, SavedVariance]}}]
+
+  - name: reshape2-needs-xshape
+    ops: {program: reshape2}
+    effect: fails
+    direction: always
+    summary: Paddle-Lite aborts without the output XShape, which Paddle does without
+    says: "Check failed: it != outputs_.end()"
+    when: [{output: XShape, present: false}]
+    up: [{do: rewrite, name: restore_unused_outputs, args: {outputs: [XShape]}}]
+
+  - name: batch_norm-has-no-reserve
+    ops: {program: batch_norm}
+    effect: fails
+    direction: always
+    summary: Paddle-Lite aborts on the output ReserveSpace, which only training uses
+    says: "no type registered for kernel [batch_norm/def] output argument [ReserveSpace]"
+    when: [{output: ReserveSpace, present: true}]
+    up: [{do: drop_output, name: ReserveSpace}]

@@ -145,6 +145,15 @@ rules:
     <<: *swapping
     until: 3.3.0
 
+  - name: fused-divide-swaps-operands
+    ops: {pir: divide}
+    <<: *swapping
+    since: 3.3.0
+    when:
+      - *is-float32
+      - {test: first_operand_may_be_smaller}
+      - {test: precedes_a_scale_or_an_activation}
+
   - name: fusion-forgets-axis
     ops: {program: elementwise_add}
     also: {program: [elementwise_sub, elementwise_mul, elementwise_div]}
@@ -323,6 +332,39 @@ rules:
     when: [*is-float32, {test: normalises_several_axes}]
     up: *in-float64
 
+  - name: average-of-padding-alone
+    ops: {program: pool2d, pir: pool2d}
+    effect: fails
+    summary: oneDNN refuses an average whose padding is as long as its window
+    says: could not create a descriptor for a pooling forward propagation primitive
+    direction: always
+    when: [*is-float32, {attr: pooling_type, eq: avg}, {test: pads_a_whole_window}]
+    up: *in-float64
+
+  - name: six-axes
+    ops: {program: prelu, pir: prelu}
+    also: {program: [layer_norm], pir: [layer_norm]}
+    effect: fails
+    summary: oneDNN refuses a result of so many axes
+    direction: always
+    when: [{output: 0, of: dtype, eq: float32}, {output: 0, of: rank, gt: 5}]
+    up: *in-float64
+
+  - name: stack-of-six-axes
+    ops: {program: stack, pir: stack}
+    effect: fails
+    summary: oneDNN refuses a result of so many axes
+    direction: always
+    when: [{output: 0, of: rank, gt: 6}]
+
+  - name: sum-stretches-a-product
+    ops: {program: elementwise_add, pir: add}
+    effect: differs
+    summary: it is fused into the product before it, and the result keeps the product's shape
+    direction: always
+    when: [*is-float32, {test: stretches_a_product}]
+    up: *in-float64
+
   - name: log_softmax-has-no-floor
     ops: {program: log_softmax, pir: log_softmax}
     effect: differs
@@ -365,7 +407,7 @@ rules:
 
   - name: scalar-becomes-a-vector
     ops: {program: slice, pir: slice}
-    also: {program: [matmul_v2]}
+    also: {program: [matmul_v2], pir: [matmul]}
     effect: differs
     summary: oneDNN gives the shape [1] to a result that should have no dimension
     direction: always

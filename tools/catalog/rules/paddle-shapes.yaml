@@ -119,6 +119,15 @@ rules:
     when: [{test: index_may_be_negative}]
     down: [{do: rewrite, name: count_indices_from_start}]
 
+  - name: gather-negative-axis
+    ops: {program: gather}
+    effect: differs
+    summary: a negative axis counts from the end from 3.0.0 on, and before that gives another shape
+    after: 2.6.2
+    since: 3.0.0
+    when: [{attr: axis, lt: 0}]
+    down: [{do: rewrite, name: count_axis_from_start}]
+
   - name: einsum-ellipsis
     ops: {program: einsum}
     effect: fails

@@ -5,6 +5,7 @@ rules:
     ops: {program: swish}
     effect: fails
     direction: always
+    until: "1.3.1"
     summary: paddle2onnx aborts without beta, which newer exports leave out
     says: "Cannot found attribute beta in op: swish"
     when: [{attr: beta, present: false}]
@@ -15,6 +16,7 @@ rules:
     ops: {program: relu6}
     effect: fails
     direction: always
+    until: "1.3.1"
     summary: paddle2onnx aborts without threshold, which newer exports leave out
     says: "Cannot found attribute threshold in op: relu6"
     when: [{attr: threshold, present: false}]
@@ -25,6 +27,7 @@ rules:
     ops: {program: assign_value}
     effect: fails
     direction: always
+    until: "1.3.1"
     summary: paddle2onnx reads the numbers from a list for their type, and Paddle 3 saves them in values
     says: "Cannot found attribute fp32_values in op: assign_value"
     when:
@@ -39,6 +42,7 @@ rules:
     ops: {program: set_value}
     effect: fails
     direction: always
+    until: 2.0.2rc3
     summary: paddle2onnx reads the numbers from a list for their type, and newer exports use values
     says: "Cannot found attribute fp32_values in op: set_value"
     when:
@@ -48,3 +52,19 @@ rules:
       - {attr: int64_values, present: false}
     explains: [fp32_values, int32_values, int64_values]
     up: [{do: rewrite, name: restore_typed_values}]
+
+  - name: float64-read-as-zero
+    ops: {pir: leaky_relu}
+    also: {pir: [leaky_relu_, group_norm]}
+    effect: differs
+    direction: always
+    since: 2.0.2rc3
+    summary: paddle2onnx silently writes 0 for a slope or an epsilon that Paddle 3.3 saved as float64
+    when: [{test: has_a_float64_attribute}]
+
+  - name: squeeze-of-a-wider-axis
+    ops: {program: squeeze2, pir: squeeze}
+    effect: unknown
+    direction: always
+    summary: Paddle keeps an axis that is longer than 1, and ONNX's Squeeze refuses it
+    when: [{test: squeezes_a_wider_axis}]

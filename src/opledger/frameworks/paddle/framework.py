@@ -1,6 +1,7 @@
 """Paddle's implementation of Framework."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +73,14 @@ class Paddle(Framework):
         edited = any(node.edited or node.raw is None for node in result.nodes())
         content = result.serialise() if edited else result.data
         is_converted = result.dialect != _paddle(context.program).dialect
-        return files_for(context.paths, result, content, output, is_converted)
+        files = files_for(context.paths, result, content, output, is_converted)
+        if result is context.program or not context.target.profile.reads:
+            return files
+        from opledger.frameworks.paddle.consumers.retyping import weight_conversions
+
+        conversions = weight_conversions(context.paths.program, _paddle(context.program), result)
+        named = {n: conversions[p] for n, p in files.side_files.items() if p in conversions}
+        return replace(files, conversions=named)
 
     def _origin(self, context: Context) -> Origin:
         if not context.has(_ORIGIN):

@@ -1,18 +1,21 @@
 """Every node of a program, put through the converter. Nodes that are alike go through once."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from itertools import islice
 
 from opledger.analysis.converter import Assessment, Converter, Outcome
 from opledger.analysis.findings import Finding
 from opledger.analysis.program import Block, Node
+from opledger.analysis.progress import progress_of
 from opledger.frameworks.paddle.alike import SharedWork
 from opledger.frameworks.paddle.edit import PaddleEdit
 from opledger.frameworks.paddle.formats.model import PaddleProgram
 from opledger.frameworks.paddle.formats.packed import PackedNode, pack
 from opledger.frameworks.paddle.routes import PaddleRoutes
+
+_MOST_NODES_DONE_QUICKLY = 10_000
 
 
 def assess_nodes(routes: PaddleRoutes, converter: Converter) -> list[Assessment]:
@@ -21,8 +24,13 @@ def assess_nodes(routes: PaddleRoutes, converter: Converter) -> list[Assessment]
     def assess(node: Node) -> Assessment:
         return converter.assess(routes.route(node.op), routes.edit(node))
 
-    shared = SharedWork[Assessment](routes.graph)
-    return [shared.result(node, assess)[0] for node in routes.program.nodes()]
+    shared, assessed = SharedWork[Assessment](routes.graph), []
+    nodes = list(routes.program.nodes())
+    with _progress(f"Trying {converter.target}", len(nodes)) as advance:
+        for node in nodes:
+            assessed.append(shared.result(node, assess)[0])
+            advance(1)
+    return assessed
 
 
 def findings_of(program: PaddleProgram, assessed: Sequence[Assessment]) -> Iterator[Finding]:
@@ -59,17 +67,23 @@ def convert_nodes(
         return _Replacement(edit, outcome, len(node.block.tensors) - declared)
 
     shared, outcomes, left = SharedWork[_Replacement](routes.graph), [], iter(assessed)
-    for block in list(routes.program.root.walk()):
-        nodes = []
-        for node in block.nodes:
-            answers = next(left).answers
-            found, names = shared.result(node, convert, tuple(answers.items()))
-            if names is not None and not found.can_be_copied:
-                found, names = convert(node), None
-            nodes += found.nodes if names is None else found.copy_for(node, names)
-            outcomes.append(found.outcome_for(node))
-        block.nodes = nodes
+    with _progress(f"Rewriting for {converter.target}", len(assessed)) as advance:
+        for block in list(routes.program.root.walk()):
+            nodes = []
+            for node in block.nodes:
+                answers = next(left).answers
+                found, names = shared.result(node, convert, tuple(answers.items()))
+                if names is not None and not found.can_be_copied:
+                    found, names = convert(node), None
+                nodes += found.nodes if names is None else found.copy_for(node, names)
+                outcomes.append(found.outcome_for(node))
+                advance(1)
+            block.nodes = nodes
     return outcomes
+
+
+def _progress(label: str, nodes: int) -> AbstractContextManager[Callable[[int], object]]:
+    return progress_of(label, nodes, is_long=nodes > _MOST_NODES_DONE_QUICKLY)
 
 
 class _Replacement:

@@ -15,8 +15,6 @@ from opledger.domain.coverage import NodeSettings, Setting
 from opledger.domain.signatures import Port, Signature
 from opledger.frameworks.paddle.formats.model import PIR, plain
 
-PLUMBING = ("feed", "fetch", "data", "builtin.", "cf.")
-"""How the names begin of the operators that only hand tensors on."""
 CONSTANTS = ("full", "full_int_array", "fill_constant", "assign_value")
 OPTIONAL = ("result ", "empty input", "lowest rank")
 """How the settings begin that mark an unusual node. A run with one also vouches for it without."""
@@ -35,6 +33,11 @@ _STEPS_FOLLOWED = 4
 _LONGEST_EXACT_LIST = 8
 
 
+def is_plumbing(op: str) -> bool:
+    """Whether the operator only hands tensors on."""
+    return op in ("feed", "fetch", "data") or op.startswith(("builtin.", "cf."))
+
+
 def covered_as(op: str, dialect: str) -> str:
     """PIR's in-place `op_` runs the kernel of `op`, and shares its coverage."""
     return op.removesuffix("_") if dialect == PIR else op
@@ -43,7 +46,7 @@ def covered_as(op: str, dialect: str) -> str:
 def release_settings(view: NodeView, signature: Signature | None) -> NodeSettings:
     """`signature` is the operator's in the release that is to run the node."""
     node = view.node
-    if signature is None or node.op.startswith(PLUMBING) or node.op in _ANY_OPERANDS:
+    if signature is None or is_plumbing(node.op) or node.op in _ANY_OPERANDS:
         return NodeSettings({})
     required = {**_attributes(node, signature), **_inputs(node, signature)}
     for index, name, tensors in _ports(node, "outputs", signature.outputs):

@@ -5,7 +5,7 @@ Paddle loads a node in one step, so a route has one transition.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from typing import Any
 
 from opledger.analysis.findings import Finding
 from opledger.analysis.graph import OperatorGraph
@@ -20,9 +20,8 @@ from opledger.frameworks.paddle.checkpoints import changes_between
 from opledger.frameworks.paddle.edit import PaddleEdit
 from opledger.frameworks.paddle.formats.model import PaddleProgram, names_of
 from opledger.frameworks.paddle.origin import Origin
-from opledger.frameworks.paddle.release_settings import PLUMBING, covered_as, release_settings
+from opledger.frameworks.paddle.release_settings import covered_as, is_plumbing, release_settings
 from opledger.frameworks.paddle.rewrites import REWRITES, TESTS
-from opledger.frameworks.paddle.settings import neutral_attributes, settings_of
 from opledger.frameworks.paddle.signatures.operator import SignatureCheck
 
 _CUSTOM = Finding(
@@ -80,9 +79,8 @@ class PaddleRoutes:
             self._routes[op, added, is_new] = self._route(op, added, is_new)
         return self._routes[op, added, is_new]
 
-    @cached_property
-    def weights(self) -> set[str]:
-        return self.program.persistables()
+    def _new_route(self, **fields: Any) -> "PaddleRoute":
+        return PaddleRoute(**fields)
 
     def _route(self, op: str, added: bool, is_new: bool) -> "PaddleRoute":
         program, origin, loader, release = (
@@ -98,7 +96,7 @@ class PaddleRoutes:
             signatures = SignatureCheck(program, op, saved, release)
         has_reference = loader.is_paddle or loader.reader.compared_with is not None
         declared = changes_between(op, program.dialect, stamp, origin, release)
-        return PaddleRoute(
+        return self._new_route(
             names=names_of(op, program.dialect),
             dialect=program.dialect,
             transitions=[_Load(signatures, list(declared) if has_reference else [])],
@@ -118,15 +116,10 @@ class PaddleRoute(Route):
     routes: PaddleRoutes = field(kw_only=True)
 
     def covered_as(self, op: str) -> str | None:
-        if not self.routes.loader.is_paddle:
-            return op
-        return None if op.startswith(PLUMBING) else covered_as(op, self.dialect)
+        return None if is_plumbing(op) else covered_as(op, self.dialect)
 
     def settings(self, edit: NodeView) -> NodeSettings:
-        if self.routes.loader.is_paddle:
-            return release_settings(edit, self.release.signature(edit.node.op, self.dialect))
-        settings = settings_of(edit.node, self.routes.weights)
-        return settings._replace(neutral=neutral_attributes(edit))
+        return release_settings(edit, self.release.signature(edit.node.op, self.dialect))
 
     def added_nodes(self, edit: PaddleEdit) -> Iterator[tuple[Route, PaddleEdit]]:
         for node in edit.result():

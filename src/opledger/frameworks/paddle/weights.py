@@ -28,7 +28,7 @@ from opledger.frameworks.paddle.formats.programdesc import (
 from opledger.frameworks.paddle.formats.schema import SCHEMA
 
 _OLD_NAMES = ("__params__", "params", "__variables__", "weights")
-_ITEM_BYTES = {
+ITEM_BYTES = {
     "bool": 1, "int8": 1, "uint8": 1, "int16": 2, "float16": 2, "bfloat16": 2, "int32": 4,
     "float32": 4, "int64": 8, "float64": 8, "complex64": 8, "complex128": 16,
 }  # fmt: skip
@@ -63,10 +63,33 @@ def write_weights(file: BinaryIO, weights: Mapping[Tensor, bytes]) -> None:
     """Write a combined file. Each weight's items are little-endian, with the last axis fastest."""
     for tensor in sorted(weights, key=lambda tensor: tensor.name):
         data, dtype, shape = weights[tensor], tensor.dtype or "", tensor.shape or ()
-        if len(data) != math.prod(shape) * _ITEM_BYTES.get(dtype, -1):
+        if len(data) != math.prod(shape) * ITEM_BYTES.get(dtype, -1):
             raise InvalidInput(f"{len(data):,} bytes are not the {_describe(tensor)} {tensor.name}")
-        header = SCHEMA.new("Tensor", dtype=DTYPE_CODES[dtype], shape=shape).SerializeToString()
-        file.writelines((struct.pack("<IQII", 0, 0, 0, len(header)), header, data))
+        file.writelines((record_header(tensor), data))
+
+
+def declared_weights(program: PaddleProgram) -> list[Tensor]:
+    """In the order of a combined file."""
+    return [weight.declared for weight in _declared(program)]
+
+
+def records(file: BinaryIO) -> Iterator[tuple[Tensor, int, int]]:
+    """The type of each record, where it starts, and where its items do. The file must be whole."""
+    size, start = file.seek(0, os.SEEK_END), 0
+    while start < size:
+        file.seek(start)
+        stored = _skip_record(file, size)
+        if stored is None:
+            raise InvalidInput("the weights file holds a type whose size is not known")
+        end = file.tell()
+        yield stored, start, end - math.prod(stored.shape or ()) * ITEM_BYTES[str(stored.dtype)]
+        start = end
+
+
+def record_header(tensor: Tensor) -> bytes:
+    fields = {"dtype": DTYPE_CODES[str(tensor.dtype)], "shape": tensor.shape or ()}
+    header: bytes = SCHEMA.new("Tensor", **fields).SerializeToString()
+    return struct.pack("<IQII", 0, 0, 0, len(header)) + header
 
 
 def _locate(path: Path, weights: Sequence[_Weight]) -> tuple[Path | None, dict[str, Path]]:
@@ -203,9 +226,9 @@ def _skip_record(file: BinaryIO, size: int) -> Tensor | None:
         raise _BadRecord("is damaged") from None
     if min(header.shape, default=0) < 0:
         raise _BadRecord("is damaged")
-    if (dtype := DTYPES.get(header.dtype)) not in _ITEM_BYTES:
+    if (dtype := DTYPES.get(header.dtype)) not in ITEM_BYTES:
         return None
-    skip(math.prod(header.shape) * _ITEM_BYTES[dtype])
+    skip(math.prod(header.shape) * ITEM_BYTES[dtype])
     return Tensor("", dtype, tuple(header.shape))
 
 

@@ -8,7 +8,7 @@ from itertools import combinations
 from typing import TYPE_CHECKING, NamedTuple
 
 from opledger.domain.coverage import ABSENT, Coverage, Failure, Trials
-from opledger.frameworks.paddle.release_settings import CONSTANTS, OPTIONAL, PLUMBING
+from opledger.frameworks.paddle.release_settings import CONSTANTS, OPTIONAL, is_plumbing
 from opledger.sweep.paddle.nodes import NodeReader, SweptNode
 from opledger.sweep.paddle.survey import Pair, with_migrations
 
@@ -56,7 +56,7 @@ def summarise(
         failures[operator].append(failure)
     found: dict[str, dict[str, Coverage]] = defaultdict(dict)
     for dialect, op in sorted({*by_operator, *failures}):
-        if not op.startswith(PLUMBING):
+        if not is_plumbing(op):
             nodes, wrong = by_operator[dialect, op], failures[dialect, op]
             kinds = _kinds(nodes) if nodes else None
             wrong = [each for each in wrong if not _is_untried(each, kinds)]
@@ -152,7 +152,7 @@ def _failures(
     for index, (nodes, _) in enumerate(failed):
         suspects = _suspects(nodes)
         causes = {cause: cost for node in suspects for cause, cost in working.causes(node).items()}
-        others = [node for node in nodes if not node.op.startswith(PLUMBING)]
+        others = [node for node in nodes if not is_plumbing(node.op)]
         for node in () if causes else others:
             causes |= working.causes(node)
         if others and not causes:  # it depends on sizes or values: doubt the most unusual node
@@ -179,7 +179,7 @@ def _failures(
 
 def _suspects(nodes: Sequence[SweptNode]) -> list[SweptNode]:
     """Constants, and the `scale` that saving puts before each output, only if there is no other."""
-    real = [node for node in nodes if not node.op.startswith(PLUMBING)]
+    real = [node for node in nodes if not is_plumbing(node.op)]
     return [node for node in real if node.op not in CONSTANTS and not _is_copy(node)] or real
 
 

@@ -102,7 +102,8 @@ class SavedModel:
             if path.stem == "model"
         }
         program = files.get(".pdmodel") or files[".json"]
-        return replace(self, program=program, weights=files.get(".pdiparams", b""), original=self)
+        weights = files.get(".pdiparams", b"")
+        return replace(self, program=program, weights=weights, original=self.original or self)
 
     def __str__(self) -> str:
         return f"{self.saver}: {self.case}"

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from opledger.domain.signatures import Signature
 from opledger.domain.targets import Traits
-from opledger.frameworks.paddle.release_settings import PLUMBING, covered_as
+from opledger.frameworks.paddle.release_settings import covered_as, is_plumbing
 from opledger.sweep.paddle.cases import PaddleCase
 
 _NOT_FOR_INFERENCE = {
@@ -54,7 +54,7 @@ def inference_operators(signatures: Mapping[str, Signature]) -> set[str]:
     named = {
         covered_as(op, signature.dialect)
         for op, signature in signatures.items()
-        if Traits.of(signature).cpu_kernel and not op.startswith(PLUMBING)
+        if Traits.of(signature).cpu_kernel and not is_plumbing(op)
     }
     return {op for op in named if not _EXCLUDED.fullmatch(op)}
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from packaging.version import Version
 
-from opledger.frameworks.paddle.release_settings import CONSTANTS, PLUMBING
+from opledger.frameworks.paddle.release_settings import CONSTANTS, is_plumbing
 from opledger.sweep.paddle.models import SavedModel
 from opledger.sweep.paddle.survey import Pair
 
@@ -37,7 +37,7 @@ def describe_unexplained(pairs: Iterable[Pair]) -> Iterator[str]:
 
 
 def _operators(model: SavedModel) -> str:
-    ops = {node.op for node in model.read().nodes() if not node.op.startswith(PLUMBING)}
+    ops = {node.op for node in model.read().nodes() if not is_plumbing(node.op)}
     names = sorted(ops.difference(CONSTANTS, ["scale"]) or ops)
     return " ".join(names[:_OPERATORS_SHOWN]) + " ..." * (len(names) > _OPERATORS_SHOWN)
 

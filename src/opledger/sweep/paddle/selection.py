@@ -8,7 +8,7 @@ from typing import Literal
 
 from opledger.domain.targets import Traits
 from opledger.frameworks.paddle.formats.model import PIR, PROGRAM
-from opledger.frameworks.paddle.release_settings import PLUMBING
+from opledger.frameworks.paddle.release_settings import is_plumbing
 from opledger.sweep.paddle import protos, variation
 from opledger.sweep.paddle.cases import PaddleCase, expressions
 from opledger.sweep.paddle.lab import Lab
@@ -99,7 +99,7 @@ class Selection:
 
     def _nodes(self, model: SavedModel) -> list[SweptNode]:
         nodes = self._reader.nodes(model, model.saver.release)
-        return [node for node in nodes if not node.op.startswith(PLUMBING)]
+        return [node for node in nodes if not is_plumbing(node.op)]
 
     def _keep(self, models: Sequence[SavedModel]) -> None:
         self.models += models

@@ -62,6 +62,7 @@ DATA: dict[str, Array] = {
     "img64": _normal(11, 1, 3, 64, 64),
     "photo": _normal(15, 2, 3, 32, 32),
     "strip": _normal(16, 2, 3, 32, 24),
+    "six": _normal(41, 2, 2, 2, 3, 2, 6),
     "steps": _normal(17, 2, 4, 7),
     "wide": _normal(18, 2, 16, 4, 4),
     "rows": _normal(19, 5, 12),

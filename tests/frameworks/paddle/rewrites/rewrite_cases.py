@@ -1,7 +1,7 @@
 """A case for every rule that has steps: its name, who saves the model, the target, and the model.
 
-The model is an expression as in tools/sweep/cases, where {a|b} stands for each choice.
-Its inputs are in tensors.py there: `e` holds ties and common thresholds, with both neighbours.
+The model is an expression as in the sweep's listings, where {a|b} stands for each choice.
+Its inputs are in tensors.py: `e` holds ties and common thresholds, with both neighbours.
 """
 
 V1, V2, V3, LAST = "1.8.5", "2.6.2", "3.0.0", "3.3.1"
@@ -144,6 +144,7 @@ SHAPES = [
     ("slice-bounds-as-in-python", V3, V2, "P.strided_slice(m, [1], [{5|-2}], [-7], [-1])"),
     ("slice-bounds-as-in-python", V3, V2, "P.slice(m, [1], [4], [2])"),
     ("slice-bounds-as-in-python", V3, V2, "P.static.setitem(m * 1, slice(2, -1, -1), 7)"),
+    ("gather-negative-axis", V3, V2, "P.gather({m|x}, idx, -1)"),
     ("negative-indices", V3, V2,
      "P.{gather(m, neg)|gather(m, neg, 1)|gather_nd(m, pairs - 2)|index_select(m, neg, 1)"
      "|scatter(m, neg, ties)|scatter_nd_add(m, col - 2, ties)|take_along_axis(m, along - 2, 1)"
@@ -168,6 +169,8 @@ CONSUMERS = [
     ),
     ("set_value-needs-typed-list", V2, TO_ONNX, "P.static.setitem(m * 1, (slice(1, 3),), 2.5)"),
     ("reshaping-needs-xshape", LAST, LITE, "P.{flatten(x, 1)|squeeze(odd, 0)|unsqueeze(m, 0)}"),
+    ("reshape2-needs-xshape", V1, LITE, "L.reduce_sum(v)"),
+    ("batch_norm-has-no-reserve", LAST_PIR, LITE, "ev(nn.BatchNorm2D(4))(x)"),
     ("transpose2-needs-xshape", LAST, LITE, "P.transpose(x, [0, 2, 3, 1])"),
     ("instance_norm-needs-statistics", LAST, LITE, "ev(nn.InstanceNorm2D(4))(x)"),
     ("dropout-needs-seed", V2, LITE, "F.dropout(x, 0.5, training=False)"),
@@ -197,7 +200,7 @@ _OTHER_POINTS = [
     "mode='bilinear')",
     "F.interpolate(dyn, {size|None, P.full([2], 1.5)})",
 ]
-_NO_ROWS = "P.gather(m, P.nonzero(pos[0] < 0).flatten())"
+_NO_ROWS = "P.gather(m, P.nonzero(m[:, 0] > 90).flatten())"
 ONEDNN = [
     *(
         ("interpolation-throws", source, LAST_ONEDNN, expression)
@@ -240,11 +243,22 @@ ONEDNN = [
     ("softplus-before-activation", V2, V3_ONEDNN, "x * P.tanh(F.softplus(x))"),
     ("round-ties-to-even-with-decimals", V3, V3_ONEDNN, "P.round(e, 1)"),
     ("divide-swaps-operands-in-pir", V3_PIR, V3_ONEDNN, "P.divide(v, pos)"),
+    ("fused-divide-swaps-operands", V3_PIR, LAST_ONEDNN, "P.scale(v / pos, -0.6)"),
     ("attention-needs-avx512", V2, V2_ONEDNN,
      "(lambda q: F.softmax(P.matmul(q[0] * 0.5, q[1].transpose([0, 1, 3, 2]))) @ q[2])"
      "(F.linear(seq, w(7, 24) / 4).reshape([0, 0, 3, 2, 4]).transpose([2, 0, 3, 1, 4]))"
      ".transpose([0, 2, 1, 3])"),
+    ("prelu-with-channels-last", V3_PIR, LAST_ONEDNN, "F.prelu(x, w(6), 'NHWC')"),
     ("empty-tensors-refused-by-3.0", V3_PIR, V3_ONEDNN, f"(lambda r: r * r)({_NO_ROWS})"),
+    *(
+        (rule, source, LAST_ONEDNN, expression)
+        for source in (V2, V3_PIR)
+        for rule, expression in [
+            ("average-of-padding-alone", "F.avg_pool2d(x, 1, 2, 1, exclusive=False)"),
+            ("six-axes", "{F.prelu(six, w(1))|ev(nn.LayerNorm(6))(six)}"),
+            ("sum-stretches-a-product", "w(1, 4, 1, 1) + P.matmul(m, m.T)"),
+        ]
+    ),
     *(
         (rule, V2, LAST_ONEDNN, expression)
         for rule, expression in [
@@ -261,15 +275,16 @@ ONEDNN = [
         (rule, V3_PIR, LAST_ONEDNN, expression)
         for rule, expression in [
             ("leaky_relu-after-product", "F.leaky_relu(x @ y + x)"),
-            ("prelu-with-channels-last", "F.prelu(x, w(6), 'NHWC')"),
             ("vector-taken-for-a-bias", "F.conv2d(x, w(6, 4, 1, 1)) + w(6)"),
-            ("shared-result-overwritten", "(lambda r: {P.sin(r) + r|P.where(y > 0, r, y) + r})(x * 2)"),
+            ("shared-result-overwritten",
+             "(lambda r: {P.sin(r) + r|P.where(y > 0, r, y) + r})(x * 2)"),
             ("shared-result-overwritten", "(lambda r: (r + 1) * r)(f.cast('int64'))"),
-            ("fusion-of-other-types", "{P.abs(il - jl)|(il * jl) * 2|il.T.unsqueeze(0)|xd @ xd + xd}"),
+            ("fusion-of-other-types",
+             "{P.abs(il - jl)|(il * jl) * 2|il.T.unsqueeze(0)|xd @ xd + xd}"),
             ("matrix-is-cached", "F.linear(m, ties.T, w(4))"),
             ("layer_norm-of-several-axes", "ev(nn.LayerNorm([6, 6]))(x)"),
             ("negative-padding", "F.pad(x, [2, 2, 2, -1])"),
-            ("bytes-saturate", "(nat.cast('uint8') - 2 * nat.cast('uint8')).cast('int32')"),
+            ("bytes-saturate", "(nat.cast('uint8') * 99).cast('int32')"),
             ("empty-tensors-refused-by-linear-layers", f"F.linear({_NO_ROWS}, w(6, 2), w(2))"),
         ]
     ),
@@ -289,11 +304,14 @@ ONEDNN = [
             ("sum-ignores-dtype", "P.sum(m, dtype='{float64|int32}')"),
             ("split-with-an-open-section", "P.split(x, [1, -1, 2], 2)"),
             ("scalar-becomes-a-vector", "v[2]"),
-            ("scalar-refused", "{P.flatten(s)|P.add_n([s, s])}"),
+            ("scalar-refused", "P.flatten(s)"),
             ("empty-tensors-refused", f"(lambda r: P.concat([r, r]))({_NO_ROWS})"),
-            ("interpolation-of-other-types",
-             "F.interpolate((x * 40).abs().cast('uint8'), None, 2).cast('int32')"),
         ]
+    ),
+    *(
+        ("interpolation-of-other-types", source, V3_ONEDNN,
+         "F.interpolate((x * 40).abs().cast('uint8'), None, 2).cast('int32')")
+        for source in (V2, V3_PIR)
     ),
 ]  # fmt: skip
 

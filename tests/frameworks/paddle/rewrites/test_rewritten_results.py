@@ -10,15 +10,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from filelock import FileLock
 from packaging.version import Version
 
 from opledger import Ledger, MigrationRefused, migrate
+from opledger.sweep.paddle.cases import PaddleCase, expand
+from opledger.sweep.paddle.comparing import difference
+from opledger.sweep.paddle.lab import Engine
+from opledger.sweep.paddle.models import SavedModel, Saver
 from tests.conftest import ROOT
 from tests.frameworks.paddle.rewrites.rewrite_cases import CASES, FROM_ONEDNN
 from tools import envs
-from tools.consumers import trials
-from tools.sweep import lab
+from tools.catalog.paddle_sweep import open_lab
+from tools.consumers.lab import ConsumerLab
 
 ONEDNN = "paddle-onednn"
 REGISTRIES = ("paddle", ONEDNN, "paddle-lite", "paddle2onnx")
@@ -49,7 +52,8 @@ class Trip:
     """One saved model, on its way to a release of Paddle or to a consumer."""
 
     rule: str
-    case: lab.Case
+    saver: Saver
+    expression: str
     target: str
     from_onednn: bool = False
 
@@ -67,7 +71,12 @@ class Trip:
 
     @property
     def source(self):
-        return f"{ONEDNN if self.from_onednn else 'paddle'}@{self.case.release}"
+        return Engine(self.saver.release, self.from_onednn)
+
+    @property
+    def case(self):
+        """With a weight, for the targets that insist on a weights file."""
+        return PaddleCase.written(self.expression, weighted=self.to_consumer or self.release < "2")
 
     @property
     def to_consumer(self):
@@ -75,26 +84,26 @@ class Trip:
 
     @property
     def engines(self):
-        """Whether oneDNN is on, for each run of the result. Paddle 1.8 has it off by default."""
-        if self.to_consumer or self.release == "1.8.5":
-            return (False,)
-        return (False, True)
+        """What the result is run on. Paddle 1.8 has oneDNN off by default."""
+        if self.to_consumer:
+            return [self.ref]
+        return [Engine(self.release, onednn) for onednn in {False, self.release != "1.8.5"}]
 
     def use(self, catalog):
         """The registry, rule, direction and dialect that it is a case for."""
-        dialect = "pir" if self.case.source.endswith("-pir") else "program"
+        dialect = "pir" if self.saver.pir and not self.to_consumer else "program"
         if self.from_onednn:
             return ONEDNN, self.rule, "down", dialect
         (rule,) = [rule for rule in catalog.rules(self.registry) if rule.name == self.rule]
-        up = rule.direction == "always" or Version(self.case.release) < Version(self.target)
+        up = rule.direction == "always" or Version(self.saver.release) < Version(self.target)
         return self.registry, self.rule, "up" if up else "down", dialect
 
 
 TRIPS = [
-    Trip(rule, lab.Case(source, expression), target, cases is FROM_ONEDNN)
+    Trip(rule, Saver.named(source), expression, target, cases is FROM_ONEDNN)
     for cases in (CASES, FROM_ONEDNN)
     for rule, source, target, line in cases
-    for expression in lab.expand(line)
+    for expression in expand(line)
 ]
 
 
@@ -103,8 +112,8 @@ class Outcome:
     problem: str = ""
     ops: frozenset = frozenset()
     """The operators that the trip's rule rewrote."""
-    folder: Path | None = None
-    inputs: tuple = ("finite", "non-finite")
+    result: SavedModel | None = None
+    keeps_non_finite: bool = True
 
 
 def operators_by_use(catalog):
@@ -117,50 +126,76 @@ def operators_by_use(catalog):
     return found
 
 
-def migrated(trip, output, catalog):
-    if problem := trip.case.export_problem:
-        return Outcome(f"it cannot be saved: {problem}")
+def grouped(pairs):
+    found = defaultdict(list)
+    for key, value in pairs:
+        found[key].append(value)
+    return found.items()
+
+
+def saved(lab, trips):
+    """By trip, its model or why there is none."""
+    found = {}
+    for saver, group in grouped((trip.saver, trip) for trip in trips):
+        cases = [trip.case for trip in group]
+        found.update(zip(group, lab.save(saver, cases), strict=True))
+    return found
+
+
+def migrated(trip, model, scratch, catalog):
+    if isinstance(model, str):
+        return Outcome(f"it cannot be saved: {model}")
+    folder, output = model.write(scratch / "saved"), scratch / "migrated"
     try:
-        done = migrate(trip.case.folder, trip.ref, output, source=trip.source, ledger=catalog)
+        done = migrate(folder, trip.ref, output, source=trip.source.ref, ledger=catalog)
     except MigrationRefused as refusal:
         return Outcome(f"it was refused: {refusal.blockers}")
     ops = frozenset(rewrite.op for rewrite in done.rewrites if rewrite.rule == trip.rule)
-    outcome = Outcome("" if ops else f"the rule was not used: {done.rewrites}", ops, output)
     # A warning names a difference on NaN or infinity that stays, unless a rule is there to keep it.
     warned = {warning.rule for warning in done.warnings if warning.rule}
-    if trip.to_consumer or warned - {trip.rule.removesuffix("-kept")}:
-        outcome.inputs = ("finite",)
-    return outcome
+    is_exact = not (
+        trip.to_consumer or trip.from_onednn or warned - {trip.rule.removesuffix("-kept")}
+    )
+    problem = "" if ops else f"the rule was not used: {done.rewrites}"
+    return Outcome(problem, ops, model.read_migration(output), is_exact)
 
 
-def run_everything(outcomes):
-    """By whether oneDNN is on, then by folder and release. One process serves each program."""
-    wanted = {False: [], True: []}
-    for trip, one in outcomes.items():
-        wanted[trip.from_onednn].append((trip.case.folder, trip.case.release))
-        for onednn in () if trip.to_consumer else trip.engines:
-            wanted[onednn].append((one.folder, trip.release))
-    runs = {onednn: lab.run(pairs, onednn) for onednn, pairs in wanted.items()}
-    for consumer in {trip.target for trip in outcomes if trip.to_consumer}:
-        folders = [one.folder for trip, one in outcomes.items() if trip.target == consumer]
-        ran = trials.run(consumer, [trials.trial_of(folder) for folder in folders])
-        keys = [(folder, consumer.partition("@")[2]) for folder in folders]
-        runs[False].update(zip(keys, ran, strict=True))
+def run_everything(lab, kept, outcomes):
+    """By engine or consumer, and model. One process serves each program."""
+    wanted = [(trip.source, one.result.original) for trip, one in outcomes.items()]
+    wanted += [(each, one.result) for trip, one in outcomes.items() for each in trip.engines]
+    runs = {}
+    for program, models in grouped(wanted):
+        if isinstance(program, Engine):
+            outputs = lab.run_alone(program, models)
+        else:
+            with ConsumerLab(program, kept) as consumer:
+                outputs = consumer.run(models)
+        runs.update(((program, model), got) for model, got in zip(models, outputs, strict=True))
     return runs
 
 
-def compare(outcomes):
-    runs = run_everything(outcomes)
-    for trip, one in outcomes.items():
-        want = runs[trip.from_onednn][trip.case.folder, trip.case.release]
-        if want.problem:
-            one.problem = f"the original does not run: {want.problem}"
-        for onednn in trip.engines:
-            got = runs[onednn][one.folder, trip.release]
-            # What oneDNN's own kernels make of a NaN is no matter of the rewrite.
-            for inputs in ("finite",) if onednn or trip.from_onednn else one.inputs:
-                if not one.problem and (difference := lab.difference(got, want, inputs)):
-                    one.problem = f"on {inputs} inputs{' with oneDNN' * onednn}, {difference}"
+def problem_of(trip, outcome, runs):
+    want = runs[trip.source, outcome.result.original]
+    if isinstance(want["given"], str):
+        return f"the original does not run: {want['given']}"
+    for program in trip.engines:
+        found = difference(outcome.result, runs[program, outcome.result], want)
+        # What oneDNN's own kernels make of a NaN is no matter of the rewrite.
+        if found and (not found.needs or (outcome.keeps_non_finite and not program.onednn)):
+            return f"on {program}, {found}"
+    return ""
+
+
+def travel(trips, catalog, scratch, kept):
+    with open_lab(kept) as lab:
+        models = enumerate(saved(lab, trips).items())
+        found = {trip: migrated(trip, m, scratch / str(n), catalog) for n, (trip, m) in models}
+        written = {trip: one for trip, one in found.items() if not one.problem}
+        runs = run_everything(lab, kept, written)
+    for trip, one in written.items():
+        one.problem = problem_of(trip, one, runs)
+    return found
 
 
 def selected_trips(session):
@@ -183,19 +218,14 @@ def outcomes(request, catalog, tmp_path_factory):
         required = os.environ.get("OPLEDGER_REQUIRE_SERVICES") == "1"
         reason = f"needs {', '.join(missing)}, which `make frameworks` installs"
         (pytest.fail if required else pytest.skip)(reason)
-    trips = selected_trips(request.session)
-    scratch, kept = tmp_path_factory.mktemp("migrated"), ROOT / "build" / "sweep"
-    kept.mkdir(parents=True, exist_ok=True)
-    with pytest.MonkeyPatch.context() as patch, FileLock(kept / "lock"):
-        patch.setenv("OPLEDGER_SWEEP", str(kept))
-        lab.save([trip.case for trip in trips])
-        found = {trip: migrated(trip, scratch / str(n), catalog) for n, trip in enumerate(trips)}
-        compare({trip: one for trip, one in found.items() if not one.problem})
-    return found
+    scratch = tmp_path_factory.mktemp("migrated")
+    return travel(selected_trips(request.session), catalog, scratch, ROOT / "build" / "sweep")
 
 
 @pytest.mark.xdist_group("paddle")
-@pytest.mark.parametrize("trip", TRIPS, ids=lambda trip: f"{trip.rule} {trip.case} on {trip.ref}")
+@pytest.mark.parametrize(
+    "trip", TRIPS, ids=lambda trip: f"{trip.rule} {trip.saver}: {trip.expression} on {trip.ref}"
+)
 def test_a_rule_keeps_the_result(outcomes, trip):
     if problem := outcomes[trip].problem:
         pytest.fail(problem, pytrace=False)
@@ -214,6 +244,6 @@ def test_each_rule_with_steps_has_a_case_for_each_direction_and_dialect(catalog)
 
 
 def test_the_cases_need_just_the_programs_that_are_installed_for_them():
-    refs = {ref for trip in TRIPS for ref in (trip.ref, f"paddle@{trip.case.release}")}
+    refs = {ref for trip in TRIPS for ref in (trip.ref, f"paddle@{trip.saver.release}")}
     programs = {ref.replace(ONEDNN, "paddle").replace("@", "-") for ref in refs}
     assert programs == {name for name in envs.FOR_TESTS if name.startswith("paddle")}

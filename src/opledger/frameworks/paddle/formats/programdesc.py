@@ -137,7 +137,7 @@ class ProgramDesc(PaddleProgram):
         return block.tensors[name]
 
     def redeclare(self, block: Block, tensor: Tensor) -> None:
-        """Change the declared shape of a variable that the block can see."""
+        """Change the declared type and shape of a variable that the block can see."""
         self.redeclarations += 1
         if block.raw is None:  # a dry run's block is no part of the file
             block.tensors[tensor.name] = tensor
@@ -194,7 +194,9 @@ def _encode_variables(block: Block, saved: Iterable[bytes]) -> Iterator[bytes]:
     for data in saved:
         variable = SCHEMA.parse("Variable", data, "a variable") if block.raw.redeclared else None
         if variable is not None and variable.name in block.raw.redeclared:
-            variable.type.dense.tensor.shape[:] = block.tensors[variable.name].shape
+            declared, tensor = variable.type.dense.tensor, block.tensors[variable.name]
+            declared.shape[:] = tensor.shape
+            declared.dtype = DTYPE_CODES.get(tensor.dtype or "", declared.dtype)
             data = variable.SerializeToString()
         yield data
     messages: dict[tuple[str | None, Shape], Any] = {}

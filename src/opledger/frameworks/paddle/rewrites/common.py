@@ -9,7 +9,9 @@ from opledger.analysis.program import Tensor
 from opledger.analysis.target import Target
 from opledger.frameworks.paddle.edit import PaddleEdit
 
-REWRITES: dict[str, Callable[[PaddleEdit], None]] = {}
+GraphRewrite = Callable[[PaddleEdit], None]
+
+REWRITES: dict[str, GraphRewrite] = {}
 TESTS: dict[str, Callable[[NodeView], Answer]] = {}
 
 

@@ -1,5 +1,6 @@
 """Indices that count from the end, and the labels of einsum."""
 
+from collections.abc import Sequence
 from string import ascii_lowercase
 
 from opledger.analysis.edit import CannotRewrite
@@ -33,8 +34,12 @@ _KEEP_SIGN = {
 
 @condition
 def index_may_be_negative(view: NodeView) -> Answer:
-    """True unless the index is made of constants and positions in ways that keep their sign."""
-    waiting = [(view, tensor) for tensor in view.tensors("inputs", 1)]
+    return may_be_negative(view, view.tensors("inputs", 1))
+
+
+def may_be_negative(view: NodeView, inputs: Sequence[Tensor]) -> bool:
+    """True unless they are made of constants and positions in ways that keep their sign."""
+    waiting = [(view, tensor) for tensor in inputs]
     if not waiting:
         return True
     for _ in range(_FOLLOWED_AT_MOST):
@@ -129,3 +134,8 @@ def spell_out_ellipsis(edit: PaddleEdit) -> None:
     if len(spans) != 1 or not arrow or "..." not in outcome:
         raise CannotRewrite("its ellipsis is broadcast or summed over")
     edit.set_attr("equation", equation.replace("...", "".join(unused[: len(spans.pop())])))
+
+
+@rewrite
+def count_axis_from_start(edit: PaddleEdit) -> None:
+    edit.set_attr("axis", edit.attr("axis") % len(shape_of(operand(edit))))

@@ -1,9 +1,10 @@
 """Restores what older programs had, which consumers still expect."""
 
 from opledger.analysis.edit import CannotRewrite
+from opledger.analysis.node_view import NodeView
 from opledger.analysis.program import Attr
 from opledger.frameworks.paddle.edit import PaddleEdit
-from opledger.frameworks.paddle.rewrites.common import operand, result, rewrite
+from opledger.frameworks.paddle.rewrites.common import condition, operand, result, rewrite
 
 _LISTS = {"float32": "fp32_values", "int32": "int32_values", "int64": "int64_values"}
 
@@ -26,3 +27,9 @@ def restore_typed_values(edit: PaddleEdit) -> None:
         raise CannotRewrite(f"the target reads no list of {dtype}")
     values = tuple(map(float if dtype == "float32" else int, edit.attr("values", ())))
     edit.set_attr(_LISTS[dtype], Attr(f"{dtype}[]", values))
+
+
+@condition
+def has_a_float64_attribute(view: NodeView) -> bool:
+    """One that is not 0, and that older releases saved as float32."""
+    return any(attr.type == "float64" and attr.value for attr in view.node.attrs.values())

@@ -38,7 +38,7 @@ def compute_in_int32(edit: PaddleEdit) -> None:
 def _compute_in(edit: PaddleEdit, wide: str, allowed: Sequence[str]) -> None:
     first = members(edit, 0) or [result(edit)]
     narrow, signature = first[0].dtype, edit.target.signature(edit.node.op, edit.node.dialect)
-    if signature is None or narrow not in allowed or result(edit).dtype != narrow:
+    if not (signature and narrow) or narrow not in allowed or result(edit).dtype != narrow:
         raise CannotRewrite(f"its result would not be the same in {wide}")
     widened = cache(lambda x: edit.cast(x, wide))
     for index, port in enumerate(signature.inputs):

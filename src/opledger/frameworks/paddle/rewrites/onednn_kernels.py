@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from opledger.analysis.node_view import Answer, NodeView
-from opledger.frameworks.paddle.release_settings import CONSTANTS, PLUMBING
+from opledger.frameworks.paddle.release_settings import CONSTANTS, is_plumbing
 from opledger.frameworks.paddle.rewrites.common import (
     condition,
     members,
@@ -49,7 +49,7 @@ def has_channels_last(view: NodeView) -> Answer:
 @condition
 def computes_alone(view: NodeView) -> Answer:
     """Whether the model has no other operator, apart from constants and copies of its results."""
-    others = (node for node in view.program.nodes() if not node.op.startswith(PLUMBING))
+    others = (node for node in view.program.nodes() if not is_plumbing(node.op))
     computing = (n for n in others if n.op not in CONSTANTS and not is_plain_copy(view.at(n)))
     return all(index == 0 for index, _ in enumerate(computing))
 
@@ -92,7 +92,7 @@ def leaves_an_early_section_open(view: NodeView) -> Answer:
     return isinstance(sections, tuple) and -1 in sections[:-1]
 
 
-class _Axis(NamedTuple):
+class _PooledAxis(NamedTuple):
     """Of a pooling. A size that is not known is -1."""
 
     size: int
@@ -113,7 +113,7 @@ class _Axis(NamedTuple):
         return -(self.size + self.before + self.after - self.window) % self.stride
 
 
-def _axes(view: NodeView) -> Iterator[_Axis]:
+def _axes(view: NodeView) -> Iterator[_PooledAxis]:
     if view.attr("global_pooling") or view.attr("adaptive"):
         return
     sizes, pads = sides_of(view, shape_of(operand(view))), view.attr("paddings")
@@ -128,7 +128,7 @@ def _axes(view: NodeView) -> Iterator[_Axis]:
             before, after = total // 2, total - total // 2
         elif algorithm == "VALID":
             before = after = 0
-        yield _Axis(size, window, stride, before, after, algorithm == "SAME")
+        yield _PooledAxis(size, window, stride, before, after, algorithm == "SAME")
 
 
 @condition
@@ -141,6 +141,11 @@ def window_misses_the_image(view: NodeView) -> Answer:
         for axis in _axes(view)
         if axis.stride > 1 and not axis.is_fitted
     )
+
+
+@condition
+def pads_a_whole_window(view: NodeView) -> Answer:
+    return any(max(axis.before, axis.after) >= axis.window for axis in _axes(view))
 
 
 @condition

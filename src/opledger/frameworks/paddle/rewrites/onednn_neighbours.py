@@ -30,10 +30,10 @@ _KEEPING_LAYOUT = frozenset((
 ))  # fmt: skip
 _WITH_KERNEL = frozenset((
     *_KEEPING_LAYOUT - {"dropout", "hardsigmoid", "hard_sigmoid"}, *_BIASED, *_PRODUCTS, "conv3d",
-    "cast", "expand", "expand_v2", "fc", "flatten", "flatten_contiguous_range", "layer_norm", "max", "mean",
-    "min", "pad", "pad3d", "reduce_max", "reduce_mean", "reduce_min", "reduce_sum", "reshape",
-    "reshape2", "shape", "shuffle_channel", "squeeze", "squeeze2", "stack", "sum", "transpose",
-    "transpose2",
+    "cast", "expand", "expand_v2", "fc", "flatten", "flatten_contiguous_range", "layer_norm",
+    "max", "mean", "min", "pad", "pad3d", "reduce_max", "reduce_mean", "reduce_min", "reduce_sum",
+    "reshape", "reshape2", "shape", "shuffle_channel", "squeeze", "squeeze2", "stack", "sum",
+    "transpose", "transpose2",
 ))  # fmt: skip
 """The operators that oneDNN runs, in either format."""
 _ALSO_TAKEN_IN = {
@@ -175,7 +175,7 @@ def axis_shifts_second_operand(view: NodeView) -> Answer:
         return False
     source = view.producer(x)
     if source and source.op in _BIASED and view.node.op == "elementwise_add":
-        is_bias = y.rank == 1 and y.name in view.program.persistables()
+        is_bias = y.rank == 1 and view.producer(y) is None
         if is_bias and view.at(source).attr("data_format") != "NHWC":
             return False
     return view.attr("axis") != abs(x.rank - y.rank) and y.shape not in ((), (1,))
@@ -185,6 +185,23 @@ def axis_shifts_second_operand(view: NodeView) -> Answer:
 def adds_a_vector_to_a_convolution(view: NodeView) -> Answer:
     y = operand(view, 1)
     return (y.rank or 0) < 2 and _source(view) in _BIASED and not _depends_on_inputs(view, y)
+
+
+@condition
+def precedes_a_scale_or_an_activation(view: NodeView) -> Answer:
+    return _name(_only_reader(view)) in ("scale", *_FUSED_ACTIVATIONS)
+
+
+@condition
+def stretches_a_product(view: NodeView) -> Answer:
+    """Whether an operand is a product that the sum gives more axes, or a longer one."""
+    whole = result(view).shape or ()
+    products = (operand(view, port).shape for port in (0, 1) if _source(view, port) in _PRODUCTS)
+    return any(
+        len(shape) < len(whole) or any(a == 1 != b for a, b in zip(shape, whole, strict=False))
+        for shape in products
+        if shape is not None
+    )
 
 
 @condition

@@ -7,12 +7,12 @@ from opledger.frameworks.paddle.rewrites.common import condition, result, rewrit
 
 _FOLLOWED_AT_MOST = 64
 _ELEMENTWISE = ("elementwise_", "less_", "greater_", "equal", "not_equal", "logical_")
-_KEEP_SHAPE = {
+KEEP_SHAPE = {
     "abs", "assign", "cast", "ceil", "clip", "exp", "floor", "log", "pow", "reciprocal", "relu",
     "round", "rsqrt", "scale", "sigmoid", "sqrt", "square", "tanh",
 }  # fmt: skip
 # Ports that take one number in either shape.
-_READ_A_NUMBER = {
+READ_A_NUMBER = {
     "conditional_block": {"Cond"},
     "select_input": {"Mask"},
     "reshape2": {"X", "ShapeTensor"},
@@ -75,21 +75,21 @@ def _rank_shows(view: NodeView, tensor: Tensor) -> bool:
         if view.is_model_output(tensor) or not view.graph.written_once(tensor.name):
             return True
         for node in view.consumers(tensor):
-            if _reads_as_number(node, tensor):
+            if reads_as_number(node, tensor):
                 continue
             reader = view.at(node)
             passed = reader.output()
             elementwise = node.op.startswith(_ELEMENTWISE) and reader.attr("axis", -1) == -1
-            if passed is None or not (elementwise or node.op in _KEEP_SHAPE):
+            if passed is None or not (elementwise or node.op in KEEP_SHAPE):
                 return True
             if passed.shape in ((1,), None):
                 waiting.append((reader, passed))
     return True
 
 
-def _reads_as_number(node: Node, tensor: Tensor) -> bool:
+def reads_as_number(node: Node, tensor: Tensor) -> bool:
     ports = {port for port, names in node.inputs.items() if tensor.name in names}
-    return bool(ports) and ports <= _READ_A_NUMBER.get(node.op, set())
+    return bool(ports) and ports <= READ_A_NUMBER.get(node.op, set())
 
 
 @rewrite
@@ -103,10 +103,11 @@ def restore_dimension(edit: PaddleEdit) -> None:
 
 @condition
 def squeezes_a_wider_axis(view: NodeView) -> Answer:
-    x, out, axes = view.input(), view.output(), view.attr("axes", ())
+    x, out = view.input(), view.output()
+    axes = view.constant(1) if view.node.dialect == "pir" else view.attr("axes", ())
     if x is None or out is None or x.rank is None or out.rank is None or axes is None:
         return None
-    return x.rank - out.rank < len(axes)
+    return x.rank - out.rank < (len(axes) if isinstance(axes, tuple) else 1)
 
 
 @condition

@@ -19,6 +19,7 @@ import warnings
 from typing import Any
 
 JOBS_PER_CHILD = 200
+SECONDS_TO_WARM_UP = 2
 MEMORY_LIMIT_BYTES = 4 * 2**30
 _FATAL = (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGILL, signal.SIGBUS)
 
@@ -39,8 +40,10 @@ def perform_all(perform: Any, jobs: Any, indices: range, log: int, current: Any)
     for index in indices:
         current[0] = index
         # CPU time does not depend on the machine's load. The clock only catches a deadlock.
-        signal.setitimer(signal.ITIMER_PROF, jobs[index]["seconds"])
-        signal.alarm(int(jobs[index]["seconds"] * 60))
+        # A child's first job also pays for paging Paddle in, and only it can be blamed.
+        seconds = jobs[index]["seconds"] + SECONDS_TO_WARM_UP * (index == indices.start)
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+        signal.alarm(int(seconds * 60))
         record(log, index, "begin")
         try:
             for item in perform(jobs[index]):
