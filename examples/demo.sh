@@ -20,13 +20,16 @@ run 0 history roi_align
 run 0 last conv2d --at paddle@2.6.2
 run 0 diff paddle@3.3.0 paddle@3.3.1
 
+run 1 check rec --target paddle-onednn@3.3.1
+run 0 migrate rec --target paddle-onednn@3.3.1 -o rec-3.3.1
+
 run 1 check rec --target paddle@3.0.0
 run 0 migrate rec --target paddle@3.0.0 -o rec-3.0
 run 0 check rec-3.0 --target paddle@3.0.0
 
-run 1 check rec --target paddle@2.6.2
-run 0 migrate rec --target paddle@2.6.2 -o rec-2.6
-run 0 check rec-2.6 --target paddle@2.6.2
+run 1 check rec --target openvino@2026.5
+run 0 migrate rec --target openvino@2026.5 -o rec-openvino
+run 0 check rec-openvino --target openvino@2026.5
 
 run 0 init
 run 0 add resize --note "Choose the corner alignment." --new-attr align_corners=true
