@@ -243,7 +243,9 @@ class Resolver:
         if respelled := [name for name in here if name.casefold() == bare]:
             return f"Did you mean {respelled[0]}?"
         first = [state.registry for state in searched]
-        for registry in dict.fromkeys([*first, *self.registries()]):
+        # A runtime that only lists the operator comes after the framework that defines it.
+        others = sorted(self.registries(), key=lambda name: name not in ("onnx", "paddle"))
+        for registry in dict.fromkeys([*first, *others]):
             for release in reversed(self.releases(registry)):
                 if op in self._state_of(release):
                     return f"{release.ref} has it: ask with --at {release.ref}."

@@ -93,3 +93,8 @@ def test_coverage_that_an_older_ledger_keeps_in_traits_still_counts(ledger):
     for b, found in ((False, set()), (True, {"failed-setting"})):
         model = desc(unary("mix", a=("bool", True), b=("bool", b)))
         assert kinds(check(model, "tool@1", ledger=ledger)) == found
+
+
+def test_squeezing_a_longer_axis_is_doubted_on_paddle2onnx():
+    report = check(desc(unary("squeeze2", axes=("int32[]", [1]))), "paddle2onnx@1.3.1")
+    assert "squeeze-of-a-wider-axis" in {finding.rule for finding in report.findings}

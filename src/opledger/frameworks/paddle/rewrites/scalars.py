@@ -104,10 +104,12 @@ def restore_dimension(edit: PaddleEdit) -> None:
 @condition
 def squeezes_a_wider_axis(view: NodeView) -> Answer:
     x, out = view.input(), view.output()
-    axes = view.constant(1) if view.node.dialect == "pir" else view.attr("axes", ())
+    axes = view.attr("axes", ())
+    if view.node.dialect == "pir":
+        axes = (given,) if isinstance(given := view.constant(1), int) else given
     if x is None or out is None or x.rank is None or out.rank is None or axes is None:
         return None
-    return x.rank - out.rank < (len(axes) if isinstance(axes, tuple) else 1)
+    return x.rank - out.rank < len(axes)
 
 
 @condition
