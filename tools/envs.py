@@ -108,6 +108,11 @@ def home() -> Path:
     return Path(os.environ.get("OPLEDGER_ENVS", Path.home() / ".cache" / "opledger-envs"))
 
 
+def sweep_home() -> Path:
+    """Where the sweeps keep their models and runs."""
+    return Path(os.environ.get("OPLEDGER_SWEEP", Path.home() / ".cache" / "opledger-sweep"))
+
+
 def is_built(name: str) -> bool:
     """Whether the named environment is there, made from today's recipe."""
     stamp = home() / name / _STAMP

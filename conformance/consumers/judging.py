@@ -7,7 +7,7 @@ import numpy as np
 
 from conformance.paddle.judge import SHARED
 from tools import envs
-from tools.consumers.lab import ConsumerLab, home
+from tools.consumers.lab import ConsumerLab
 
 TOLERANCE = 1e-3
 """Of the largest value, as in the corpus's judge."""
@@ -32,7 +32,7 @@ def by_the_corpus_judge(consumer, folders):
 def by_every_output(consumer, folders):
     """As `by_the_corpus_judge`, for any number of inputs and outputs. Runs are kept."""
     found = {}
-    with ConsumerLab(consumer, home()) as tool:
+    with ConsumerLab(consumer, envs.sweep_home()) as tool:
         for folder in folders:
             got, wanted = (
                 tool.run_folder(folder, _arrays(folder, "input")),

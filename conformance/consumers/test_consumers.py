@@ -10,10 +10,11 @@ from conformance.paddle.judge import SHARED, needs_corpus
 from conformance.paddle.test_ocr import rapidocr  # noqa: F401
 from opledger import check, migrate
 from opledger.sweep.paddle.lab import Engine
+from tools import envs
 from tools.catalog import consumers
 from tools.consumers import cases
 from tools.consumers.coverage import Observation
-from tools.consumers.lab import CONSUMERS, ConsumerLab, home, reads_pir
+from tools.consumers.lab import CONSUMERS, ConsumerLab, reads_pir
 from tools.consumers.sweep import open_sweep, reader_of
 
 each_consumer = pytest.mark.parametrize("consumer", CONSUMERS)
@@ -104,7 +105,7 @@ def test_verdicts_hold_on_fresh_cases(consumer, catalog, sweep, tmp_path):
     folders = {model.write(tmp_path / f"saved-{n}"): model for n, model in enumerate(models)}
     verdicts, written = migrations(folders, consumer, catalog, tmp_path)
     results = [folders[folder].read_migration(output) for folder, output in written.items()]
-    with ConsumerLab(consumer, home()) as tool:
+    with ConsumerLab(consumer, envs.sweep_home()) as tool:
         before, after = (sweep.observe(tool, each) for each in (models, results))
     wrong = tally(
         "fresh cases",

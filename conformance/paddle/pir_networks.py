@@ -15,13 +15,12 @@ from conformance.paddle.judge import SHARED
 from opledger.frameworks.paddle.formats.reader import read_program
 from opledger.frameworks.paddle.weights import loaded_name, write_weights
 from tools import envs
-from tools.sweep.lab import home
 
 HERE = Path(__file__).parent
 
 
 def _kept(name, make):
-    folder = home() / "pir-networks" / name
+    folder = envs.sweep_home() / "pir-networks" / name
     if not (folder / "done").exists():
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)

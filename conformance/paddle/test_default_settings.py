@@ -11,8 +11,7 @@ from conformance.paddle import pir_networks
 from conformance.paddle.judge import needs_corpus
 from conformance.paddle.test_ocr import rapidocr  # noqa: F401
 from opledger import MigrationRefused, check, migrate
-from tools import results
-from tools.sweep import lab
+from tools import envs, results
 
 pytestmark = needs_corpus
 
@@ -58,7 +57,12 @@ def kept_result(folder, release):
         else file.read_bytes()
         for file in files
     )
-    return lab.home() / "with-defaults" / release / hashlib.sha256(b"".join(contents)).hexdigest()
+    return (
+        envs.sweep_home()
+        / "with-defaults"
+        / release
+        / hashlib.sha256(b"".join(contents)).hexdigest()
+    )
 
 
 def outcome(folder):

@@ -1,6 +1,5 @@
 """The coverage of paddle@X and paddle-onednn@X, from the generated sweep."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from tools.catalog.build import read_rules
 
 def open_lab(folder: Path | None = None) -> Lab:
     """On the releases of tools.envs. Results are kept in $OPLEDGER_SWEEP."""
-    folder = folder or Path(os.environ.get("OPLEDGER_SWEEP", Path.home() / ".cache/opledger-sweep"))
+    folder = folder or envs.sweep_home()
     return Lab(lambda release: envs.python_of(f"paddle-{release}"), folder)
 
 

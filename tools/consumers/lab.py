@@ -1,6 +1,5 @@
 """Runs the sweep's models through the installed consumers. Nothing is done twice."""
 
-import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -28,10 +27,6 @@ _JOBS_PER_BATCH = 200
 _EXITED = "it crashes with signal 0", "it stops with an error"
 # paddle2onnx looks into these before it checks anything, and crashes if they are empty.
 _READ_WHILE_PARSING = {"feed", "fetch", "assign_value", "while", "conditional_block"}
-
-
-def home() -> Path:
-    return Path(os.environ.get("OPLEDGER_SWEEP", Path.home() / ".cache" / "opledger-sweep"))
 
 
 def reads_pir(ref: str) -> bool:

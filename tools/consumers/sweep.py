@@ -35,11 +35,12 @@ from opledger.sweep.paddle.comparing import Outputs, RunDifference, difference
 from opledger.sweep.paddle.lab import Lab
 from opledger.sweep.paddle.models import SavedModel
 from opledger.sweep.paddle.nodes import SweptNode
+from tools import envs
 from tools.catalog.build import read_rules
 from tools.catalog.paddle_sweep import open_lab
 from tools.consumers import cases
 from tools.consumers.coverage import Observation, coverage_of
-from tools.consumers.lab import CONSUMERS, FEEDS, ConsumerLab, home, reads_pir
+from tools.consumers.lab import CONSUMERS, FEEDS, ConsumerLab, reads_pir
 
 Results = dict[str, Observation | Sequence[Finding] | None]
 """By a model's key, the run of its migration, or the findings that refused one, if it was tried."""
@@ -107,7 +108,7 @@ class Measurement:
 class ConsumerSweep:
     def __init__(self, lab: Lab, ledger: Ledger, releases: Mapping[str, Snapshot]) -> None:
         self.lab, self._ledger, self._releases = lab, ledger, releases
-        self.folder = home()
+        self.folder = envs.sweep_home()
         self._paddle = RegistryTimeline(ledger, "paddle")
         self._nodes: dict[tuple[str, str], tuple[SweptNode, ...]] = {}
         self._expected: dict[str, Outputs] = {}

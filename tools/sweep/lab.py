@@ -24,10 +24,6 @@ def _digest(*parts: bytes) -> str:
     return hashlib.sha256(b"\0".join(parts)).hexdigest()[:20]
 
 
-def home() -> Path:
-    return Path(os.environ.get("OPLEDGER_SWEEP", Path.home() / ".cache" / "opledger-sweep"))
-
-
 @cache
 def _recipe_digest(release: str) -> str:
     """Of all that decides what a release makes of a case, so that nothing stale is reused."""
@@ -62,7 +58,7 @@ class Case:
     @cached_property
     def folder(self) -> Path:
         name = _digest(self.expression.encode(), bytes([self.nested]))
-        return home() / "models" / f"{self.source}-{_recipe_digest(self.release)}" / name
+        return envs.sweep_home() / "models" / f"{self.source}-{_recipe_digest(self.release)}" / name
 
     @property
     def export_problem(self) -> str:
@@ -140,7 +136,7 @@ def run(pairs: list[tuple[Path, str]], onednn: bool = False) -> dict[tuple[Path,
     }
     runs = {
         (folder, release): Run(
-            home() / "runs" / f"{release}-{_recipe_digest(release)}" / names[folder]
+            envs.sweep_home() / "runs" / f"{release}-{_recipe_digest(release)}" / names[folder]
         )
         for folder, release in pairs
     }

@@ -4,7 +4,7 @@ from collections import defaultdict
 from functools import lru_cache
 
 from opledger.analysis.edit import CannotRewrite
-from opledger.analysis.program import Program
+from opledger.analysis.program import Node, Program
 from opledger.frameworks.onnx.edit import OnnxEdit
 
 
@@ -21,9 +21,14 @@ def starts_skip_norm_before_reduction(edit: OnnxEdit) -> bool:
 
 
 @lru_cache(maxsize=1)
+def writers_of(program: Program) -> dict[str, Node]:
+    return {name: node for node in program.nodes() for name in node.writes()}
+
+
+@lru_cache(maxsize=1)
 def _risky_means(program: Program) -> set[str]:
     nodes = list(program.nodes())
-    writers = {name: node for node in nodes for name in node.writes()}
+    writers = writers_of(program)
     readers = defaultdict(list)
     for node in nodes:
         for name in node.reads():

@@ -4,11 +4,11 @@ Its patterns never test that the gate was computed from the tensor that it multi
 """
 
 from collections.abc import Mapping
-from functools import lru_cache
 
 from opledger.analysis.edit import CannotRewrite
-from opledger.analysis.program import Node, Program
+from opledger.analysis.program import Node
 from opledger.frameworks.onnx.edit import OnnxEdit
+from opledger.frameworks.onnx.rewrites.fusions import writers_of
 
 # The operators of each gate, the last first: hard swish, mish and GELU.
 _GATES = (("HardSigmoid",), ("Tanh", "Softplus"), ("Add", "Erf", "Div"))
@@ -35,15 +35,10 @@ def _foreign_gate(edit: OnnxEdit) -> int | None:
         for gate in _GATES:
             if origin.op == gate[0] and origin.after.issuperset(gate[1:2]):
                 scope.particulars += 1
-                source = _source(_writers(edit.program), edit.name(port), gate)
+                source = _source(writers_of(edit.program), edit.name(port), gate)
                 if source and not _stands_for(edit, edit.name(1 - port), source, gate):
                     return port
     return None
-
-
-@lru_cache(maxsize=1)
-def _writers(program: Program) -> Mapping[str, Node]:
-    return {name: node for node in program.nodes() for name in node.writes()}
 
 
 def _source(writers: Mapping[str, Node], name: str, gate: tuple[str, ...]) -> str | None:
@@ -63,7 +58,7 @@ def _stands_for(edit: OnnxEdit, name: str, source: str, gate: tuple[str, ...]) -
     """A GELU may first halve its input or its gate."""
     if name == source or "Erf" not in gate:
         return name == source
-    node = _writers(edit.program).get(name)
+    node = writers_of(edit.program).get(name)
     is_halved = node is not None and node.op == "Mul" and source in node.reads()
     return is_halved or edit.sink.scope.is_constant(name)
 
