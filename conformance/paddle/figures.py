@@ -27,6 +27,21 @@ MIGRATE = Table(
     3.1.0 from 3.1.1, or pool with a `ceil_mode` that 2.6.2 lacks.
     """,
 )
+ENGINES = Table(
+    name="paddle-2-onednn",
+    title="Paddle: the corpus with default settings",
+    command="make conformance ONLY=conformance/paddle/test_corpus_with_onednn.py",
+    inputs="seen",
+    columns=(
+        "result to keep", "working pairs", "called `ok`", "broken pairs", "called `ok`", "repaired",
+        "migrations", "wrong",
+    ),
+    method="""
+    The same corpus runs with oneDNN on, on each of the nine releases from 2.6.2 that reads it.
+    Every pair that is not `ok` is migrated, and the result is run. The second row keeps what the
+    saving release gives with its own defaults, and says so with `--from paddle-onednn@X`.
+    """,
+)  # fmt: skip
 SWEEP = Table(
     name="paddle-3-sweep",
     title="Paddle: the sweep",

@@ -1,7 +1,6 @@
 """check and migrate against outcomes.tsv, on renamed copies and without naming the source."""
 
 import csv
-import shutil
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from conformance.paddle import figures
-from conformance.paddle.judge import SHARED, judge, needs_corpus
+from conformance.paddle.judge import SHARED, judge, needs_corpus, renamed_copies
 from opledger import MigrationRefused, check_all, migrate
 from tools.envs import PADDLE_RELEASES
 
@@ -31,13 +30,12 @@ class Pair:
 def pairs(tmp_path_factory):
     with (SHARED / "outcomes.tsv").open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
-    home, copies = tmp_path_factory.mktemp("corpus"), {}
-    for index, model in enumerate(dict.fromkeys(row["model"] for row in rows)):
-        copies[model] = home / f"m{index}"
-        copies[model].mkdir()
-        for file in (SHARED / "models" / model).iterdir():
-            shutil.copyfile(file, copies[model] / file.name)
-    return [Pair(row["model"], copies[row["model"]], row["target"], row["outcome"]) for row in rows]
+    folders = {row["model"]: SHARED / "models" / row["model"] for row in rows}
+    copies = renamed_copies(folders.values(), tmp_path_factory.mktemp("corpus"))
+    return [
+        Pair(row["model"], copies[folders[row["model"]]], row["target"], row["outcome"])
+        for row in rows
+    ]
 
 
 @pytest.fixture(scope="module")

@@ -13,6 +13,7 @@ from opledger.sweep.paddle.comparing import RunDifference
 from opledger.sweep.paddle.lab import Engine, Lab
 from opledger.sweep.paddle.models import SavedModel
 
+UNREADABLE = RunDifference("fails", "the release reads no PIR")
 _TINY_INPUT = "rsqrt-of-smallest"
 """The one rule that only warns of a difference on finite numbers of full precision."""
 
@@ -61,8 +62,8 @@ class Pair:
         return f"{self.model}{migrated}, on {self.engine.ref}: {self.difference or 'the same'}"
 
 
-def measure(lab: Lab, engine: Engine, models: Iterable[SavedModel]) -> list[Pair]:
-    """Run those of the stable models whose format the engine's release reads."""
+def measure(lab: Lab, engine: Engine, models: Sequence[SavedModel]) -> list[Pair]:
+    """Run the stable models. One in a format that the release lacks fails without a run."""
     reads_pir = not engine.release.startswith(("1.", "2."))
     readable = [model for model in models if reads_pir or not model.saver.pir]
     plain = lab.run(Engine(engine.release), readable)
@@ -71,7 +72,7 @@ def measure(lab: Lab, engine: Engine, models: Iterable[SavedModel]) -> list[Pair
         # What a release cannot load or run at all is not tried again with oneDNN.
         running = [m for m, one in found.items() if not one or one.needs or one.outcome != "fails"]
         found.update(zip(running, lab.run(engine, running), strict=True))
-    return [Pair(model, engine, difference) for model, difference in found.items()]
+    return [Pair(model, engine, found.get(model, UNREADABLE)) for model in models]
 
 
 def judge(lab: Lab, pairs: Sequence[Pair], ledger: Ledger) -> None:
