@@ -10,7 +10,7 @@ from typing import Any
 
 from opledger.sweep.paddle.cases import digest
 
-GENERATION = 1
+GENERATION = 2
 """Raise it with any change to scripts/ or to the feeds that outdates what was kept."""
 _SCHEMA = """
     PRAGMA journal_mode = WAL;

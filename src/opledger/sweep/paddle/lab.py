@@ -22,6 +22,7 @@ _RUNS_PER_BATCH = 30_000
 _WORKERS_KEPT = 10
 _PACK_SIZES = (48, 6)
 _PERTURBED = {"MALLOC_PERTURB_": "165"}
+_AGAIN = "the given inputs again"
 
 
 class Engine(NamedTuple):
@@ -148,9 +149,13 @@ class Lab:
 
     def _find_expected(self, release: str, models: Sequence[SavedModel]) -> None:
         engine, first = Engine(release), {}
-        for model, outputs in self._alone(engine, models, lambda model: model.feeds):
-            if not isinstance(outputs["given"], str):
-                first[model] = {feed: v for feed, v in outputs.items() if not isinstance(v, str)}
+        for model, outputs in self._alone(engine, models, lambda model: [*model.feeds, _AGAIN]):
+            given, last = outputs["given"], outputs.pop(_AGAIN, "")
+            if isinstance(given, str):
+                continue
+            if not isinstance(last, str) and last != given:  # a run leaves something behind
+                outputs = {"given": given}
+            first[model] = {feed: v for feed, v in outputs.items() if not isinstance(v, str)}
         again, left = self._packed(engine, list(first), first.__getitem__, _PERTURBED)
         again += self._alone(engine, left, first.__getitem__, variables=_PERTURBED)
         expected: dict[str, Outputs] = {model.key: {} for model in models}
@@ -189,7 +194,7 @@ class Lab:
     ) -> list[tuple[SavedModel, Outputs]]:
         names = [list(feeds_of(model)) for model in models]
         jobs = [
-            _job(engine, model, model.suffix, [model.feeds[name] for name in feeds])
+            _job(engine, model, model.suffix, [_feed(model, name) for name in feeds])
             for model, feeds in zip(models, names, strict=True)
         ]
         done = self._perform(engine.release, "predict", jobs, **variables or {})
@@ -260,6 +265,10 @@ def _job(
     files = {"program": model.program, "weights": model.weights, "suffix": suffix}
     taints = engine.onednn and has_channels_last(model.program)
     return {**files, "feeds": feeds, "onednn": engine.onednn, "seconds": seconds, "taints": taints}
+
+
+def _feed(model: SavedModel, name: str) -> Any:
+    return model.feeds["given" if name == _AGAIN else name]
 
 
 def _outputs(feeds: Sequence[str], result: JobResult) -> Outputs:
