@@ -15,9 +15,10 @@ from tools.sweep import lab
 
 with Ledger.catalog() as _catalog:
     RULES = {rule.name: rule for rule in _catalog.rules("paddle")}
-# test_generated.py has the cases for these.
-for _rule in YAML(typ="safe").load(build.RULES / "paddle-generated.yaml")["rules"]:
-    del RULES[_rule["name"]]
+# test_generated.py and test_passes.py have the cases for these.
+for _file in ("paddle-generated.yaml", "paddle-passes.yaml"):
+    for _rule in YAML(typ="safe").load(build.RULES / _file)["rules"]:
+        del RULES[_rule["name"]]
 MEASURED = [name for name, rule in RULES.items() if rule.effect != "same" and not rule.engine]
 WARNINGS = [name for name, rule in RULES.items() if rule.engine and "oneDNN" not in rule.engine]
 

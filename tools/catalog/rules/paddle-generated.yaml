@@ -81,7 +81,7 @@ rules:
 
   - name: float16-sums
     ops: {program: index_add, pir: index_add}
-    also: {program: [sum, trace], pir: [add_n, trace, sum]}
+    also: {program: [sum, trace, reduce_sum], pir: [add_n, trace, sum]}
     effect: differs
     summary: each float16 term is rounded from 3.2.0 on, which can add up to more than the last place
     since: 3.2.0
@@ -152,9 +152,55 @@ rules:
     when: [{test: size_is_int64}]
     up: [{do: rewrite, name: sizes_as_int32}]
 
+  - name: box-counts-in-int64
+    ops: {program: roi_align}
+    <<: &refused-by-2 {effect: fails, after: 2.6.2, since: 3.0.0, direction: down}
+    summary: Paddle 2 reads the number of boxes in each image only as int32
+    when: [{input: RoisNum, of: dtype, eq: int64}]
+    down: [{do: rewrite, name: counts_as_int32}]
+
+  - name: unsqueeze-beyond-six-axes
+    ops: {program: unsqueeze2}
+    <<: *refused-by-2
+    summary: Paddle 2 gives a result at most six axes
+    when: [{output: 0, of: rank, gt: 6}]
+
+  - name: linspace-of-nothing
+    ops: {program: linspace}
+    <<: *refused-by-2
+    summary: Paddle 2 wants at least one number
+    when: [{output: 0, of: shape, eq: [0]}]
+
+  # Paddle saves no such ProgramDesc, but one can be converted from PIR.
+  - name: batch_norm-epsilon-too-large
+    ops: {program: batch_norm}
+    effect: fails
+    summary: a ProgramDesc's batch_norm refuses an epsilon over 0.001
+    direction: always
+    when: [{attr: epsilon, gt: 0.001}]
+
+  - name: repeat_interleave-negative-axis
+    ops: {program: repeat_interleave}
+    aliases: {program: {axis: dim}}
+    effect: fails
+    summary: with one number of repeats, the Predictor can crash on a negative axis
+    direction: always
+    when: [{attr: dim, lt: 0}, {input: RepeatsTensor, present: false}]
+    up: [{do: rewrite, name: count_axis_from_start}]
+
   - name: empty-tensors-accepted
-    ops: {pir: topk}
+    ops: {program: top_k_v2, pir: topk}
     also:
+      program: [
+        bicubic_interp_v2, bilinear_interp_v2, channel_shuffle, concat, conv3d, conv3d_transpose,
+        crop_tensor, cummax, cummin, deformable_conv, depthwise_conv2d, dist, dot, expand_as_v2,
+        fft_c2c, fft_c2r, fft_r2c, fractional_max_pool2d, fractional_max_pool3d, frame,
+        frobenius_norm, generate_proposals_v2, histogram, index_add, index_put, instance_norm,
+        kthvalue, lerp, linear_interp_v2, logical_or, logical_xor, lp_pool2d, lstsq, lu, mode,
+        multiplex, nanmedian, nearest_interp_v2, nms, pixel_shuffle, pixel_unshuffle, pool2d,
+        reduce_prod, roi_align, roi_pool, segment_pool, graph_send_recv, graph_send_uv, set_value,
+        svd, trilinear_interp_v2,
+      ]
       pir: [
         bicubic_interp, bilinear_interp, channel_shuffle, concat, conv3d, conv3d_transpose, crop,
         cummax, cummin, deformable_conv, depthwise_conv2d, dist, dot, expand_as, fft_c2c, fft_c2r,
@@ -173,7 +219,7 @@ rules:
     when: &empty [{test: input_may_be_empty}]
 
   - name: reshape-of-an-empty-tensor
-    ops: {pir: reshape}
+    ops: {program: reshape2, pir: reshape}
     effect: fails
     summary: 3.0.0 cannot give an empty tensor every shape that later releases can
     after: 3.0.0
@@ -223,8 +269,10 @@ rules:
     when: *empty
 
   - name: empty-tensors-in-3.1
-    ops: {pir: matmul}
-    also: {program: [pool3d], pir: [conv2d, increment, lstsq, pad3d, pool3d, set, take_along_axis]}
+    ops: {program: matmul_v2, pir: matmul}
+    also:
+      program: [conv2d, increment, lstsq, pad3d, pool3d, take_along_axis]
+      pir: [conv2d, increment, lstsq, pad3d, pool3d, set, take_along_axis]
     <<: &unsettled
       effect: unknown
       summary: what it makes of an empty tensor changed from release to release
@@ -232,8 +280,10 @@ rules:
     since: 3.1.0
 
   - name: empty-tensors-in-3.1.1
-    ops: {pir: conv2d}
-    also: {program: [pool3d], pir: [lstsq, pad3d, pool3d, set, take_along_axis]}
+    ops: {program: conv2d, pir: conv2d}
+    also:
+      program: [lstsq, pad3d, pool3d, take_along_axis]
+      pir: [lstsq, pad3d, pool3d, set, take_along_axis]
     <<: *unsettled
     since: 3.1.1
 

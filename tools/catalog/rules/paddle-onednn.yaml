@@ -6,24 +6,31 @@ rules:
     ops: {program: conv2d, pir: conv2d}
     also:
       program: [
-        affine_channel, batch_norm, bicubic_interp_v2, bilinear_interp, bilinear_interp_v2,
-        channel_shuffle, conv2d_transpose, conv3d, conv3d_transpose, depthwise_conv2d,
-        depthwise_conv2d_transpose, group_norm, lp_pool2d, lrn, nearest_interp, nearest_interp_v2,
-        pad3d, pixel_shuffle, pixel_unshuffle, pool2d, pool3d, prelu, temporal_shift,
-        trilinear_interp_v2,
+        affine_channel, batch_norm, bilinear_interp, bilinear_interp_v2, conv2d_transpose, conv3d,
+        conv3d_transpose, depthwise_conv2d, depthwise_conv2d_transpose, lp_pool2d, lrn,
+        nearest_interp, nearest_interp_v2, pad3d, pool2d, pool3d, prelu, trilinear_interp_v2,
       ]
       pir: [
-        affine_channel, batch_norm, bicubic_interp, bilinear_interp, channel_shuffle,
-        conv2d_transpose, conv3d, conv3d_transpose, depthwise_conv2d, depthwise_conv2d_transpose,
-        group_norm, lp_pool2d, lrn, nearest_interp, pad3d, pixel_shuffle, pixel_unshuffle, pool2d,
-        pool3d, prelu, temporal_shift, trilinear_interp,
+        affine_channel, batch_norm, bilinear_interp, conv2d_transpose, conv3d, conv3d_transpose,
+        depthwise_conv2d, depthwise_conv2d_transpose, lp_pool2d, lrn, nearest_interp, pad3d, pool2d,
+        pool3d, prelu, trilinear_interp,
       ]
-    effect: differs
-    summary: after an operator with channels last, oneDNN's other operators confuse the axes
-    direction: always
-    when: [&is-float32 {input: 0, of: dtype, eq: float32}, {test: has_channels_last}]
+    <<: &channels-last
+      effect: differs
+      summary: after an operator with channels last, oneDNN's other operators confuse the axes
+      direction: always
+      when: [&is-float32 {input: 0, of: dtype, eq: float32}, {test: has_channels_last}]
+      up: [{do: rewrite, name: channels_first}]
     unless: [{test: computes_alone}]
-    up: [{do: rewrite, name: channels_first}]
+
+  # oneDNN has no kernel for these, and the result of a transpose reaches them in order.
+  - name: channels-last-between-kernels
+    ops: {program: pixel_shuffle, pir: pixel_shuffle}
+    also:
+      program: [bicubic_interp_v2, channel_shuffle, group_norm, pixel_unshuffle, temporal_shift]
+      pir: [bicubic_interp, channel_shuffle, group_norm, pixel_unshuffle, temporal_shift]
+    <<: *channels-last
+    unless: [{any_of: [{test: computes_alone}, {test: follows_one_transpose}]}]
 
   - name: prelu-with-channels-last
     ops: {pir: prelu}
@@ -46,7 +53,7 @@ rules:
 
   - name: interpolation-samples-elsewhere
     ops: {program: bilinear_interp_v2}
-    also: {program: [nearest_interp_v2, bilinear_interp, nearest_interp]}
+    also: {program: [nearest_interp_v2]}
     <<: &sampling
       effect: differs
       summary: >-

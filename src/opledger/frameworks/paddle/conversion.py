@@ -13,6 +13,7 @@ from opledger.frameworks.paddle.formats.model import PIR, PROGRAM, PaddleProgram
 from opledger.frameworks.paddle.formats.pir import Pir
 from opledger.frameworks.paddle.formats.programdesc import ProgramDesc
 from opledger.frameworks.paddle.origin import FROM_HINT, Origin
+from opledger.frameworks.paddle.rewrites.patterns import folds_statistics
 from opledger.frameworks.paddle.route_conversion import convert_by_routes
 from opledger.frameworks.paddle.routes import Loader, PaddleRoutes
 
@@ -29,7 +30,7 @@ def convert(
     loader = Loader.of(target, origin)
     is_readable = _reads_format(loader, program)
     if isinstance(program, Pir) and job != "verdict" and (to_program_desc or not is_readable):
-        return _convert_as_program_desc(program, origin, converter, job)
+        return _convert_as_program_desc(program, graph, origin, converter, job)
     if not is_readable:
         return Conversion(program, [_wrong_format(program, target)])
     if not loader.is_paddle:
@@ -41,7 +42,7 @@ def convert(
 
 
 def _convert_as_program_desc(
-    program: Pir, origin: Origin, converter: Converter, job: Job
+    program: Pir, graph: OperatorGraph, origin: Origin, converter: Converter, job: Job
 ) -> Conversion:
     """By way of the saving release, since an operator's meaning may change between releases."""
     from opledger.frameworks.paddle.translation.program import to_program_desc
@@ -63,6 +64,9 @@ def _convert_as_program_desc(
     saved = _with_unknowns(saved, writers[-1]) if program.has_unknowns else saved
     onward = convert(saved, OperatorGraph.of(saved), origin, converter, job)
     findings = [replace(each, nodes=translated.sources_of(each.nodes)) for each in onward.findings]
+    loss = _wrong_dequantisation(program, graph)
+    if loss and (job == "check" or not converter.allow_lossy):
+        findings.append(loss)
     if job == "check":
         fixes = {found.fix for found in findings if found.blocks}
         fix: Fix | None = None if None in fixes else "lossy" if "lossy" in fixes else "lossless"
@@ -74,7 +78,20 @@ def _convert_as_program_desc(
     result = onward.result
     if onward.unknowns and result is saved and len(origin.candidates) > 1:
         result = _with_unknowns(saved, writers[-1])  # its stamp would pass for knowing the source
-    return Conversion(result, findings, [Rewrite(action=action), *onward.rewrites], onward.unknowns)
+    rewrites = [Rewrite(action=action, lossy=bool(loss)), *onward.rewrites]
+    return Conversion(result, findings, rewrites, onward.unknowns)
+
+
+def _wrong_dequantisation(program: Pir, graph: OperatorGraph) -> Finding | None:
+    """If a weight is dequantised, the Predictor fails, and so has no result to keep."""
+    nodes = [node for node in program.nodes() if node.op == "dequantize_linear"]
+    if not nodes or any(folds_statistics(graph, node) for node in nodes):
+        return None
+    message = "in PIR the Predictor quantises here, and the converted model dequantises"
+    ids = tuple(node.id for node in nodes)
+    return Finding(
+        "differs", "changed-behaviour", message, nodes[0].op, basis="rule", fix="lossy", nodes=ids
+    )
 
 
 def _with_unknowns(program: ProgramDesc, release: Target) -> ProgramDesc:

@@ -188,6 +188,11 @@ GENERATED = [
     ("gru-needs-batch-outputs", V2, LAST,
      "op('gru', 'Hidden BatchGate BatchResetHiddenPrev BatchHidden', Weight=w(2, 6),"
      " Input=op('lod_reset', X=m, target_lod=[0, 1, 4]), is_test=True)"),
+    ("box-counts-in-int64", V3, V2, "V.roi_align(x, boxes, counts.cast('int64'), 2)"),
+    ("repeat_interleave-negative-axis", V2, LAST, "P.repeat_interleave(m, 2, -2)"),
+    ("scale-of-a-shared-product", V1, LAST, "(lambda r: r * 2 + r)(L.matmul(m, w(6, 3)))"),
+    ("linear-layer-of-weights", V1, LAST,
+     "m + ({L.mul(|L.matmul(}w(4, 6), w(6, 6)) + w(6))"),
     ("lu-status-shape", V2, LAST, "P.linalg.lu(sq, get_infos=True)"),
     ("lu-status-shape", V3, V2, "P.linalg.lu(sq, get_infos=True)"),
 ]  # fmt: skip
@@ -215,8 +220,6 @@ ONEDNN = [
         for source, suffix in [(V2, ""), (V3_PIR, "-in-pir")]
         for expression in _OTHER_POINTS
     ),
-    ("interpolation-samples-elsewhere", V1, V2_ONEDNN, "L.resize_{bilinear|nearest}(odd, [9, 13])"),
-    ("interpolation-samples-elsewhere", V1, LAST_ONEDNN, "L.resize_bilinear(odd, None, 2)"),
     ("leaky_relu-after-convolution", V3_PIR, LAST_ONEDNN,
      "F.leaky_relu({F.conv2d(x, w(8, 4, 1, 1), w(8))|F.conv2d(x, w(4, 4, 1, 1)) + y"
      "|F.conv2d(x, w(4, 1, 3, 3), None, 1, 1, 1, 4)"
@@ -294,6 +297,7 @@ ONEDNN = [
         for rule, expression in [
             ("channels-last", "F.softmax({F.conv2d(x, w(8, 6, 1, 1), |F.max_pool2d(x, 2, "
              "|F.interpolate(x, [5, 7], }data_format='NHWC'), 1)"),
+            ("channels-last-between-kernels", "F.softmax(F.pixel_unshuffle(x, 2, 'NHWC'), 1)"),
             ("fused-transpose-with-negative-axes",
              "(x @ y).transpose([0, 2, 1, -1]).reshape([0, 0, 24])"),
             ("product-misreads-layout", "F.conv2d(x, w(4, 4, 1, 1)) @ y"),
@@ -321,6 +325,7 @@ FROM_ONEDNN = [
     ("round-ties-to-even", V3_PIR, V3, "P.round(e)"),
     ("round-ties-to-even-with-decimals", V3_PIR, V3, "P.round(e, {1|-1})"),
     ("round-ties-to-even-with-decimals", V3, V3, "P.round(e, 1)"),
+    ("one-result-fetched-twice", LAST_PIR, LAST, "(lambda r: (r, r))(m * 2)"),
 ]
 
 CASES = [

@@ -35,6 +35,8 @@ NO_CASE = {
     ("scalar-results", "up", "program"): {
         "logsumexp", "matmul_v2", "reduce_amax", "reduce_amin", "arg_max", "arg_min", "p_norm",
     },
+    # Only 1.8.5 runs such a model, and it lacks this operator.
+    ("linear-layer-of-weights", "up", "program"): {"matmul_v2"},
     # Whatever bounds 2.6.2 accepts for a step of 1, later releases read alike.
     ("slice-bounds-as-in-python", "up", "program"): {"slice"},
 }  # fmt: skip
@@ -43,7 +45,7 @@ SAMPLED = {
     "channels-last", "shared-result-overwritten", "fusion-of-other-types", "filter-is-cached",
     "float64-before-activation", "fused-product-of-other-types", "product-misreads-layout",
     "scalar-becomes-a-vector", "scalar-refused", "bytes-saturate", "interpolation-of-other-types",
-    "empty-tensors-refused", "empty-tensors-refused-by-3.0",
+    "empty-tensors-refused", "empty-tensors-refused-by-3.0", "channels-last-between-kernels",
 }  # fmt: skip
 
 
@@ -92,9 +94,10 @@ class Trip:
     def use(self, catalog):
         """The registry, rule, direction and dialect that it is a case for."""
         dialect = "pir" if self.saver.pir and not self.to_consumer else "program"
-        if self.from_onednn:
+        rules = [rule for rule in catalog.rules(self.registry) if rule.name == self.rule]
+        if self.from_onednn and not rules:
             return ONEDNN, self.rule, "down", dialect
-        (rule,) = [rule for rule in catalog.rules(self.registry) if rule.name == self.rule]
+        (rule,) = rules
         up = rule.direction == "always" or Version(self.saver.release) < Version(self.target)
         return self.registry, self.rule, "up" if up else "down", dialect
 

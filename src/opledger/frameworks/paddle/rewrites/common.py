@@ -11,6 +11,7 @@ from opledger.frameworks.paddle.edit import PaddleEdit
 
 GraphRewrite = Callable[[PaddleEdit], None]
 
+MODEL_INPUTS = frozenset({"feed", "data"})
 REWRITES: dict[str, GraphRewrite] = {}
 TESTS: dict[str, Callable[[NodeView], Answer]] = {}
 
@@ -52,6 +53,11 @@ def result(view: NodeView, port: str | int = 0) -> Tensor:
     if tensor is None:
         raise CannotRewrite(f"it has no output {port}")
     return tensor
+
+
+def depends_on_inputs(view: NodeView, tensor: Tensor) -> bool:
+    source = view.producer(tensor)
+    return source is not None and view.graph.is_reached_from(MODEL_INPUTS, source)
 
 
 def shape_of(tensor: Tensor) -> tuple[int, ...]:

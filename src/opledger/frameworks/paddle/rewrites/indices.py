@@ -139,3 +139,8 @@ def spell_out_ellipsis(edit: PaddleEdit) -> None:
 @rewrite
 def count_axis_from_start(edit: PaddleEdit) -> None:
     edit.set_attr("axis", edit.attr("axis") % len(shape_of(operand(edit))))
+
+
+@rewrite
+def counts_as_int32(edit: PaddleEdit) -> None:
+    edit.connect("inputs", "RoisNum", edit.cast(operand(edit, "RoisNum"), "int32"))

@@ -3,12 +3,17 @@
 from collections.abc import Collection, Iterator
 
 from opledger.analysis.node_view import Answer, NodeView
-from opledger.analysis.program import Node, Tensor
+from opledger.analysis.program import Node
 from opledger.frameworks.paddle.formats.model import PIR
-from opledger.frameworks.paddle.rewrites.common import condition, members, operand, result
+from opledger.frameworks.paddle.rewrites.common import (
+    condition,
+    depends_on_inputs,
+    members,
+    operand,
+    result,
+)
 from opledger.frameworks.paddle.rewrites.onednn_kernels import is_plain_copy
 
-_INPUTS = frozenset({"feed", "data"})
 _CONVOLUTIONS = ("conv2d", "depthwise_conv2d")
 _BIASED = (*_CONVOLUTIONS, "conv2d_transpose")
 _PRODUCTS = ("matmul", "matmul_v2")
@@ -70,15 +75,22 @@ def _upstream(view: NodeView, through: Collection[str]) -> Iterator[Node]:
                 waiting += [node] if _name(node) in through else []
 
 
-def _depends_on_inputs(view: NodeView, tensor: Tensor) -> bool:
-    source = view.producer(tensor)
-    return source is not None and view.graph.is_reached_from(_INPUTS, source)
-
-
 @condition
 def follows_convolution(view: NodeView) -> Answer:
     """Directly, or by way of operators that are themselves fused into the convolution."""
     return any(_name(node) in _CONVOLUTIONS for node in _upstream(view, _FUSED_INTO_CONVOLUTION))
+
+
+@condition
+def follows_one_transpose(view: NodeView) -> Answer:
+    """One that the Predictor neither removes nor works out in advance."""
+    x = operand(view)
+    source = view.producer(x)
+    if source is None or not source.op.startswith("transpose") or source.block.parent:
+        return False
+    order = view.at(source).attr("perm") or view.at(source).attr("axis")
+    is_kept = list(order) != sorted(order) and not _source(view.at(source)).startswith("transpose")
+    return is_kept and source.block is view.node.block and depends_on_inputs(view, x)
 
 
 @condition
@@ -184,7 +196,7 @@ def axis_shifts_second_operand(view: NodeView) -> Answer:
 @condition
 def adds_a_vector_to_a_convolution(view: NodeView) -> Answer:
     y = operand(view, 1)
-    return (y.rank or 0) < 2 and _source(view) in _BIASED and not _depends_on_inputs(view, y)
+    return (y.rank or 0) < 2 and _source(view) in _BIASED and not depends_on_inputs(view, y)
 
 
 @condition
@@ -206,7 +218,7 @@ def stretches_a_product(view: NodeView) -> Answer:
 
 @condition
 def second_operand_depends_on_inputs(view: NodeView) -> Answer:
-    return _depends_on_inputs(view, operand(view, 1))
+    return depends_on_inputs(view, operand(view, 1))
 
 
 @condition
