@@ -97,7 +97,8 @@ FRESH = Table(
     method="""
     One in five of the sweep's cases gets random sizes, types and arguments, from a seed that no
     rule was written against. Paddle 2.6.2, 3.0.0 and 3.3.1 save them, and 3.0.0 and 3.3.1 run them.
-    Every pair that is not `ok` is migrated, and the result is run.
+    Every pair that is not `ok` is migrated, and the result is run. 2.6.2 reads no PIR, so the last
+    rows count conversions.
     """,
 )  # fmt: skip
 OCR = Table(

@@ -21,13 +21,15 @@ TABLE = results.Table(
     name="paddle-4-whole-networks-with-onednn",
     title="Paddle: whole networks with default settings",
     command="make conformance ONLY=conformance/paddle/test_default_settings.py",
-    inputs="seen",
+    inputs="mixed",
     columns=(
-        "target", "broken", "broken and `ok`", "repaired", "refused", "migrated wrongly",
+        "target", "seen", "broken", "broken and `ok`", "repaired", "refused", "migrated wrongly",
         "working", "working and `ok`",
     ),
     method="""Thirteen small networks as 3.0.0 and 3.3.1 export them, six public OCR and layout
-    graphs with seeded weights, and RapidOCR's three models with their real weights. Each is run on
+    graphs with seeded weights, and RapidOCR's three models with their real weights. The unseen rows
+    are twenty other networks from each of the two releases, whose reference is the eager result.
+    No rule for oneDNN was written against them. Each is run on
     the CPU Predictor with oneDNN on. It is broken if that fails, or departs from the result with
     oneDNN off by more than rtol 1e-4 and atol 1e-5. A detector's boxes of equal score may come in
     any order. Broken ones are migrated with no option but the target, and run again. 2.6.2 cannot
@@ -89,11 +91,25 @@ def outcomes(run_in, release, folders):
     return {folder: path.read_text(encoding="utf-8") for folder, path in kept.items()}
 
 
+@pytest.fixture(params=["yes", "no"], ids=["seen", "unseen"])
+def seen(request):
+    return request.param
+
+
+@pytest.fixture
+def networks(seen, request):
+    def exported(*kinds):
+        return [each for kind in kinds for saver in ("3.0.0", "3.3.1") for each in kind(saver)]
+
+    if seen == "no":
+        return exported(pir_networks.other_networks, pir_networks.unseen_networks)
+    real = request.getfixturevalue("rapidocr")
+    return [*exported(pir_networks.small_networks), *pir_networks.public_graphs(), *real]
+
+
 @pytest.mark.parametrize("release", RELEASES)
-def test_broken_networks_are_found_and_repaired(release, rapidocr, catalog, run_in, tmp_path):  # noqa: F811
+def test_broken_networks_are_found_and_repaired(release, seen, networks, catalog, run_in, tmp_path):
     target = f"paddle-onednn@{release}"
-    networks = [each for name in ("3.0.0", "3.3.1") for each in pir_networks.small_networks(name)]
-    networks += [*pir_networks.public_graphs(), *rapidocr]
     folders = [copied(each, tmp_path / f"{n}-{each.name}") for n, each in enumerate(networks)]
     ok = {folder for folder in folders if check(folder, target, ledger=catalog).verdict == "ok"}
     written = {}
@@ -111,6 +127,6 @@ def test_broken_networks_are_found_and_repaired(release, rapidocr, catalog, run_
     refused, working = len(set(broken) - ok - set(written)), set(folders) - set(broken)
     print("they work, and are not ok:", [folder.name for folder in working - ok])
     counts = (len(missed), results.share(repaired, len(broken)), refused, len(wrong), len(working))
-    TABLE.update((target, len(broken), *counts, len(working & ok)))
+    TABLE.update((target, seen, len(broken), *counts, len(working & ok)), key=2)
     assert (missed, wrong) == ({}, {})
     assert repaired >= 0.9 * len(broken)

@@ -2,7 +2,6 @@
 
 import os
 from collections import Counter
-from dataclasses import replace
 
 import pytest
 
@@ -17,7 +16,7 @@ from tools import envs, results
 from tools.catalog.paddle_sweep import open_lab, sweep_of
 
 FRESH_SEED = int(os.environ.get("OPLEDGER_SEED", "4"))
-"""The sweep's own is 0. Once a seed has led to a rule or a case, it is fresh no longer."""
+"""The sweep's own are 0 and 1. Once a seed has led to a rule or a case, it is fresh no longer."""
 SAVERS = ("2.6.2", "3.0.0-pir", "3.3.1-pir")
 TARGETS = ("3.0.0", "3.3.1")
 EVERY = 5
@@ -45,41 +44,64 @@ def test_most_inference_operators_were_seen_to_work(catalog, release, dialect):
     assert len(wanted & worked) >= 0.85 * len(wanted), sorted(wanted - worked)
 
 
-@pytest.mark.parametrize("onednn", [False, True], ids=["oneDNN off", "oneDNN on"])
-def test_on_a_fresh_seed_ok_is_true_and_common_and_migrations_are_right(sweep, catalog, onednn):
-    lab, pairs = sweep.lab, []
-    models = [
-        model
-        for name in SAVERS
-        for model in selection.held_out(lab, Saver.named(name), FRESH_SEED, EVERY)
-    ]
-    for release in TARGETS:
-        engine = Engine(release, onednn)
-        others = [model for model in models if onednn or model.saver.release != release]
-        found = survey.measure(lab, engine, others)
-        survey.judge(lab, found, catalog)
-        pairs += found
+@pytest.fixture(scope="module")
+def fresh_models(sweep):
+    savers = map(Saver.named, SAVERS)
+    return [m for saver in savers for m in selection.held_out(sweep.lab, saver, FRESH_SEED, EVERY)]
+
+
+def judged(lab, catalog, engine, models):
+    pairs = survey.measure(lab, engine, models)
+    survey.judge(lab, pairs, catalog)
+    return pairs
+
+
+def record_and_assert(name, pairs):
     good = [pair for pair in pairs if not pair.is_broken]
     broken = [pair for pair in pairs if pair.is_broken]
     missed = [pair for pair in broken if pair.is_ok]
     migrations = [pair.migration for pair in pairs if pair.migration]
     wrong = [pair for pair in migrations if pair.is_broken]
     cleared = sum(pair.is_ok for pair in good)
-    name = "paddle-onednn" if onednn else "paddle"
-    row = len(good), results.share(cleared, len(good)), len(broken), len(missed)
+    row = len(good), results.share(cleared, len(good)) if good else 0, len(broken), len(missed)
     figures.FRESH.update((name, *row, len(migrations), len(wrong)), note=f"Seed {FRESH_SEED}.")
     doubts = (each for pair in good for each in pair.findings if each.blocks)
     print(*Counter(map(str, doubts)).most_common(25), *missed, *wrong, sep="\n")
+    assert migrations
     assert [str(pair) for pair in missed + wrong] == []
     assert cleared >= 0.98 * len(good)
 
 
-def test_the_catalogue_has_the_sweeps_coverage_and_clears_no_difference(sweep, catalog):
-    """What no rule explains is mostly a stray read by the saving release, or an empty tensor."""
-    for engine, pairs in sweep.judged():
-        recorded = catalog.at(engine.ref).snapshot().coverage
-        assert coverage_of(pairs, sweep.reader) == recorded, "run: make catalog PARTS=paddle_sweep"
-        left = [replace(pair) for pair in survey.unexplained(pairs)]
-        print(*describe_unexplained(left), sep="\n")
-        survey.judge(sweep.lab, left, catalog)
-        assert [str(pair) for pair in left if pair.is_broken and pair.is_ok] == []
+@pytest.mark.parametrize("onednn", [False, True], ids=["oneDNN off", "oneDNN on"])
+def test_on_a_fresh_seed_ok_is_true_and_common_and_migrations_are_right(
+    sweep, catalog, fresh_models, onednn
+):
+    pairs = []
+    for release in TARGETS:
+        others = [model for model in fresh_models if onednn or model.saver.release != release]
+        pairs += judged(sweep.lab, catalog, Engine(release, onednn), others)
+    record_and_assert("paddle-onednn" if onednn else "paddle", pairs)
+
+
+@pytest.mark.parametrize("onednn", [False, True], ids=["oneDNN off", "oneDNN on"])
+def test_on_a_fresh_seed_conversions_for_paddle_2_are_right(sweep, catalog, fresh_models, onednn):
+    engine, models = Engine("2.6.2", onednn), [model for model in fresh_models if model.saver.pir]
+    record_and_assert(f"PIR on {engine.ref}", judged(sweep.lab, catalog, engine, models))
+
+
+@pytest.mark.parametrize("onednn", [False, True], ids=["oneDNN off", "oneDNN on"])
+@pytest.mark.parametrize("release", envs.PADDLE_RELEASES[1:])
+def test_the_catalogue_has_the_sweeps_coverage_and_clears_no_difference(
+    sweep, catalog, release, onednn
+):
+    """Coverage answers for the few differences that no rule explains."""
+    engine = Engine(release, onednn)
+    pairs = sweep.judged(engine)
+    recorded = catalog.at(engine.ref).snapshot().coverage
+    assert coverage_of(pairs, sweep.reader) == recorded, "run: make catalog PARTS=paddle_sweep"
+    left = survey.unexplained(pairs)
+    print(*describe_unexplained(left), sep="\n")
+    originals = {pair.model.original or pair.model for pair in left}
+    again = [survey.Pair(p.model, engine, p.difference) for p in pairs if p.model in originals]
+    survey.judge(sweep.lab, again, catalog)
+    assert [str(p) for p in survey.with_migrations(again) if p.is_broken and p.is_ok] == []

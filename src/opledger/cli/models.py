@@ -164,7 +164,8 @@ def _print_finding(finding: "Finding", target: str) -> None:
     if finding.nodes:
         shown = _some(finding.outputs)
         reach = f"Reaches output{'s' * (len(finding.outputs) > 1)} {shown}." if shown else None
-    says = finding.says and f"{target.partition('@')[0].capitalize()} would say: {finding.says}"
+    program = target.partition("@")[0].removesuffix("-onednn").capitalize()
+    says = finding.says and f"{program} would say: {finding.says}"
     for line in (says, " ".join(filter(None, (finding.why, reach))), finding.hint):
         if line:
             echo_prose(_INDENT, line, hang=len(_INDENT))

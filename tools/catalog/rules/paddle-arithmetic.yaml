@@ -40,7 +40,10 @@ rules:
     summary: floats count as equal within 1e-8 before 3.1.0, and within 1e-15 from then on
     since: 3.1.0
     when: [{input: 0, of: dtype, one_of: [float32, float64]}]
-    unless: [{input: 0, of: dtype, eq: float32}, {test: compares_with_coarse_constant}]
+    unless:
+      - any_of:
+          - all_of: [{input: 0, of: dtype, eq: float32}, {test: compares_with_coarse_constant}]
+          - {test: compares_with_itself}
     up: &equality [{do: rewrite, name: equality_within_saved_tolerance}]
     down: *equality
 

@@ -85,7 +85,7 @@ rules:
     effect: differs
     summary: each float16 term is rounded from 3.2.0 on, which can add up to more than the last place
     since: 3.2.0
-    when: &half [{input: 0, of: dtype, eq: float16}]
+    when: &half [{test: operands_are_float16}]
 
   - name: float16-last-place
     ops: {program: exp, pir: exp}
@@ -133,6 +133,13 @@ rules:
     since: 3.0.0
     when: [{attr: alpha, eq: 0}]
 
+  - name: fused-lstm-of-nan
+    ops: {program: fusion_lstm}
+    summary: a NaN in its input no longer reaches every result
+    <<: *warning
+    after: 3.0.0
+    since: 3.3.1
+
   - name: float16-scale
     ops: {program: scale, pir: scale}
     effect: differs
@@ -169,15 +176,79 @@ rules:
     ops: {program: linspace}
     <<: *refused-by-2
     summary: Paddle 2 wants at least one number
-    when: [{output: 0, of: shape, eq: [0]}]
+    when: [{input: Num, eq: 0}]
+
+  - name: flatten-of-booleans
+    ops: {program: flatten_contiguous_range}
+    <<: *refused-by-2
+    summary: without the output XShape, Paddle 2 has no kernel for booleans
+    when: [{input: 0, of: dtype, eq: bool}, {output: XShape, present: false}]
+
+  - name: norm-of-a-scalar
+    ops: {program: p_norm}
+    <<: *refused-by-2
+    summary: Paddle 2 wants an axis that the input has
+    when: [{input: 0, of: rank, eq: 0}]
+
+  - name: pooling-to-nothing
+    ops: {program: pool3d}
+    also: {program: [pool2d]}
+    <<: *refused-by-2
+    summary: Paddle 2 crashes on a result of size 0
+    when: [{test: result_is_empty}]
+
+  - name: empty-tensors-refused-by-2
+    ops: {program: matmul_v2}
+    also:
+      program: [
+        deformable_conv_v1, einsum, elementwise_heaviside, elementwise_mul, p_norm, reduce_all,
+        reduce_any, strided_slice,
+      ]
+    <<: *refused-by-2
+    summary: Paddle 2 refuses an empty tensor, or gives the result another shape
+    when: [{test: input_is_empty}]
+
+  - name: further-results-in-paddle-2
+    ops: {program: einsum}
+    also: {program: [nanmedian, tensor_array_to_tensor]}
+    <<: *refused-by-2
+    effect: differs
+    summary: the model reads a further result, which Paddle 2 leaves out or shapes otherwise
+    when: [{test: further_result_is_used}]
+
+  - name: too-few-anchors
+    ops: {program: generate_proposals_v2}
+    effect: fails
+    summary: it has fewer anchors than scores, and Paddle 2 reads past them where Paddle 3 refuses
+    after: 2.6.2
+    since: 3.0.0
+    direction: always
+    when: [{test: has_too_few_anchors}]
+
+  - name: statistics-without-dimension
+    ops: {pir: batch_norm}
+    effect: fails
+    summary: later releases want the mean as a vector
+    after: 3.0.0
+    since: 3.3.1
+    direction: always
+    when: [{input: mean, of: rank, eq: 0}]
+
+  - name: int32-position-in-a-scalar
+    ops: {program: arg_max}
+    also: {program: [arg_min]}
+    effect: fails
+    summary: it checks the length of an axis that its input lacks, and so can fail at random
+    direction: always
+    when: [{input: 0, of: rank, eq: 0}, {attr: dtype, eq: 2}]
 
   # Paddle saves no such ProgramDesc, but one can be converted from PIR.
-  - name: batch_norm-epsilon-too-large
+  - name: batch_norm-epsilon-out-of-range
     ops: {program: batch_norm}
     effect: fails
-    summary: a ProgramDesc's batch_norm refuses an epsilon over 0.001
+    summary: a ProgramDesc's batch_norm wants an epsilon from 0 to 0.001
     direction: always
-    when: [{attr: epsilon, gt: 0.001}]
+    when: [{any_of: [{attr: epsilon, gt: 0.001}, {attr: epsilon, lt: 0}]}]
 
   - name: repeat_interleave-negative-axis
     ops: {program: repeat_interleave}
@@ -226,6 +297,12 @@ rules:
     since: 3.2.2
     direction: down
     when: [{test: input_is_empty}]
+
+  - name: reshape-of-an-empty-selection
+    ops: {program: reshape2}
+    <<: *refused-by-2
+    summary: its input can be an empty tensor, which Paddle 2 refuses
+    when: *empty
 
   - name: empty-tensors-refused
     ops: {program: top_k}
@@ -286,6 +363,15 @@ rules:
       pir: [lstsq, pad3d, pool3d, set, take_along_axis]
     <<: *unsettled
     since: 3.1.1
+
+  - name: empty-result-of-a-branch
+    ops: {pir: if}
+    effect: fails
+    summary: later releases cannot hand an empty tensor out of a branch
+    after: 3.0.0
+    since: 3.3.1
+    direction: always
+    when: [{test: result_is_empty}]
 
   - name: values-for-empty-images
     ops: {program: max_pool2d_with_index, pir: max_pool2d_with_index}

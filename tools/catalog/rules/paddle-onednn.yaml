@@ -201,7 +201,9 @@ rules:
       a neighbour is fused into it though oneDNN has no kernel for this type, and the two then fail
       or the neighbour is left out
     direction: always
-    when: [*other-type, {test: is_fused_with_a_neighbour}]
+    when:
+      - any_of: [*other-type, {input: y, of: dtype, one_of: [float64, int32, int64]}]
+      - {test: is_fused_with_a_neighbour}
     up: &isolated [{do: rewrite, name: copy_operands_and_output}]
 
   - name: fused-product-of-other-types
@@ -286,6 +288,29 @@ rules:
     when: [*is-float32, {test: operand_has_a_convolutions_layout}]
     up: [{do: rewrite, name: detach_operands, args: {ports: [0, 1]}}]
 
+  - name: transposed-vector
+    ops: {program: matmul_v2, pir: matmul}
+    effect: fails
+    summary: oneDNN transposes a vector if the product says so, which Paddle otherwise ignores
+    direction: always
+    when: [*is-float32, {test: transposes_a_vector}]
+    up: [{do: rewrite, name: leave_vectors_unturned}]
+
+  - name: further-results-unwritten
+    ops: {program: batch_norm, pir: batch_norm}
+    also: {program: [lrn, fusion_gru, fusion_lstm], pir: [lrn]}
+    effect: differs
+    summary: oneDNN computes the main result only, and the model reads another
+    direction: always
+    when: [*is-float32, {test: further_result_is_used}]
+
+  - name: norm-of-a-scalar
+    ops: {pir: p_norm}
+    effect: fails
+    summary: the Predictor crashes on an input without dimensions
+    direction: always
+    when: [{input: 0, of: rank, eq: 0}]
+
   - name: filter-is-cached
     ops: {program: conv2d, pir: conv2d}
     also:
@@ -362,7 +387,7 @@ rules:
     effect: fails
     summary: oneDNN refuses a result of so many axes
     direction: always
-    when: [{output: 0, of: rank, gt: 6}]
+    when: [{test: operands_are_float32}, {output: 0, of: rank, gt: 6}]
 
   - name: sum-stretches-a-product
     ops: {program: elementwise_add, pir: add}
@@ -445,7 +470,7 @@ rules:
   - name: empty-tensors-refused
     ops: {program: concat, pir: scale}
     also:
-      program: [abs, exp, flatten2, hard_swish, slice, split, sum]
+      program: [abs, exp, flatten2, hard_swish, reshape2, slice, split, stack, sum]
       pir: [
         abs, clip, concat, conv2d, conv3d, depthwise_conv2d, elu, exp, fc, flatten, gelu, layer_norm,
         leaky_relu, log_softmax, lrn, pad3d, pool2d, relu, relu6, sigmoid, slice, softmax, softplus,
@@ -464,6 +489,20 @@ rules:
     <<: *empties
     since: 3.1.0
     when: [*is-float32, {test: feeds_only_a_bias}, {test: input_can_be_empty}]
+
+  - name: empty-tensors-refused-by-activations
+    ops: {program: relu}
+    also: {program: [elu, gelu, leaky_relu, relu6, sigmoid, sqrt, swish, tanh]}
+    <<: *empties
+    since: 3.1.0
+
+  - name: empty-tensors-changed-in-place
+    ops: {pir: set_value}
+    also: {pir: [exponential, increment, while]}
+    effect: fails
+    summary: the Predictor cannot change an empty tensor in place, or carry it round a loop
+    direction: always
+    when: [{test: result_is_empty}]
 
   - name: empty-tensors-refused-by-3.0
     ops: {pir: add}
@@ -513,11 +552,35 @@ rules:
   - name: cast-rounds-to-bfloat16
     ops: {program: cast}
     effect: differs
-    engine: bfloat16, and there only in the last place
     summary: oneDNN rounds to the nearest bfloat16, and this release otherwise drops the digits
     until: 3.0.0
     direction: always
     when: [*is-float32, {output: 0, of: dtype, eq: bfloat16}]
+
+  - name: product-of-several-heads
+    ops: {program: matmul}
+    effect: fails
+    summary: oneDNN wants a head_number of 1
+    until: 3.0.0
+    direction: always
+    when: [*is-float32, {attr: head_number, ne: 1}]
+
+  - name: zero-times-nan-with-onednn
+    ops: {program: matmul}
+    effect: differs
+    engine: a NaN or an infinity in its input
+    summary: with alpha 0, oneDNN turns a NaN into NaN, and this release otherwise into 0
+    until: 3.0.0
+    direction: always
+    when: [*is-float32, {attr: alpha, eq: 0}]
+
+  - name: prior_box-of-float64
+    ops: {program: prior_box}
+    effect: fails
+    summary: it is run on oneDNN, which lacks this type
+    until: 3.0.0
+    direction: always
+    when: [{input: Image, of: dtype, eq: float64}]
 
   - name: gru-ignores-origin_mode
     ops: {program: fusion_gru}
@@ -530,11 +593,11 @@ rules:
     ops: {program: relu, pir: relu}
     also:
       program: [
-        brelu, clip, exp, fusion_gru, fusion_lstm, hard_sigmoid, leaky_relu, log_softmax, lrn,
+        brelu, clip, exp, fc, fusion_gru, fusion_lstm, hard_sigmoid, leaky_relu, log_softmax, lrn,
         pool2d, reduce_max, reduce_min, relu6, softmax, sqrt, bilinear_interp_v2, elu, gelu, tanh,
       ]
       pir: [
-        clip, exp, hardsigmoid, leaky_relu, log_softmax, lrn, pool2d, max, min, relu6, softmax, sqrt,
+        clip, exp, fc, hardsigmoid, leaky_relu, log_softmax, lrn, pool2d, max, min, relu6, softmax, sqrt,
         bilinear_interp, elu, gelu, tanh,
       ]
     effect: differs

@@ -16,7 +16,7 @@ rules:
   - name: linear-layer-of-weights
     ops: {program: matmul_v2}
     also: {program: [matmul, mul]}
-    <<: *from-2
+    <<: &always {effect: fails, direction: always}
     summary: the Predictor crashes when it works out in advance a linear layer of weights alone
     says: Segmentation fault
     when: [*float32, {test: is_a_linear_layer_of_weights}]
@@ -31,7 +31,7 @@ rules:
 
   - name: one-result-fetched-twice
     ops: {pir: fetch}
-    <<: &always {effect: fails, direction: always}
+    <<: *always
     summary: the Predictor loses an output that is also another one
     says: The variable named ... is not found in the scope of the executor
     when: [{test: repeats_an_output}]

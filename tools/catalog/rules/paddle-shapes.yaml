@@ -154,7 +154,7 @@ rules:
     after: 2.6.2
     since: 3.0.0
     direction: down
-    when: [{test: input_is_empty}]
+    when: [{test: input_may_be_empty}]
 
   - name: mean-of-nothing
     ops: {program: reduce_mean, pir: mean}

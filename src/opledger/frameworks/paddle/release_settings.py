@@ -16,7 +16,7 @@ from opledger.domain.signatures import Port, Signature
 from opledger.frameworks.paddle.formats.model import PIR, plain
 
 CONSTANTS = ("full", "full_int_array", "fill_constant", "assign_value")
-OPTIONAL = ("result ", "empty input", "lowest rank")
+OPTIONAL = ("result ", "empty input", "empty result", "lowest rank")
 """How the settings begin that mark an unusual node. A run with one also vouches for it without."""
 _DETAILS = ("the ", "its ", "output ")
 _OF_NEIGHBOURS = ("the origin of ", "the source of ")
@@ -52,6 +52,8 @@ def release_settings(view: NodeView, signature: Signature | None) -> NodeSetting
     for index, name, tensors in _ports(node, "outputs", signature.outputs):
         if index and any(view.is_used(tensor) for tensor in tensors):
             required[f"result {name}"] = Setting.literal("used")
+        if not index and _is_empty(tensors) and node.reads() and "empty input" not in required:
+            required["empty result"] = Setting.literal("declared")
     return NodeSettings(required, _Details(view, signature))
 
 
@@ -83,9 +85,15 @@ def _inputs(node: Node, signature: Signature) -> dict[str, Setting]:
             found[f"input {name}"] = Setting.literal(dtype)
         if not index and first.rank == 0:
             found["lowest rank"] = Setting.literal("0")
-        if not index and any(0 in (tensor.shape or ()) for tensor in tensors):
+        if not index and _is_empty(tensors):
             found["empty input"] = Setting.literal("declared")
+        elif "float" in (first.dtype or "") and _is_empty(tensors):  # no list of axes
+            found[f"empty input {name}"] = Setting.literal("declared")
     return found
+
+
+def _is_empty(tensors: list[Tensor]) -> bool:
+    return any(0 in (tensor.shape or ()) for tensor in tensors)
 
 
 def _ports(

@@ -150,12 +150,10 @@ class Lab:
     def _find_expected(self, release: str, models: Sequence[SavedModel]) -> None:
         engine, first = Engine(release), {}
         for model, outputs in self._alone(engine, models, lambda model: [*model.feeds, _AGAIN]):
-            given, last = outputs["given"], outputs.pop(_AGAIN, "")
-            if isinstance(given, str):
-                continue
-            if not isinstance(last, str) and last != given:  # a run leaves something behind
-                outputs = {"given": given}
-            first[model] = {feed: v for feed, v in outputs.items() if not isinstance(v, str)}
+            ran = {feed: v for feed, v in outputs.items() if not isinstance(v, str)}
+            if "given" in ran:
+                leaves_traces = ran.pop(_AGAIN, ran["given"]) != ran["given"]
+                first[model] = {"given": ran["given"]} if leaves_traces else ran
         again, left = self._packed(engine, list(first), first.__getitem__, _PERTURBED)
         again += self._alone(engine, left, first.__getitem__, variables=_PERTURBED)
         expected: dict[str, Outputs] = {model.key: {} for model in models}

@@ -21,7 +21,7 @@ Depth = Literal["every variation", "types and empty tensors", "no variation"]
 Feature = tuple[str, str, str, str]
 """A dialect, an operator, one of its settings and a value. A variation must bring a new one."""
 
-SEED = 0
+SEEDS = (0, 1)
 LISTINGS = ("operators", "consumers", "special", "chains", "neighbours", "networks")
 _LARGEST_WEIGHTS_BYTES = 10_000_000
 _MODELS_PER_OPERATOR = 1
@@ -89,8 +89,8 @@ class Selection:
             for case in self._variations(op, model, depth if op in earlier else later)
         ]
         if is_first:
-            some = [m.case for m in bases if not m.case.is_network and int(m.case.key, 16) % 3 == 0]
-            cases += [variation.at_random(case, SEED) for case in some]
+            small = [model.case for model in bases if not model.case.is_network]
+            cases += [variation.at_random(case, seed) for seed in SEEDS for case in small]
         known = {model.case.key for model in kept}
         varied = saved(lab, saver, (case for case in planned + cases if case.key not in known))
         for model in lab.stable([model for model in varied if self._is_new(model)]):

@@ -64,18 +64,18 @@ class PaddleSweep:
                 selection.add(saver, depth)
         return selection.models
 
-    def judged(self) -> Iterator[tuple[Engine, list[survey.Pair]]]:
-        """Every pair of each engine. Those that differ are judged by rules and signatures alone."""
+    def judged(self, engine: Engine) -> list[survey.Pair]:
+        """Every pair. Those that differ are judged by rules and signatures alone."""
+        pairs = survey.measure(self.lab, engine, self.models)
         with self.ledger_without_coverage() as ledger:
-            for engine in self.engines:
-                pairs = survey.measure(self.lab, engine, self.models)
-                survey.judge(self.lab, [pair for pair in pairs if pair.difference], ledger)
-                yield engine, pairs
+            survey.judge(self.lab, [pair for pair in pairs if pair.difference], ledger)
+        return pairs
 
     def snapshots(self, on_unexplained: Callable[[survey.Pair], None]) -> dict[str, Snapshot]:
         """Every engine's release with its coverage, by ref."""
         found = {}
-        for engine, pairs in self.judged():
+        for engine in self.engines:
+            pairs = self.judged(engine)
             for pair in survey.unexplained(pairs):
                 on_unexplained(pair)
             found[engine.ref] = replace(self.bare(engine), coverage=coverage_of(pairs, self.reader))

@@ -191,8 +191,7 @@ GENERATED = [
     ("box-counts-in-int64", V3, V2, "V.roi_align(x, boxes, counts.cast('int64'), 2)"),
     ("repeat_interleave-negative-axis", V2, LAST, "P.repeat_interleave(m, 2, -2)"),
     ("scale-of-a-shared-product", V1, LAST, "(lambda r: r * 2 + r)(L.matmul(m, w(6, 3)))"),
-    ("linear-layer-of-weights", V1, LAST,
-     "m + ({L.mul(|L.matmul(}w(4, 6), w(6, 6)) + w(6))"),
+    ("linear-layer-of-weights", V1, LAST, "m + (L.matmul(w(4, 6), w(6, 6)) + w(6))"),
     ("lu-status-shape", V2, LAST, "P.linalg.lu(sq, get_infos=True)"),
     ("lu-status-shape", V3, V2, "P.linalg.lu(sq, get_infos=True)"),
 ]  # fmt: skip
@@ -266,6 +265,7 @@ ONEDNN = [
         (rule, V2, LAST_ONEDNN, expression)
         for rule, expression in [
             ("expand-keeps-the-wrong-size", "P.expand(v, [3, -1])"),
+            ("empty-tensors-refused-by-activations", f"F.relu({_NO_ROWS})"),
             ("scalar-constant-unreadable", "m * P.full([], 1.5)"),
             ("bytes-saturate-in-scale", "(nat.cast('uint8') * 99).cast('int32')"),
             ("fused-product-of-other-types",
@@ -301,6 +301,7 @@ ONEDNN = [
             ("fused-transpose-with-negative-axes",
              "(x @ y).transpose([0, 2, 1, -1]).reshape([0, 0, 24])"),
             ("product-misreads-layout", "F.conv2d(x, w(4, 4, 1, 1)) @ y"),
+            ("transposed-vector", "P.matmul({v, y, True|y, v, False, True})"),
             ("filter-is-cached", "F.conv2d(x, y[:, :, :3, :3])"),
             ("pooling-refuses-padding", "F.avg_pool2d(odd, 2, 2, 1, ceil_mode=True)"),
             ("average-of-a-short-window", "F.avg_pool2d(odd, 2, 2, 0, True, False)"),

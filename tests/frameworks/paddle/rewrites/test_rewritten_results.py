@@ -35,8 +35,8 @@ NO_CASE = {
     ("scalar-results", "up", "program"): {
         "logsumexp", "matmul_v2", "reduce_amax", "reduce_amin", "arg_max", "arg_min", "p_norm",
     },
-    # Only 1.8.5 runs such a model, and it lacks this operator.
-    ("linear-layer-of-weights", "up", "program"): {"matmul_v2"},
+    # No release runs such a model, so there is no result to compare with.
+    ("linear-layer-of-weights", "up", "program"): {"matmul_v2", "mul"},
     # Whatever bounds 2.6.2 accepts for a step of 1, later releases read alike.
     ("slice-bounds-as-in-python", "up", "program"): {"slice"},
 }  # fmt: skip
@@ -46,6 +46,7 @@ SAMPLED = {
     "float64-before-activation", "fused-product-of-other-types", "product-misreads-layout",
     "scalar-becomes-a-vector", "scalar-refused", "bytes-saturate", "interpolation-of-other-types",
     "empty-tensors-refused", "empty-tensors-refused-by-3.0", "channels-last-between-kernels",
+    "empty-tensors-refused-by-activations",
 }  # fmt: skip
 
 

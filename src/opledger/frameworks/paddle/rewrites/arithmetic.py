@@ -10,6 +10,7 @@ from opledger.frameworks.paddle.rewrites.common import (
     distance,
     dtype_of,
     is_nan,
+    members,
     operand,
     result,
     rewrite,
@@ -83,8 +84,30 @@ def extremum_by_comparison(edit: PaddleEdit) -> None:
 
 @condition
 def compares_with_coarse_constant(view: NodeView) -> Answer:
-    constants = (view.constant(0), view.constant(1))
+    constants = (_filling(view, 0), _filling(view, 1))
     return any(isinstance(value, float | int) and abs(value) >= _COARSE for value in constants)
+
+
+def _filling(view: NodeView, port: int) -> object:
+    """The constant on an input, also if it is spread to the shape of another tensor."""
+    x = operand(view, port)
+    source = view.producer(x)
+    if source and source.op in ("full_like", "fill_any_like") and view.graph.written_once(x.name):
+        return setting(view.at(source), "value", "value")
+    return view.constant(port)
+
+
+@condition
+def compares_with_itself(view: NodeView) -> Answer:
+    """The usual test for NaN."""
+    return operand(view, 0) == operand(view, 1)
+
+
+@condition
+def operands_are_float16(view: NodeView) -> Answer:
+    """Also where the first input is a list."""
+    dtypes = {x.dtype for x in members(view, 0)}
+    return None if None in dtypes else "float16" in dtypes
 
 
 @rewrite

@@ -41,6 +41,11 @@ def input_may_be_empty(view: NodeView) -> Answer:
 
 
 @condition
+def result_is_empty(view: NodeView) -> Answer:
+    return any(0 in (view.node.block.tensor(name).shape or ()) for name in view.node.writes())
+
+
+@condition
 def input_can_be_empty(view: NodeView) -> Answer:
     """For a rule whose rewrite is right either way, and so need not know."""
     return input_may_be_empty(view) is not False

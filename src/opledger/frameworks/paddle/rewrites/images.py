@@ -1,10 +1,13 @@
 """Interpolation and pooling."""
 
+import math
+
 from opledger.analysis.edit import CannotRewrite
 from opledger.analysis.node_view import Answer, NodeView
 from opledger.frameworks.paddle.edit import PaddleEdit
 from opledger.frameworks.paddle.rewrites.common import (
     condition,
+    operand,
     result,
     rewrite,
     setting,
@@ -108,6 +111,15 @@ def sizes_as_int32(edit: PaddleEdit) -> None:
     for port in ("SizeTensor", "OutSize"):
         if sizes := edit.tensors("inputs", port):
             edit.connect("inputs", port, *(edit.cast(size, "int32") for size in sizes))
+
+
+@condition
+def has_too_few_anchors(view: NodeView) -> Answer:
+    """Each score of an image needs four coordinates and four variances."""
+    scores = shape_of(operand(view, "Scores"))[1:]
+    shapes = [shape_of(operand(view, port)) for port in ("Anchors", "Variances")]
+    known = [shape for shape in shapes if -1 not in (*shape, *scores)]
+    return any(math.prod(shape) < 4 * math.prod(scores) for shape in known)
 
 
 @condition

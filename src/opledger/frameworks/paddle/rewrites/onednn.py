@@ -14,7 +14,11 @@ from opledger.frameworks.paddle.rewrites.common import (
     rewrite,
     shape_of,
 )
-from opledger.frameworks.paddle.rewrites.onednn_kernels import sections_of, split_axis
+from opledger.frameworks.paddle.rewrites.onednn_kernels import (
+    sections_of,
+    split_axis,
+    transposed_vectors,
+)
 
 _SETTINGS = ("scale", "scaletensor", "scale_tensor", "min", "max", "pad_value")
 """Inputs that stand for an attribute, and keep their type."""
@@ -122,6 +126,12 @@ def count_axes_from_the_front(edit: PaddleEdit) -> None:
     name = "perm" if edit.is_pir else "axis"
     order = edit.attr(name)
     edit.set_attr(name, tuple(axis % len(order) for axis in order))
+
+
+@rewrite
+def leave_vectors_unturned(edit: PaddleEdit) -> None:
+    for name in transposed_vectors(edit):
+        edit.set_attr(name, False)
 
 
 @rewrite

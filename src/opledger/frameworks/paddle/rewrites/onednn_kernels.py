@@ -65,6 +65,24 @@ def is_plain_copy(view: NodeView) -> Answer:
     )
 
 
+def transposed_vectors(view: NodeView) -> list[str]:
+    """The attributes of a product that ask to transpose a vector, which changes nothing."""
+    flags = ("transpose_x", "transpose_y") if view.node.op == "matmul" else ("trans_x", "trans_y")
+    return [f for port, f in enumerate(flags) if view.attr(f) and operand(view, port).rank == 1]
+
+
+@condition
+def transposes_a_vector(view: NodeView) -> Answer:
+    return bool(transposed_vectors(view))
+
+
+@condition
+def further_result_is_used(view: NodeView) -> Answer:
+    further = (name for name in view.node.writes() if name not in view.node.overwrites)
+    tensors = (view.node.block.tensor(name) for name in further if name != result(view).name)
+    return any(view.is_used(x) and x.name not in view.node.reads() for x in tensors)
+
+
 @condition
 def normalises_several_axes(view: NodeView) -> Answer:
     return bool(view.attr("begin_norm_axis") != len(shape_of(operand(view))) - 1)

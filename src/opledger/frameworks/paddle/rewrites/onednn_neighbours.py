@@ -118,7 +118,8 @@ def _feeds_only_a_factor(view: NodeView) -> bool:
     reader = _only_reader(view)
     if reader is None or _name(reader) != "scale":
         return False
-    return not view.at(reader).attr("bias") and not is_plain_copy(view.at(reader))
+    is_removed_first = view.node.op != "matmul" and is_plain_copy(view.at(reader))
+    return not (view.at(reader).attr("bias") or is_removed_first)
 
 
 @condition
@@ -264,6 +265,8 @@ def overwrites_a_shared_result(view: NodeView) -> Answer:
     if is_onednns or x.dtype != result(view).dtype:
         return False
     is_shared = bool(node.overwrites and view.consumers(x))
+    if _name(node) in ("addmm", "baddbmm") and _multiplies_its_addend(view):
+        return None  # Paddle may overwrite that factor without oneDNN too
     while source := view.producer(x):
         reader, view = view.node, view.at(source)
         is_shared |= view.is_model_output(x) or view.consumers(x) != [reader]
@@ -275,6 +278,12 @@ def overwrites_a_shared_result(view: NodeView) -> Answer:
             return is_onednns and (is_shared or bool(_twins(view, _TWIN_DEPTH)))
         x = operand(view)
     return False
+
+
+def _multiplies_its_addend(view: NodeView) -> bool:
+    addend, *factors = (view.producer(operand(view, port)) for port in range(3))
+    alike = [addend, *_twins(view.at(addend), _TWIN_DEPTH)] if addend else []
+    return any(factor in alike for factor in factors)
 
 
 def _twins(view: NodeView, depth: int) -> list[Node]:
