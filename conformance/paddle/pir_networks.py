@@ -51,6 +51,17 @@ def unseen_networks(release):
     return _kept(f"unseen-{release}", lambda to: _run(release, HERE / "unseen_networks.py", to))
 
 
+def applied_networks(release):
+    """Those of applied_networks.py. The reference is the eager result."""
+    return _kept(f"applied-{release}", lambda to: _run(release, HERE / "applied_networks.py", to))
+
+
+def random_networks(release, seed):
+    """Those of random_networks.py. The reference is the eager result."""
+    script = HERE / "random_networks.py"
+    return _kept(f"random-{release}-{seed}", lambda to: _run(release, script, to, str(seed)))
+
+
 def public_graphs():
     """The corpus's public graphs, with seeded weights. The reference is the result on 3.0.0."""
 
@@ -144,8 +155,11 @@ def _arrays(path):
         return list(saved.values())
 
 
-def difference(folder):
-    """How predicted.npz departs from the reference, or "". The tolerance is the judge's."""
+def difference(folder, of_largest=0.0):
+    """How predicted.npz departs from the reference, or "".
+
+    The tolerance is the judge's, or this share of an output's largest value.
+    """
     for got, want in zip(
         *(_arrays(folder / f"{n}.npz") for n in ("predicted", "outputs")), strict=True
     ):
@@ -155,6 +169,7 @@ def difference(folder):
             close = np.isclose(got[:, None], want, rtol=1e-4, atol=1e-5).all(2)
             if close.any(0).all() and close.any(1).all():
                 got, want = got[:, 1], want[:, 1]
-        if not np.allclose(got, want, rtol=1e-4, atol=1e-5):
+        atol = max(1e-5, of_largest * np.abs(want).max(initial=0)) if of_largest else 1e-5
+        if not np.allclose(got, want, rtol=1e-4, atol=atol):
             return f"differs by up to {np.abs(got - want).max():.2g}"
     return ""

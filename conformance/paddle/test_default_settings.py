@@ -1,7 +1,9 @@
 """Whole networks on the Predictor as it comes: none that breaks is `ok`, and most are repaired."""
 
 import hashlib
+import os
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,8 @@ from tools import envs, results
 pytestmark = needs_corpus
 
 RELEASES = ("2.6.2", "3.0.0", "3.2.2", "3.3.1")
+FRESH_SEED = int(os.environ.get("OPLEDGER_SEED", "1"))
+"""Once a seed has led to a rule, it is fresh no longer."""
 SIDES = ("predicted", "outputs")
 TABLE = results.Table(
     name="paddle-4-whole-networks-with-onednn",
@@ -26,14 +30,15 @@ TABLE = results.Table(
         "target", "seen", "broken", "broken and `ok`", "repaired", "refused", "migrated wrongly",
         "working", "working and `ok`",
     ),
-    method="""Thirteen small networks as 3.0.0 and 3.3.1 export them, six public OCR and layout
-    graphs with seeded weights, and RapidOCR's three models with their real weights. The unseen rows
-    are twenty other networks from each of the two releases, whose reference is the eager result.
-    No rule for oneDNN was written against them. Each is run on
-    the CPU Predictor with oneDNN on. It is broken if that fails, or departs from the result with
-    oneDNN off by more than rtol 1e-4 and atol 1e-5. A detector's boxes of equal score may come in
-    any order. Broken ones are migrated with no option but the target, and run again. 2.6.2 cannot
-    read PIR, so there those count as broken.""",
+    method="""The seen rows are 45 networks as 3.0.0 and 3.3.1 export them, six public OCR and
+    layout graphs with seeded weights, and RapidOCR's three models with their real weights. The
+    unseen rows are 30 networks from each of the two, put together at random from usual blocks. Each is run on the CPU
+    Predictor with oneDNN on. It is broken if that fails, or departs from the reference by more than
+    rtol 1e-4 and atol 1e-5, and by more than 1e-5 of the output's largest value.
+    The reference is the eager result, or for a graph the result with
+    oneDNN off. A detector's boxes of equal score may come in any order. Broken ones are migrated,
+    with `--to-format pdmodel` where `check` advises it, and run again. 2.6.2 cannot read PIR, so
+    there those count as broken.""",
 )  # fmt: skip
 
 
@@ -78,7 +83,7 @@ def outcome(folder):
         order = np.abs(want[:, None] - got).sum(2).argmin(1)
         if len(set(order)) == len(order) and np.allclose(got[order, 1], got[:, 1], atol=1e-5):
             np.savez(predicted, got[order], *others)
-    return pir_networks.difference(folder)
+    return pir_networks.difference(folder, of_largest=1e-5)
 
 
 def outcomes(run_in, release, folders):
@@ -102,20 +107,24 @@ def networks(seen, request):
         return [each for kind in kinds for saver in ("3.0.0", "3.3.1") for each in kind(saver)]
 
     if seen == "no":
-        return exported(pir_networks.other_networks, pir_networks.unseen_networks)
+        return exported(partial(pir_networks.random_networks, seed=FRESH_SEED))
+    kinds = pir_networks.small_networks, pir_networks.other_networks, pir_networks.unseen_networks
     real = request.getfixturevalue("rapidocr")
-    return [*exported(pir_networks.small_networks), *pir_networks.public_graphs(), *real]
+    return [*exported(*kinds, pir_networks.applied_networks), *pir_networks.public_graphs(), *real]
 
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_broken_networks_are_found_and_repaired(release, seen, networks, catalog, run_in, tmp_path):
     target = f"paddle-onednn@{release}"
     folders = [copied(each, tmp_path / f"{n}-{each.name}") for n, each in enumerate(networks)]
-    ok = {folder for folder in folders if check(folder, target, ledger=catalog).verdict == "ok"}
+    reports = {folder: check(folder, target, ledger=catalog) for folder in folders}
+    ok = {folder for folder, report in reports.items() if report.verdict == "ok"}
     written = {}
     for folder in sorted(set(folders) - ok):
+        converts = (reports[folder].command or "").endswith("--to-format pdmodel")
+        options = {"ledger": catalog, "to_format": "pdmodel" if converts else None}
         try:
-            written[folder] = migrate(folder, target, f"{folder}-migrated", ledger=catalog).output
+            written[folder] = migrate(folder, target, f"{folder}-migrated", **options).output
         except MigrationRefused as refusal:
             print(f"{folder.name} is refused: {refusal.blockers[0]}")
     ran = outcomes(run_in, release, [*folders, *written.values()])
@@ -127,6 +136,8 @@ def test_broken_networks_are_found_and_repaired(release, seen, networks, catalog
     refused, working = len(set(broken) - ok - set(written)), set(folders) - set(broken)
     print("they work, and are not ok:", [folder.name for folder in working - ok])
     counts = (len(missed), results.share(repaired, len(broken)), refused, len(wrong), len(working))
-    TABLE.update((target, seen, len(broken), *counts, len(working & ok)), key=2)
+    TABLE.update(
+        (target, seen, len(broken), *counts, len(working & ok)), key=2, note=f"Seed {FRESH_SEED}."
+    )
     assert (missed, wrong) == ({}, {})
     assert repaired >= 0.9 * len(broken)

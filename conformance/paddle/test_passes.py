@@ -61,7 +61,7 @@ def test_a_rule_tells_the_model_that_fails_from_a_like_one(rule, release, lab, t
 @pytest.mark.parametrize("name", ["quantised_after_training", "quantised_in_training"])
 def test_a_quantised_export_runs_once_it_is_converted_as_advised(name, tmp_path):
     (folder,) = [each for each in pir_networks.other_networks("3.3.1") if each.name == name]
-    assert "--to-format pdmodel" in check(folder, "paddle@3.3.1").findings[0].message
+    assert check(folder, "paddle@3.3.1").command.endswith("--to-format pdmodel")
     output = migrate(folder, "paddle@3.3.1", tmp_path / "converted", to_format="pdmodel").output
     pir_networks.predict("3.3.1", [output])
     assert not pir_networks.difference(output)

@@ -1,4 +1,4 @@
-"""Exports networks that no rule or work-around was written for: python unseen_networks.py OUT
+"""Exports networks that no work-around was written for: python unseen_networks.py OUT
 
 Run it with a Paddle 3 interpreter. One that leads to a change moves to other_networks.py.
 """

@@ -24,14 +24,16 @@ def migrate_command(
     fixes = {each.fix for each in blocking if not (allow_unknown and each.is_open_question)}
     if not fixes or None in fixes:
         return None
+    options = ["--allow-lossy"] * ("lossy" in fixes) + ["--allow-unknown"] * allow_unknown
+    return command_with(model, target, source, options)
+
+
+def command_with(model: str, target: str, source: str | None, options: Sequence[str]) -> str:
     path = Path(os.path.abspath(model))
     output = f"{path.stem if path.is_file() else path.name}-{target.partition('@')[2]}"
     output += path.suffix if path.suffix == ".onnx" else "/"
     words = ["opledger", "migrate", model, "--target", target, "-o", output]
-    words += ["--from", source] if source else []
-    words += ["--allow-lossy"] if "lossy" in fixes else []
-    words += ["--allow-unknown"] if allow_unknown else []
-    return shlex.join(words)
+    return shlex.join([*words, *(["--from", source] if source else []), *options])
 
 
 def condensed(findings: Sequence[Finding]) -> list[Finding]:

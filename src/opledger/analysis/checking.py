@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from opledger.analysis.advice import migrate_command
+from opledger.analysis.advice import command_with, migrate_command
 from opledger.analysis.findings import (
     DefaultSettings,
     Finding,
@@ -186,6 +186,13 @@ def _graph_of(context: Context, program: Program) -> OperatorGraph:
     return context.get(_RESULT_GRAPH)
 
 
+def replace_result(context: Context, program: Program) -> None:
+    context.release(Context.transformed)
+    if context.has(_RESULT_GRAPH):
+        context.release(_RESULT_GRAPH)
+    context.transformed = program
+
+
 def with_default_settings(
     context: Context, known: Sequence[Finding], model: str, program: Program | None = None
 ) -> DefaultSettings | None:
@@ -211,6 +218,7 @@ def with_default_settings(
         return None
     findings = convert(trial, "check").findings
     command = migrate_command(model, trial.target.ref, findings, _source_ref(context))
+    command = command or (None if program else _converting_command(trial, model))
     engine = trial.target.measured_on
     return DefaultSettings(trial.target.ref, engine, tuple(grouped(further(findings))), command)
 
@@ -229,6 +237,24 @@ def _command(context: Context, model: str) -> str | None:
         trial.allow_lossy = trial.allow_unknown = True
         if not any(finding.blocks for finding in convert(trial, "migrate").findings):
             return command
+    is_blocked = any(finding.blocks for finding in context.findings)
+    is_damaged = any(finding.blocks and finding.kind == "weights" for finding in context.findings)
+    return _converting_command(context, model) if is_blocked and not is_damaged else None
+
+
+def _converting_command(context: Context, model: str) -> str | None:
+    name = format_that_works(context)
+    options = ["--to-format", name or ""]
+    return name and command_with(model, context.target.ref, _source_ref(context), options)
+
+
+def format_that_works(context: Context) -> str | None:
+    """Another format, in which the model can be migrated without loss."""
+    for name in () if context.to_format else context.get(FRAMEWORK).other_formats(context):
+        trial = retargeted(context, context.target)
+        trial.to_format, trial.allow_lossy, trial.allow_unknown = name, False, False
+        if not any(finding.blocks for finding in convert(trial, "migrate").findings):
+            return name
     return None
 
 

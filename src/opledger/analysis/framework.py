@@ -102,6 +102,14 @@ class Framework(ABC):
         """False if a migration is sure to be refused. It is quicker than trying one."""
         return True
 
+    def may_repair_again(self, context: Context) -> bool:
+        """Whether the result of a migration may be migrated once more, for the same target."""
+        return False
+
+    def other_formats(self, context: Context) -> Sequence[str]:
+        """Those of `formats_written` that a migration would not choose by itself."""
+        return ()
+
     def check_weights(self, context: Context) -> Sequence[Finding]:
         """What is wrong with the weights of `context.program`, whatever the target."""
         return ()

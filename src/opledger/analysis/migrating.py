@@ -15,6 +15,8 @@ from opledger.analysis.checking import (
     READ,
     WEIGHTS,
     convert,
+    format_that_works,
+    replace_result,
     retargeted,
     with_default_settings,
 )
@@ -34,6 +36,8 @@ from opledger.domain.receipts import (
     Rewrite,
 )
 from opledger.ledger import Ledger, journal_of
+
+_FURTHER_ROUNDS = 2
 
 Compare = Callable[[Context, Path], Comparison]
 """Runs the original, and the staged program at that path. A runtime supplies it."""
@@ -77,24 +81,50 @@ def _convert(context: Context) -> None:
 
 
 def _recheck(context: Context) -> None:
-    if not any(finding.blocks for finding in context.findings):
-        changed = context.transformed is not context.program
-        result = retargeted(context, context.target, context.transformed if changed else None)
-        timeline = context.target.timeline
-        if context.source and context.source.timeline is timeline and context.target.profile.reads:
-            result.source = context.target  # it keeps what the target's own settings make of it
-        found = convert(result, "verdict").findings
-        known = {replace(finding, nodes=()) for finding in (*context.findings, *context.unknowns)}
-        for new in found:
-            if replace(new, nodes=()) not in known and new is not INHERITED_UNKNOWNS:
-                # A result that its own framework rejects is a fault of the migration.
-                accepted = new.is_open_question and new.kind not in (
-                    "invalid-model",
-                    "unknown-target",
-                )
-                (
-                    context.unknowns if accepted and context.allow_unknown else context.findings
-                ).append(new)
+    """A node that a rewrite added has new neighbours, so a rule may only now apply to it."""
+    if any(finding.blocks for finding in context.findings):
+        return
+    found = _new_findings(context)
+    for _ in range(_FURTHER_ROUNDS):
+        blockers = [each for each in found if each.blocks and not _is_accepted(context, each)]
+        is_fixable = blockers and all(each.rule and each.fix == "lossless" for each in blockers)
+        if not (is_fixable and _repair_again(context)):
+            break
+        found = _new_findings(context)
+    for new in found:
+        (context.unknowns if _is_accepted(context, new) else context.findings).append(new)
+
+
+def _result_of(context: Context) -> Context:
+    changed = context.transformed is not context.program
+    result = retargeted(context, context.target, context.transformed if changed else None)
+    timeline = context.target.timeline
+    if context.source and context.source.timeline is timeline and context.target.profile.reads:
+        result.source = context.target  # it keeps what the target's own settings make of it
+    return result
+
+
+def _new_findings(context: Context) -> list[Finding]:
+    known = {replace(finding, nodes=()) for finding in (*context.findings, *context.unknowns)}
+    found = convert(_result_of(context), "verdict").findings
+    return [f for f in found if replace(f, nodes=()) not in known and f is not INHERITED_UNKNOWNS]
+
+
+def _is_accepted(context: Context, finding: Finding) -> bool:
+    """A result that its own framework rejects is a fault of the migration."""
+    is_fault = finding.kind in ("invalid-model", "unknown-target")
+    return context.allow_unknown and finding.is_open_question and not is_fault
+
+
+def _repair_again(context: Context) -> bool:
+    if not context.get(FRAMEWORK).may_repair_again(context):
+        return False
+    again = convert(_result_of(context), "migrate")
+    if any(finding.blocks for finding in again.findings):
+        return False
+    replace_result(context, again.result)
+    context.rewrites += [rewrite for rewrite in again.rewrites if rewrite.op]
+    return True
 
 
 CONVERT = Pass("convert", _convert, (Context.graph, Context.target), (Context.transformed,))
@@ -157,12 +187,15 @@ def _merged(rewrites: Iterable[Rewrite]) -> tuple[Rewrite, ...]:
 
 def _refusal(context: Context, blockers: Sequence[Finding]) -> MigrationRefused:
     # No other release would mend the weights.
-    nearest = None if any(each.kind == "weights" for each in blockers) else _nearest(context)
+    is_damaged = any(each.kind == "weights" for each in blockers)
+    nearest = None if is_damaged else _nearest(context)
     hints = [*dict.fromkeys(finding.hint for finding in condensed(blockers) if finding.hint)]
     if any(finding.fix == "lossy" for finding in blockers):
         hints.append("--allow-lossy accepts a rewrite that may change the result.")
     if not context.allow_unknown and _only_unknowns_block(context, blockers):
         hints.append("--allow-unknown makes the repairs that are known, and lists what is not.")
+    if name := None if is_damaged else format_that_works(context):
+        hints.append(f"--to-format {name} converts it, and would work.")
     hints.append(
         f"The nearest release that would work is {nearest}."
         if nearest

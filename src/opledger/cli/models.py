@@ -128,7 +128,9 @@ def _print_report(result: "Report") -> None:
     _print_findings(result.findings, result.target)
     if result.command:
         blocking = [finding for finding in result.findings if finding.blocks]
-        if any(finding.is_open_question for finding in blocking):
+        if result.command.split()[-2] == "--to-format":
+            echo("Fixable in another format: ", result.command)
+        elif any(finding.is_open_question for finding in blocking):
             echo("Fixable in part: ", result.command)
         elif any(finding.fix == "lossy" for finding in blocking):
             echo("Fixable with some loss: ", result.command)

@@ -85,7 +85,23 @@ rules:
     effect: differs
     summary: each float16 term is rounded from 3.2.0 on, which can add up to more than the last place
     since: 3.2.0
-    when: &half [{test: operands_are_float16}]
+    when: [{any_of: [{test: operands_are_float16}, {output: 0, of: dtype, eq: float16}]}]
+
+  - name: float16-sum-last-place
+    ops: {program: reduce_sum, pir: sum}
+    effect: differs
+    engine: float16, and there only in the last place
+    summary: the terms are added in another order from 3.1.0 on
+    since: 3.1.0
+    when: &half [{input: 0, of: dtype, eq: float16}]
+
+  - name: equality-of-complex-numbers
+    ops: {program: equal, pir: equal}
+    also: {program: [not_equal], pir: [not_equal]}
+    effect: differs
+    summary: they count as equal within 1e-8 before 3.1.0, and within 1e-15 from then on
+    since: 3.1.0
+    when: [{input: 0, of: dtype, one_of: [complex64, complex128]}]
 
   - name: float16-last-place
     ops: {program: exp, pir: exp}
@@ -135,10 +151,11 @@ rules:
 
   - name: fused-lstm-of-nan
     ops: {program: fusion_lstm}
-    summary: a NaN in its input no longer reaches every result
+    summary: a NaN in its input reaches more of the result in 3.0 and 3.1 than before and after
     <<: *warning
-    after: 3.0.0
-    since: 3.3.1
+    after: 2.6.2
+    since: 3.0.0
+    until: 3.2.0
 
   - name: float16-scale
     ops: {program: scale, pir: scale}
@@ -185,9 +202,10 @@ rules:
     when: [{input: 0, of: dtype, eq: bool}, {output: XShape, present: false}]
 
   - name: norm-of-a-scalar
-    ops: {program: p_norm}
-    <<: *refused-by-2
-    summary: Paddle 2 wants an axis that the input has
+    ops: {program: p_norm, pir: p_norm}
+    effect: fails
+    summary: it reads the length of an axis that its input lacks, and so can fail at random
+    direction: always
     when: [{input: 0, of: rank, eq: 0}]
 
   - name: pooling-to-nothing
@@ -363,6 +381,14 @@ rules:
       pir: [lstsq, pad3d, pool3d, set, take_along_axis]
     <<: *unsettled
     since: 3.1.1
+
+  - name: empty-filter
+    ops: {program: conv2d, pir: conv2d}
+    also: {program: &convolutions [conv2d_transpose, conv3d, depthwise_conv2d], pir: *convolutions}
+    effect: unknown
+    summary: some releases give stray memory for a filter of size 0
+    direction: always
+    when: [{test: filter_is_empty}]
 
   - name: empty-result-of-a-branch
     ops: {pir: if}

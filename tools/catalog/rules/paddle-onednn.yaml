@@ -21,7 +21,7 @@ rules:
       direction: always
       when: [&is-float32 {input: 0, of: dtype, eq: float32}, {test: has_channels_last}]
       up: [{do: rewrite, name: channels_first}]
-    unless: [{test: computes_alone}]
+    unless: [{test: meets_no_other_kernel}]
 
   # oneDNN has no kernel for these, and the result of a transpose reaches them in order.
   - name: channels-last-between-kernels
@@ -30,7 +30,7 @@ rules:
       program: [bicubic_interp_v2, channel_shuffle, group_norm, pixel_unshuffle, temporal_shift]
       pir: [bicubic_interp, channel_shuffle, group_norm, pixel_unshuffle, temporal_shift]
     <<: *channels-last
-    unless: [{any_of: [{test: computes_alone}, {test: follows_one_transpose}]}]
+    unless: [{any_of: [{test: meets_no_other_kernel}, {test: follows_one_transpose}]}]
 
   - name: prelu-with-channels-last
     ops: {pir: prelu}
@@ -245,13 +245,13 @@ rules:
     when: [*is-float32, {test: adds_a_vector_to_a_convolution}]
     up: *apart
 
-  - name: fused-transpose-with-negative-axes
+  - name: transpose-with-negative-axes
     ops: {program: transpose2, pir: transpose}
     aliases: {pir: {axis: perm}}
     effect: fails
-    summary: the Predictor can crash when it fuses a transpose with negative axes into a product
+    summary: the Predictor can crash on a transpose with negative axes
     direction: always
-    when: [*is-float32, {attr: axis, lt: 0}, {test: borders_on_a_product}]
+    when: [*is-float32, {attr: axis, lt: 0}]
     up: [{do: rewrite, name: count_axes_from_the_front}]
 
   - name: shared-result-overwritten
@@ -304,13 +304,6 @@ rules:
     direction: always
     when: [*is-float32, {test: further_result_is_used}]
 
-  - name: norm-of-a-scalar
-    ops: {pir: p_norm}
-    effect: fails
-    summary: the Predictor crashes on an input without dimensions
-    direction: always
-    when: [{input: 0, of: rank, eq: 0}]
-
   - name: filter-is-cached
     ops: {program: conv2d, pir: conv2d}
     also:
@@ -343,6 +336,14 @@ rules:
     when: [*is-float32, {attr: ceil_mode, eq: true}, {test: window_misses_the_image}]
     up: *in-float64
 
+  - name: pooling-with-negative-padding
+    ops: {program: pool2d, pir: pool2d}
+    effect: fails
+    summary: oneDNN refuses most negative padding
+    direction: always
+    when: [*is-float32, {attr: paddings, lt: 0}]
+    up: *in-float64
+
   - name: average-of-a-short-window
     ops: {program: pool2d, pir: pool2d}
     effect: differs
@@ -362,6 +363,15 @@ rules:
     says: MKL-DNN Layer Norm supports only last logical axis
     direction: always
     when: [*is-float32, {test: normalises_several_axes}]
+    up: *in-float64
+
+  - name: layer_norm-of-weights
+    ops: {pir: layer_norm}
+    effect: fails
+    summary: it is worked out in advance, and oneDNN leaves out the statistics that this expects
+    says: Tensor holds no memory
+    direction: always
+    when: [*is-float32, {test: is_folded}]
     up: *in-float64
 
   - name: average-of-padding-alone
@@ -389,6 +399,26 @@ rules:
     direction: always
     when: [{test: operands_are_float32}, {output: 0, of: rank, gt: 6}]
 
+  - name: seven-axes
+    ops: {program: scale, pir: scale}
+    also:
+      program: [
+        abs, clip, concat, elementwise_add, elementwise_div, elementwise_mul, elementwise_sub, elu,
+        exp, expand_v2, flatten_contiguous_range, gelu, hard_swish, leaky_relu, log_softmax, matmul,
+        matmul_v2, mish, reduce_max, reduce_mean, reduce_min, reduce_sum, relu, relu6, reshape2,
+        round, sigmoid, softmax, softplus, split, sqrt, squeeze2, sum, swish, tanh, transpose2,
+      ]
+      pir: [
+        abs, add, add_n, clip, concat, divide, elu, exp, expand, flatten, gelu, hardswish, leaky_relu,
+        log_softmax, matmul, max, mean, min, mish, multiply, relu, relu6, reshape, round, sigmoid,
+        softmax, softplus, split, split_with_num, sqrt, squeeze, subtract, sum, swish, tanh, transpose,
+      ]
+    effect: fails
+    summary: oneDNN cannot take in a tensor of more than six axes
+    says: could not construct a memory descriptor using a format tag
+    direction: always
+    when: [{test: takes_in_many_axes}]
+
   - name: sum-stretches-a-product
     ops: {program: elementwise_add, pir: add}
     effect: differs
@@ -410,7 +440,7 @@ rules:
     effect: differs
     summary: oneDNN gives float32, whatever type is asked for
     direction: always
-    when: [*is-float32, {output: 0, of: dtype, ne: float32}]
+    when: [*is-float32, {output: 0, of: dtype, ne: float32}, {test: may_reduce_the_last_axis}]
     up: [{do: rewrite, name: cast_before_summing}]
 
   - name: split-with-an-open-section
@@ -496,11 +526,11 @@ rules:
     <<: *empties
     since: 3.1.0
 
-  - name: empty-tensors-changed-in-place
+  - name: empty-results-refused
     ops: {pir: set_value}
-    also: {pir: [exponential, increment, while]}
+    also: {pir: [bilinear_interp, conv2d_transpose, exponential, increment, pool2d, while]}
     effect: fails
-    summary: the Predictor cannot change an empty tensor in place, or carry it round a loop
+    summary: the Predictor fails on this operator's empty result
     direction: always
     when: [{test: result_is_empty}]
 

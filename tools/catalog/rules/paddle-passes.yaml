@@ -45,7 +45,7 @@ rules:
         fake_quantize_dequantize_moving_average_abs_max, moving_average_abs_max_scale,
       ]
     <<: *always
-    summary: in PIR the Predictor cannot prepare quantised weights; migrate with --to-format pdmodel
+    summary: in PIR the Predictor cannot prepare quantised weights
     says: Tensor holds no memory
     when: [{test: is_folded_with_statistics}]
 

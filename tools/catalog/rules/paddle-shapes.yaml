@@ -44,6 +44,15 @@ rules:
       - {do: rename_attr, name: axis1, to: dim1}
       - {do: rename_attr, name: axis2, to: dim2}
 
+  - name: trace-offset-sign
+    ops: {program: trace, pir: trace}
+    effect: differs
+    summary: if axis1 comes after axis2, the offset counts the other way from 3.1.0 on
+    since: 3.1.0
+    when: [{attr: offset, ne: 0}, {test: axes_are_in_reverse}]
+    up: &negated [{do: rewrite, name: negate_offset}]
+    down: *negated
+
   # The file declares the shape that its release gave, so the saving release need not be known.
   - name: scalar-results
     ops: {program: reduce_sum}

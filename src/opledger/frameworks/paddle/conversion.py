@@ -28,7 +28,7 @@ def convert(
 ) -> Conversion:
     target = converter.target
     loader = Loader.of(target, origin)
-    is_readable = _reads_format(loader, program)
+    is_readable = reads_format(loader, program)
     if isinstance(program, Pir) and job != "verdict" and (to_program_desc or not is_readable):
         return _convert_as_program_desc(program, graph, origin, converter, job)
     if not is_readable:
@@ -100,7 +100,7 @@ def _with_unknowns(program: ProgramDesc, release: Target) -> ProgramDesc:
     return ProgramDesc(program.serialise(), program.what)
 
 
-def _reads_format(loader: Loader, program: PaddleProgram) -> bool:
+def reads_format(loader: Loader, program: PaddleProgram) -> bool:
     release = loader.release
     if not loader.is_paddle:
         return program.dialect in loader.reader.dialects

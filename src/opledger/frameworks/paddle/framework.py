@@ -10,7 +10,7 @@ from opledger.analysis.framework import Conversion, Framework, Job, OutputFiles
 from opledger.analysis.pipeline import Context, Key
 from opledger.analysis.program import Program
 from opledger.frameworks.paddle.formats import reader
-from opledger.frameworks.paddle.formats.model import PaddleProgram
+from opledger.frameworks.paddle.formats.model import PIR, PaddleProgram
 from opledger.frameworks.paddle.origin import Origin, origin_of, warn_if_contradicted
 
 _ORIGIN = Key("paddle.origin", Origin)
@@ -66,12 +66,25 @@ class Paddle(Framework):
             program, context.graph, origin, converter, job, context.to_format == "pdmodel"
         )
 
+    def may_repair_again(self, context: Context) -> bool:
+        from opledger.frameworks.paddle.routes import Loader
+
+        is_paddle = Loader.of(context.target, self._origin(context)).is_paddle
+        return is_paddle and not _is_edited(context.transformed)  # by a pass of the user's
+
+    def other_formats(self, context: Context) -> Sequence[str]:
+        from opledger.frameworks.paddle.conversion import reads_format
+        from opledger.frameworks.paddle.routes import Loader
+
+        program, loader = _paddle(context.program), Loader.of(context.target, self._origin(context))
+        stays_pir = program.dialect == PIR and reads_format(loader, program)
+        return self.formats_written if stays_pir and loader.is_paddle else ()
+
     def output_files(self, context: Context, output: Path) -> OutputFiles:
         from opledger.frameworks.paddle.files import files_for
 
         result = _paddle(context.transformed)
-        edited = any(node.edited or node.raw is None for node in result.nodes())
-        content = result.serialise() if edited else result.data
+        content = result.serialise() if _is_edited(result) else result.data
         is_converted = result.dialect != _paddle(context.program).dialect
         files = files_for(context.paths, result, content, output, is_converted)
         if result is context.program or not context.target.profile.reads:
@@ -87,6 +100,10 @@ class Paddle(Framework):
             timeline = context.timelines[self.registry]
             context.set(_ORIGIN, origin_of(_paddle(context.program), timeline, context.source))
         return context.get(_ORIGIN)
+
+
+def _is_edited(program: Program) -> bool:
+    return any(node.edited or node.raw is None for node in program.nodes())
 
 
 def _paddle(program: Program) -> PaddleProgram:

@@ -49,7 +49,7 @@ ARITHMETIC = [
     ("pow-swaps-operands", V1, LAST, "L.elementwise_pow(pos[0], pos)"),
     ("pow-swaps-operands", V2, V1, "P.pow(pos[0], pos)"),
     *(
-        ("equality-tolerance", source, target, "P.{equal|not_equal}({e, tiny|e, e|ed, tinyd})")
+        ("equality-tolerance", source, target, "P.{equal|not_equal}({e, tiny|e, e * 1|ed, tinyd})")
         for source, target in [(V2, LAST), (LAST, V2), (V3_PIR, LAST), (LAST_PIR, V3)]
     ),
     ("equality-tolerance", V3_PIR, LAST, "P.equal(ed, ed + {7e-9|1.3e-8})"),
@@ -122,6 +122,11 @@ SHAPES = [
     ("roll-dims-renamed", V2, V1, "P.roll(x, [2, -7], [1, 3])"),
     ("trace-dims-renamed", V1, LAST, "op('trace', Input={x, offset=1, dim1=1, dim2=3|x})"),
     ("trace-dims-renamed", V2, V1, "P.trace(x, 1, 1, 3)"),
+    *(
+        ("trace-offset-sign", source, target, "P.trace(x, {1, 1, 0|-2, -1, 2})")
+        for source, target in [(V2, LAST), (LAST, V2), (V3_PIR, LAST), (LAST_PIR, V3)]
+    ),
+    ("trace-offset-sign", V1, LAST, "op('trace', Input=x, offset=1, dim1=3, dim2=1)"),
     ("scalar-results", V1, LAST, "L.reduce_{sum|mean|max|min|prod}(m)"),
     ("scalar-results", V1, LAST, "L.reduce_{all|any}(m > 0)"),
     ("scalar-results", V1, V2,
@@ -250,6 +255,8 @@ ONEDNN = [
      "(lambda q: F.softmax(P.matmul(q[0] * 0.5, q[1].transpose([0, 1, 3, 2]))) @ q[2])"
      "(F.linear(seq, w(7, 24) / 4).reshape([0, 0, 3, 2, 4]).transpose([2, 0, 3, 1, 4]))"
      ".transpose([0, 2, 1, 3])"),
+    # It applies to the `where` that another rewrite adds.
+    ("shared-result-overwritten", LAST_PIR, V3_ONEDNN, "P.maximum(x * 2, y), F.leaky_relu(v)"),
     ("prelu-with-channels-last", V3_PIR, LAST_ONEDNN, "F.prelu(x, w(6), 'NHWC')"),
     ("empty-tensors-refused-by-3.0", V3_PIR, V3_ONEDNN, f"(lambda r: r * r)({_NO_ROWS})"),
     *(
@@ -286,6 +293,7 @@ ONEDNN = [
              "{P.abs(il - jl)|(il * jl) * 2|il.T.unsqueeze(0)|xd @ xd + xd}"),
             ("matrix-is-cached", "F.linear(m, ties.T, w(4))"),
             ("layer_norm-of-several-axes", "ev(nn.LayerNorm([6, 6]))(x)"),
+            ("layer_norm-of-weights", "x + ev(nn.LayerNorm(6))(w(2, 4, 6, 6))"),
             ("negative-padding", "F.pad(x, [2, 2, 2, -1])"),
             ("bytes-saturate", "(nat.cast('uint8') * 99).cast('int32')"),
             ("empty-tensors-refused-by-linear-layers", f"F.linear({_NO_ROWS}, w(6, 2), w(2))"),
@@ -298,12 +306,13 @@ ONEDNN = [
             ("channels-last", "F.softmax({F.conv2d(x, w(8, 6, 1, 1), |F.max_pool2d(x, 2, "
              "|F.interpolate(x, [5, 7], }data_format='NHWC'), 1)"),
             ("channels-last-between-kernels", "F.softmax(F.pixel_unshuffle(x, 2, 'NHWC'), 1)"),
-            ("fused-transpose-with-negative-axes",
+            ("transpose-with-negative-axes",
              "(x @ y).transpose([0, 2, 1, -1]).reshape([0, 0, 24])"),
             ("product-misreads-layout", "F.conv2d(x, w(4, 4, 1, 1)) @ y"),
             ("transposed-vector", "P.matmul({v, y, True|y, v, False, True})"),
             ("filter-is-cached", "F.conv2d(x, y[:, :, :3, :3])"),
             ("pooling-refuses-padding", "F.avg_pool2d(odd, 2, 2, 1, ceil_mode=True)"),
+            ("pooling-with-negative-padding", "F.max_pool2d(x, 2, 2, -1)"),
             ("average-of-a-short-window", "F.avg_pool2d(odd, 2, 2, 0, True, False)"),
             ("log_softmax-has-no-floor", "F.log_softmax(m * 60)"),
             ("sum-ignores-dtype", "P.sum(m, dtype='{float64|int32}')"),

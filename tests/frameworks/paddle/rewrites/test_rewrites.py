@@ -174,3 +174,14 @@ def test_parameters_that_the_source_ignored_are_not_handed_to_paddle_1():
     folder = model(unary("hard_swish", offset=("float32", 1)), release=V2)
     assert rules_hit(folder, "1.8.5") == {"hard_swish-parameters"}
     assert [node.attrs for node in migrated(folder, "1.8.5")] == [{}]
+
+
+@pytest.mark.parametrize(("size", "read_as"), [(-1, -1), (6, 0)])
+def test_a_zero_that_output_padding_made_of_an_open_size_is_open(size, read_as):
+    ports = {"Input": "x", "Filter": "w"}, {"Output": "t"}
+    convolution = desc_op("conv2d_transpose", *ports, output_padding=("int32[]", [1, 1]))
+    activation = desc_op("tanh", {"X": "t"}, {"Out": "y"})
+    shapes = {"x": [1, 4, size, size], "t": [1, 2, 0, 0], "y": [1, 2, 0, 0]}
+    folder = model(convolution, activation, release=V2, shapes=shapes)
+    program = read_program(folder / "inference.pdmodel")
+    assert program.root.tensor("y").shape == (1, 2, read_as, read_as)

@@ -261,3 +261,20 @@ def test_an_index_made_of_a_range_and_positions_is_not_taken_for_negative(start,
     path = save_built(model.returning(model.op("gather_nd", model.x, index)), "m")
     rules = {finding.rule for finding in check(path, "paddle@2.6.2").findings}
     assert ("negative-indices" in rules) == may_be_negative
+
+
+def test_a_conversion_is_advised_where_nothing_else_repairs_the_model(tmp_path, cli):
+    model = Model()
+    mask = model.op("greater_than", model.x, model.x, like=X._replace(dtype="bool"))
+    filled = model.op("masked_fill", model.x, mask, model.full(2, X._replace(shape=(1,))))
+    folder = tmp_path / "masked"
+    folder.mkdir()
+    (folder / "model.json").write_bytes(model.returning(filled).serialise())
+    assert check(folder, "paddle@3.1.0").command is None
+    assert check(folder, "paddle@3.0.0").command.endswith(" --to-format pdmodel")
+    assert "Fixable in another format" in cli("check", folder, "--target", "paddle@3.0.0").stdout
+    with pytest.raises(MigrationRefused) as refusal:
+        migrate(folder, "paddle@3.0.0", tmp_path / "refused")
+    assert "--to-format pdmodel" in refusal.value.hint
+    migrate(folder, "paddle@3.0.0", tmp_path / "converted", to_format="pdmodel")
+    assert check(tmp_path / "converted", "paddle@3.0.0").verdict == "ok"

@@ -16,6 +16,7 @@ from opledger.frameworks.paddle.formats.model import (
     filled_with,
     plain,
 )
+from opledger.frameworks.paddle.formats.open_sizes import reopen_sizes
 
 RELEASE_KEY = "opledger_release"
 """In `base_code` of a migrated file, since the format's version does not name a patch release."""
@@ -84,6 +85,8 @@ class Pir(PaddleProgram):
         if not self.root.nodes:
             raise InvalidInput(f"{what} has no operators")
         self.format = f"PIR version {self.version}"
+        if b"d_transpose" in data:
+            reopen_sizes(self.root)
 
     def _block(self, raw: dict[str, Any], parent: Block | None, depth: int) -> Block:
         if depth > MAX_NESTING:

@@ -17,6 +17,7 @@ from opledger.frameworks.paddle.formats.model import (
     filled_with,
     plain,
 )
+from opledger.frameworks.paddle.formats.open_sizes import reopen_sizes
 from opledger.frameworks.paddle.formats.programdesc_ops import OpReader, OpWriter
 from opledger.frameworks.paddle.formats.schema import OUTLINE, SCHEMA
 from opledger.frameworks.protobuf import field_header
@@ -66,6 +67,8 @@ class ProgramDesc(PaddleProgram):
         self._fresh = 0
         self._blocks: dict[int, _SavedBlock] = {}
         self.root = self._block(outline, OpReader(what), 0, None, 0)
+        if b"d_transpose" in data:
+            reopen_sizes(self.root)
 
     def _block(
         self, outline: Any, ops: OpReader, index: int, parent: Block | None, depth: int

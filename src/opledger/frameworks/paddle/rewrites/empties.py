@@ -2,7 +2,7 @@
 
 from opledger.analysis.node_view import Answer, NodeView
 from opledger.analysis.program import Node, Tensor
-from opledger.frameworks.paddle.rewrites.common import condition
+from opledger.frameworks.paddle.rewrites.common import condition, operand
 
 _SELECTING = frozenset({
     "nonzero", "where_index", "masked_select", "nms", "matrix_nms", "multiclass_nms",
@@ -38,6 +38,11 @@ def input_may_be_empty(view: NodeView) -> Answer:
     dynamic = (producer for producer, tensor in operands if -1 in (tensor.shape or ()))
     is_selected = any(each and graph.is_reached_from(_SELECTING, each) for each in dynamic)
     return None if is_selected else False
+
+
+@condition
+def filter_is_empty(view: NodeView) -> Answer:
+    return 0 in (operand(view, "Filter").shape or ())
 
 
 @condition

@@ -141,6 +141,17 @@ def count_axis_from_start(edit: PaddleEdit) -> None:
     edit.set_attr("axis", edit.attr("axis") % len(shape_of(operand(edit))))
 
 
+@condition
+def axes_are_in_reverse(view: NodeView) -> Answer:
+    rank = len(shape_of(operand(view)))
+    return bool(view.attr("axis1") % rank > view.attr("axis2") % rank)
+
+
+@rewrite
+def negate_offset(edit: PaddleEdit) -> None:
+    edit.set_attr("offset", -edit.attr("offset"))
+
+
 @rewrite
 def counts_as_int32(edit: PaddleEdit) -> None:
     edit.connect("inputs", "RoisNum", edit.cast(operand(edit, "RoisNum"), "int32"))

@@ -93,6 +93,8 @@ def detach_operands(edit: PaddleEdit) -> None:
 
 @rewrite
 def cast_before_summing(edit: PaddleEdit) -> None:
+    if result(edit).dtype == "float16":
+        raise CannotRewrite("float16 terms would be rounded before they are added")
     edit.connect("inputs", 0, edit.cast(operand(edit), dtype_of(result(edit))))
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from opledger.analysis.node_view import Answer, NodeView
-from opledger.frameworks.paddle.release_settings import CONSTANTS, is_plumbing
 from opledger.frameworks.paddle.rewrites.common import (
     condition,
     members,
@@ -47,14 +46,6 @@ def has_channels_last(view: NodeView) -> Answer:
 
 
 @condition
-def computes_alone(view: NodeView) -> Answer:
-    """Whether the model has no other operator, apart from constants and copies of its results."""
-    others = (node for node in view.program.nodes() if not is_plumbing(node.op))
-    computing = (n for n in others if n.op not in CONSTANTS and not is_plain_copy(view.at(n)))
-    return all(index == 0 for index, _ in enumerate(computing))
-
-
-@condition
 def is_plain_copy(view: NodeView) -> Answer:
     """The `scale` that saving puts before each output, and that the Predictor takes out again."""
     if view.node.op != "scale":
@@ -81,6 +72,15 @@ def further_result_is_used(view: NodeView) -> Answer:
     further = (name for name in view.node.writes() if name not in view.node.overwrites)
     tensors = (view.node.block.tensor(name) for name in further if name != result(view).name)
     return any(view.is_used(x) and x.name not in view.node.reads() for x in tensors)
+
+
+@condition
+def may_reduce_the_last_axis(view: NodeView) -> Answer:
+    """oneDNN leaves other reductions to the ordinary kernel."""
+    axes, rank = setting(view, "dim", "axis"), len(shape_of(operand(view)))
+    if not isinstance(axes, tuple):
+        axes = () if axes is None else (axes,)
+    return bool(view.attr("reduce_all") or not axes or {-1, rank - 1}.intersection(axes))
 
 
 @condition

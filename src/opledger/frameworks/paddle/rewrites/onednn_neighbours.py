@@ -41,6 +41,10 @@ _WITH_KERNEL = frozenset((
     "transpose", "transpose2",
 ))  # fmt: skip
 """The operators that oneDNN runs, in either format."""
+_RARELY_WITH_KERNEL = frozenset((
+    "flatten2", "fusion_gru", "fusion_lstm", "hard_sigmoid", "hardsigmoid", "mul", "prior_box",
+    "shape64",
+))  # fmt: skip
 _ALSO_TAKEN_IN = {
     "matmul": ("add", "transpose"),
     "multiply": ("unsqueeze",),
@@ -79,6 +83,18 @@ def _upstream(view: NodeView, through: Collection[str]) -> Iterator[Node]:
 def follows_convolution(view: NodeView) -> Answer:
     """Directly, or by way of operators that are themselves fused into the convolution."""
     return any(_name(node) in _CONVOLUTIONS for node in _upstream(view, _FUSED_INTO_CONVOLUTION))
+
+
+@condition
+def meets_no_other_kernel(view: NodeView) -> Answer:
+    """Whether oneDNN runs no other node of the model, and none other has a layout."""
+    nodes = (view.at(node) for node in view.program.nodes() if node is not view.node)
+    return view.node in view.graph and not any(
+        (_name(each.node) in _WITH_KERNEL | _RARELY_WITH_KERNEL and not is_plain_copy(each))
+        or each.has_attr("data_format")
+        or each.has_attr("data_layout")
+        for each in nodes
+    )
 
 
 @condition
@@ -236,8 +252,13 @@ def operand_has_a_convolutions_layout(view: NodeView) -> Answer:
 
 
 @condition
-def borders_on_a_product(view: NodeView) -> Answer:
-    return _source(view) in _PRODUCTS or _name(_only_reader(view)) in _PRODUCTS
+def takes_in_many_axes(view: NodeView) -> Answer:
+    """Whether it reads over six axes. oneDNN can only rearrange those, and only its own results."""
+    tensors = [*members(view, 0), *(members(view, "y") if _name(view.node) in _ARITHMETIC else ())]
+    large = [x for x in tensors if x.dtype == "float32" and (x.rank or 0) > 6]
+    if not view.node.op.startswith(("reshape", "transpose")):
+        return bool(large)
+    return any(_name(view.producer(x)) not in _WITH_KERNEL - {"cast"} for x in large)
 
 
 @condition
@@ -274,7 +295,7 @@ def overwrites_a_shared_result(view: NodeView) -> Answer:
             return is_shared
         if _name(source) not in _VIEWS:
             first = members(view, 0) if _name(source) in _WITH_KERNEL else []
-            is_onednns = any(each.dtype == "float32" for each in first)
+            is_onednns = any(each.dtype in ("float32", "bfloat16") for each in first)
             return is_onednns and (is_shared or bool(_twins(view, _TWIN_DEPTH)))
         x = operand(view)
     return False

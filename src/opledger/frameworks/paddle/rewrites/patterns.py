@@ -4,6 +4,7 @@ from opledger.analysis.graph import Neighbours
 from opledger.analysis.node_view import Answer, NodeView
 from opledger.analysis.program import Node
 from opledger.frameworks.paddle.edit import PaddleEdit
+from opledger.frameworks.paddle.formats.model import PaddleProgram
 from opledger.frameworks.paddle.release_settings import CONSTANTS
 from opledger.frameworks.paddle.rewrites.common import (
     MODEL_INPUTS,
@@ -50,7 +51,9 @@ def branches_on_a_constant(view: NodeView) -> Answer:
 
 @condition
 def reads_a_weight(view: NodeView) -> Answer:
-    return view.node in view.graph and view.producer(operand(view)) is None
+    x, program = operand(view), view.program
+    assert isinstance(program, PaddleProgram)
+    return view.producer(x) is None and x.name in program.persistables()
 
 
 @condition
