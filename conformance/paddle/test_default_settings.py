@@ -18,7 +18,7 @@ from tools import envs, results
 pytestmark = needs_corpus
 
 RELEASES = ("2.6.2", "3.0.0", "3.2.2", "3.3.1")
-FRESH_SEED = int(os.environ.get("OPLEDGER_SEED", "1"))
+FRESH_SEED = int(os.environ.get("OPLEDGER_SEED", "2"))
 """Once a seed has led to a rule, it is fresh no longer."""
 SIDES = ("predicted", "outputs")
 TABLE = results.Table(
@@ -30,15 +30,16 @@ TABLE = results.Table(
         "target", "seen", "broken", "broken and `ok`", "repaired", "refused", "migrated wrongly",
         "working", "working and `ok`",
     ),
-    method="""The seen rows are 45 networks as 3.0.0 and 3.3.1 export them, six public OCR and
-    layout graphs with seeded weights, and RapidOCR's three models with their real weights. The
-    unseen rows are 30 networks from each of the two, put together at random from usual blocks. Each is run on the CPU
+    method="""
+    The seen rows are 45 networks as 3.0.0 and 3.3.1 export them, six public OCR and layout graphs
+    with seeded weights, and RapidOCR's three models with their real weights. The unseen rows are 30
+    networks from each of the two, put together at random from usual blocks. Each is run on the CPU
     Predictor with oneDNN on. It is broken if that fails, or departs from the reference by more than
-    rtol 1e-4 and atol 1e-5, and by more than 1e-5 of the output's largest value.
-    The reference is the eager result, or for a graph the result with
-    oneDNN off. A detector's boxes of equal score may come in any order. Broken ones are migrated,
-    with `--to-format pdmodel` where `check` advises it, and run again. 2.6.2 cannot read PIR, so
-    there those count as broken.""",
+    rtol 1e-4 and atol 1e-5, and by more than 1e-5 of the output's largest value. The reference is
+    the eager result, or for a graph the result with oneDNN off. A detector's boxes of equal score
+    may come in any order. Broken ones are migrated, with `--to-format pdmodel` where `check`
+    advises it, and run again. 2.6.2 cannot read PIR, so there those count as broken.
+    """,
 )  # fmt: skip
 
 

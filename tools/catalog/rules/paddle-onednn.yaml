@@ -91,6 +91,28 @@ rules:
     when: [{attr: negative_slope, gt: 0}, {test: follows_a_product_and_a_sum}]
     up: *apart
 
+  - name: second-activation-replaces-the-first
+    ops: {program: sigmoid, pir: sigmoid}
+    also:
+      program: [
+        abs, clip, gelu, hard_sigmoid, hard_swish, leaky_relu, mish, relu, relu6, sqrt, swish, tanh,
+      ]
+      pir: [abs, clip, gelu, hardsigmoid, hardswish, leaky_relu, mish, relu, relu6, sqrt, swish, tanh]
+    effect: differs
+    summary: it can be fused into the layer before, in place of the activation that is already there
+    direction: always
+    when: [*is-float32, {test: follows_a_fused_activation}]
+    up: *apart
+
+  - name: scale-after-a-linear-layer
+    ops: {program: scale}
+    effect: differs
+    summary: it is fused into the linear layer before it, and then misses the bias
+    direction: always
+    when: [*is-float32, {attr: bias, eq: 0}, {test: follows_a_linear_layer}]
+    unless: [{test: is_plain_copy}]
+    up: *apart
+
   - name: round-ties-to-even
     <<: &ties
       ops: {program: round, pir: round}

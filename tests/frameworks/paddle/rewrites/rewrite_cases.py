@@ -257,6 +257,8 @@ ONEDNN = [
      ".transpose([0, 2, 1, 3])"),
     # It applies to the `where` that another rewrite adds.
     ("shared-result-overwritten", LAST_PIR, V3_ONEDNN, "P.maximum(x * 2, y), F.leaky_relu(v)"),
+    ("second-activation-replaces-the-first", V1, LAST_ONEDNN,
+     "L.sigmoid(L.relu(L.conv2d(x, 4, 1)))"),
     ("prelu-with-channels-last", V3_PIR, LAST_ONEDNN, "F.prelu(x, w(6), 'NHWC')"),
     ("empty-tensors-refused-by-3.0", V3_PIR, V3_ONEDNN, f"(lambda r: r * r)({_NO_ROWS})"),
     *(
@@ -273,6 +275,9 @@ ONEDNN = [
         for rule, expression in [
             ("expand-keeps-the-wrong-size", "P.expand(v, [3, -1])"),
             ("empty-tensors-refused-by-activations", f"F.relu({_NO_ROWS})"),
+            ("second-activation-replaces-the-first",
+             "F.relu(F.gelu({F.conv2d(x, w(4, 4, 1, 1))|F.linear(x, w(6, 3), w(3))}))"),
+            ("scale-after-a-linear-layer", "{|F.relu}(F.linear(x, w(6, 3), w(3))) * -2"),
             ("scalar-constant-unreadable", "m * P.full([], 1.5)"),
             ("bytes-saturate-in-scale", "(nat.cast('uint8') * 99).cast('int32')"),
             ("fused-product-of-other-types",
@@ -310,6 +315,8 @@ ONEDNN = [
              "(x @ y).transpose([0, 2, 1, -1]).reshape([0, 0, 24])"),
             ("product-misreads-layout", "F.conv2d(x, w(4, 4, 1, 1)) @ y"),
             ("transposed-vector", "P.matmul({v, y, True|y, v, False, True})"),
+            ("second-activation-replaces-the-first",
+             "F.sigmoid(F.relu(P.concat([F.conv2d(t, w(2, 4, 1, 1)) for t in (x, y)], 1)))"),
             ("filter-is-cached", "F.conv2d(x, y[:, :, :3, :3])"),
             ("pooling-refuses-padding", "F.avg_pool2d(odd, 2, 2, 1, ceil_mode=True)"),
             ("pooling-with-negative-padding", "F.max_pool2d(x, 2, 2, -1)"),

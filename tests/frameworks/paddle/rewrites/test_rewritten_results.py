@@ -46,7 +46,7 @@ SAMPLED = {
     "float64-before-activation", "fused-product-of-other-types", "product-misreads-layout",
     "scalar-becomes-a-vector", "scalar-refused", "bytes-saturate", "interpolation-of-other-types",
     "empty-tensors-refused", "empty-tensors-refused-by-3.0", "channels-last-between-kernels",
-    "empty-tensors-refused-by-activations",
+    "empty-tensors-refused-by-activations", "second-activation-replaces-the-first",
 }  # fmt: skip
 
 

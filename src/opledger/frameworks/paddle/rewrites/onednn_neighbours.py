@@ -21,7 +21,7 @@ _ARITHMETIC = (
     "add", "subtract", "multiply", "divide", "elementwise_add", "elementwise_sub",
     "elementwise_mul", "elementwise_div",
 )  # fmt: skip
-_FUSED_INTO_CONVOLUTION = ("add", "batch_norm", "concat", "builtin.combine")
+_FUSED_INTO_CONVOLUTION = ("add", "elementwise_add", "batch_norm", "concat", "builtin.combine")
 _FUSING = (*_CONVOLUTIONS, "elementwise_add", "elementwise_sub", "elementwise_mul", "softplus")
 _FUSED_ACTIVATIONS = (
     "abs", "clip", "gelu", "hard_sigmoid", "hard_swish", "hardsigmoid", "hardswish", "leaky_relu",
@@ -117,6 +117,47 @@ def follows_a_product_and_a_sum(view: NodeView) -> Answer:
         return False
     terms = (view.at(addition).producer(operand(view.at(addition), port)) for port in (0, 1))
     return any(node and node.op == "matmul" and not _is_linear(view.at(node)) for node in terms)
+
+
+def _ends_a_linear_layer(view: NodeView) -> bool:
+    """In a ProgramDesc: an `fc`, or the sum of a stored bias and a product with a weight."""
+    if view.node.op != "elementwise_add":
+        return view.node.op == "fc"
+    product = view.producer(operand(view))
+    if product is None or product.op not in (*_PRODUCTS, "mul") or view.producer(operand(view, 1)):
+        return False
+    return view.at(product).producer(operand(view.at(product), 1)) is None
+
+
+def _sole_source(view: NodeView) -> NodeView | None:
+    """The node before, if this one alone reads its result."""
+    source = view.producer(operand(view))
+    return view.at(source) if source and _only_reader(view.at(source)) is view.node else None
+
+
+@condition
+def follows_a_fused_activation(view: NodeView) -> Answer:
+    """A ProgramDesc's activations are fused in the order of their names.
+
+    PIR fuses a second one only into convolutions that a concat joins.
+    """
+    first = _sole_source(view)
+    before = _sole_source(first) if first and _name(first.node) in _FUSED_ACTIVATIONS else None
+    if first is None or before is None:
+        return False
+    if view.node.dialect == PIR:
+        return before.node.op == "concat" and follows_convolution(first)
+    is_in_linear_layer = first.node.op != "relu" and _ends_a_linear_layer(before)
+    return first.node.op < view.node.op and (is_in_linear_layer or follows_convolution(first))
+
+
+@condition
+def follows_a_linear_layer(view: NodeView) -> Answer:
+    """Or the relu that becomes a part of one."""
+    source = _sole_source(view)
+    if source and source.node.op == "relu":
+        source = _sole_source(source)
+    return source is not None and _ends_a_linear_layer(source)
 
 
 @condition
