@@ -17,6 +17,11 @@ CASES = {
     "scale-of-a-shared-product": (
         False, "(lambda r: r * 2 + r)(x @ y)", "(lambda r: P.scale(r, 2.0, 1.0) + r)(x @ y)",
     ),
+    "dropout-of-a-shared-product": (
+        False,
+        "(lambda r: F.dropout(r, 0.2, None, False, 'downscale_in_infer') + r)(x @ y)",
+        "(lambda r: F.dropout(r, 0.2, None, False) + r)(x @ y)",
+    ),
     "linear-layer-of-weights": (
         False, "m + F.linear(w(4, 6), w(6, 6), w(6))", "m + F.linear(w(4, 6) * 2, w(6, 6), w(6))",
     ),

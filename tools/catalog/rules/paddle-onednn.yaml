@@ -104,14 +104,32 @@ rules:
     when: [*is-float32, {test: follows_a_fused_activation}]
     up: *apart
 
+  - name: relu-of-a-shared-batch_norm
+    ops: {program: relu}
+    effect: fails
+    summary: it is fused into the batch_norm before it, whose result another operator still needs
+    direction: always
+    when: [*is-float32, {test: follows_a_shared_batch_norm}]
+    up: *apart
+
   - name: scale-after-a-linear-layer
     ops: {program: scale}
-    effect: differs
-    summary: it is fused into the linear layer before it, and then misses the bias
-    direction: always
-    when: [*is-float32, {attr: bias, eq: 0}, {test: follows_a_linear_layer}]
+    <<: &left-out
+      effect: differs
+      summary: it is fused into the linear layer before it, which with four axes leaves it out
+      direction: always
+      up: *apart
+    when:
+      - *is-float32
+      - &four-axes {input: 0, of: rank, gt: 3}
+      - {attr: bias, eq: 0}
+      - {test: follows_a_linear_layer}
     unless: [{test: is_plain_copy}]
-    up: *apart
+
+  - name: dropout-after-a-linear-layer
+    ops: {program: dropout}
+    <<: *left-out
+    when: [*is-float32, *four-axes, {test: scales_in_inference}, {test: follows_a_linear_layer}]
 
   - name: round-ties-to-even
     <<: &ties
@@ -295,11 +313,37 @@ rules:
         abs, add, clip, divide, elu, exp, leaky_relu, multiply, relu, round, scale, sigmoid, softmax,
         sqrt, subtract, tanh,
       ]
-    effect: differs
-    summary: the Predictor can run it in place, on a result of oneDNN that another operator reads too
-    direction: always
+    <<: &in-place
+      effect: differs
+      summary: the Predictor can run it in place, on a result of oneDNN that another operator reads too
+      direction: always
+      up: [{do: rewrite, name: detach_operands}]
     when: [{test: overwrites_a_shared_result}]
+
+  - name: shared-result-overwritten-by-dropout
+    ops: {pir: dropout}
+    <<: *in-place
+    since: 3.3.0
+    when: [{test: scales_in_inference}, {test: overwrites_a_shared_result}]
+
+  - name: slice-of-blocked-channels
+    ops: {pir: slice}
+    also: {pir: [split, split_with_num]}
+    effect: fails
+    summary: oneDNN cannot cut every part out of the result of a transposed convolution
+    direction: always
+    when: [*is-float32, {test: follows_an_unstrided_transposed_convolution}]
     up: [{do: rewrite, name: detach_operands}]
+
+  - name: fused-product-with-itself
+    ops: {program: matmul_v2}
+    also: {program: [matmul]}
+    effect: fails
+    summary: the reshape and transpose before it are fused into one operand, and lost to the other
+    says: The variable Y is not found
+    direction: always
+    when: [{test: multiplies_a_tensor_by_itself}, {test: follows_a_reshape_and_a_transpose}]
+    up: *isolated
 
   - name: product-misreads-layout
     ops: {program: matmul_v2, pir: matmul}

@@ -5,12 +5,19 @@ rules:
   - name: scale-of-a-shared-product
     ops: {program: scale}
     <<: &from-2 {effect: fails, after: 1.8.5, since: 2.6.2, direction: always}
-    summary: it is fused into the product before it, whose result another operator still needs
+    summary: &shared it is fused into the product before it, whose result another operator still needs
     when:
       - &float32 {input: 0, of: dtype, eq: float32}
       - {attr: bias, eq: 0}
       - {input: ScaleTensor, present: false}
       - {test: follows_a_shared_product}
+    up: [{do: rewrite, name: copy_input}]
+
+  - name: dropout-of-a-shared-product
+    ops: {program: dropout}
+    <<: *from-2
+    summary: *shared
+    when: [*float32, {test: scales_in_inference}, {test: follows_a_shared_product}]
     up: [{do: rewrite, name: copy_input}]
 
   - name: linear-layer-of-weights

@@ -196,6 +196,8 @@ GENERATED = [
     ("box-counts-in-int64", V3, V2, "V.roi_align(x, boxes, counts.cast('int64'), 2)"),
     ("repeat_interleave-negative-axis", V2, LAST, "P.repeat_interleave(m, 2, -2)"),
     ("scale-of-a-shared-product", V1, LAST, "(lambda r: r * 2 + r)(L.matmul(m, w(6, 3)))"),
+    ("dropout-of-a-shared-product", V1, LAST,
+     "(lambda r: L.dropout(r, 0.2, True) + r)(L.matmul(m, w(6, 3)))"),
     ("linear-layer-of-weights", V1, LAST, "m + (L.matmul(w(4, 6), w(6, 6)) + w(6))"),
     ("lu-status-shape", V2, LAST, "P.linalg.lu(sq, get_infos=True)"),
     ("lu-status-shape", V3, V2, "P.linalg.lu(sq, get_infos=True)"),
@@ -209,6 +211,7 @@ _OTHER_POINTS = [
     "mode='bilinear')",
     "F.interpolate(dyn, {size|None, P.full([2], 1.5)})",
 ]
+_SCALING = "F.dropout(r, 0.2, None, False, 'downscale_in_infer')"
 _NO_ROWS = "P.gather(m, P.nonzero(m[:, 0] > 90).flatten())"
 ONEDNN = [
     *(
@@ -278,6 +281,15 @@ ONEDNN = [
             ("second-activation-replaces-the-first",
              "F.relu(F.gelu({F.conv2d(x, w(4, 4, 1, 1))|F.linear(x, w(6, 3), w(3))}))"),
             ("scale-after-a-linear-layer", "{|F.relu}(F.linear(x, w(6, 3), w(3))) * -2"),
+            ("dropout-after-a-linear-layer", f"(lambda r: {_SCALING})(F.linear(x, w(6, 3), w(3)))"),
+            ("fused-product-with-itself",
+             "(lambda r: {P.matmul(r, r)|op('matmul', X=r, Y=r)})"
+             "(x.reshape([2, 6, 4, 6]).transpose([0, 2, 1, 3]))"),
+            ("product-misreads-layout",
+             "F.gelu(F.linear(F.conv2d(x, w(4, 4, 1, 1)), w(6, 6), w(6)))"),
+            ("relu-of-a-shared-batch_norm", "(lambda r: F.relu(r) + r)(ev(nn.BatchNorm2D(4))(x))"),
+            ("scale-after-a-linear-layer",
+             "F.dropout(F.linear(x, w(6, 3), w(3)), 0.2, None, False) * 2"),
             ("scalar-constant-unreadable", "m * P.full([], 1.5)"),
             ("bytes-saturate-in-scale", "(nat.cast('uint8') * 99).cast('int32')"),
             ("fused-product-of-other-types",
@@ -299,6 +311,11 @@ ONEDNN = [
             ("matrix-is-cached", "F.linear(m, ties.T, w(4))"),
             ("layer_norm-of-several-axes", "ev(nn.LayerNorm([6, 6]))(x)"),
             ("layer_norm-of-weights", "x + ev(nn.LayerNorm(6))(w(2, 4, 6, 6))"),
+            ("shared-result-overwritten", "(lambda r: (r / (y * y + 1), r))(F.relu(x))"),
+            ("shared-result-overwritten-by-dropout", f"(lambda r: ({_SCALING}, r))(F.relu(x))"),
+            ("slice-of-blocked-channels",
+             "(lambda r: {r[:, 1:3]|P.split(r, 2, 1)|P.split(r, [1, 3], 1)})"
+             "(F.conv2d_transpose(x, w(4, 4, 1, 1)))"),
             ("negative-padding", "F.pad(x, [2, 2, 2, -1])"),
             ("bytes-saturate", "(nat.cast('uint8') * 99).cast('int32')"),
             ("empty-tensors-refused-by-linear-layers", f"F.linear({_NO_ROWS}, w(6, 2), w(2))"),
@@ -317,6 +334,8 @@ ONEDNN = [
             ("transposed-vector", "P.matmul({v, y, True|y, v, False, True})"),
             ("second-activation-replaces-the-first",
              "F.sigmoid(F.relu(P.concat([F.conv2d(t, w(2, 4, 1, 1)) for t in (x, y)], 1)))"),
+            ("product-misreads-layout",
+             "F.conv2d(x, w(4, 4, 1, 1)).reshape([2, 4, 36]).transpose([0, 2, 1]) @ y.flatten(2)"),
             ("filter-is-cached", "F.conv2d(x, y[:, :, :3, :3])"),
             ("pooling-refuses-padding", "F.avg_pool2d(odd, 2, 2, 1, ceil_mode=True)"),
             ("pooling-with-negative-padding", "F.max_pool2d(x, 2, 2, -1)"),

@@ -13,6 +13,7 @@ from opledger.frameworks.paddle.rewrites.common import (
     operand,
     result,
     rewrite,
+    setting,
     shape_of,
 )
 
@@ -71,6 +72,13 @@ def follows_a_shared_product(view: NodeView) -> Answer:
     source = view.producer(x)
     is_product = source is not None and source.op in ("matmul", "matmul_v2")
     return bool(source and is_product and view.at(source).consumers(x) != [view.node])
+
+
+@condition
+def scales_in_inference(view: NodeView) -> Answer:
+    """Whether it is a dropout that the Predictor replaces by a `scale`."""
+    mode = view.attr("dropout_implementation") or view.attr("mode")
+    return bool(mode != "upscale_in_train" and setting(view, "dropout_prob", "p") != 0)
 
 
 @condition
