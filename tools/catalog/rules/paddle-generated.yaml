@@ -234,6 +234,14 @@ rules:
     summary: the model reads a further result, which Paddle 2 leaves out or shapes otherwise
     when: [{test: further_result_is_used}]
 
+  - name: list-of-one-pooling
+    ops: {pir: pool2d}
+    effect: fails
+    summary: the Predictor can fail on a list that holds nothing but this result
+    since: 3.1.0
+    direction: always
+    when: [{attr: pooling_type, eq: max}, {test: fills_a_list_alone}]
+
   - name: too-few-anchors
     ops: {program: generate_proposals_v2}
     effect: fails

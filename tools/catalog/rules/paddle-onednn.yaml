@@ -84,11 +84,13 @@ rules:
   - name: leaky_relu-after-product
     ops: {pir: leaky_relu}
     effect: fails
-    summary: the Predictor crashes when it fuses a leaky_relu into the product and sum before it
+    summary: the Predictor crashes when it fuses a leaky_relu into a product that has other parts too
     says: Segmentation fault
     since: 3.3.0
     direction: always
-    when: [{attr: negative_slope, gt: 0}, {test: follows_a_product_and_a_sum}]
+    when:
+      - {attr: negative_slope, gt: 0}
+      - any_of: [{test: follows_a_product_and_a_sum}, {test: follows_a_fused_product}]
     up: *apart
 
   - name: second-activation-replaces-the-first
@@ -334,6 +336,27 @@ rules:
     direction: always
     when: [*is-float32, {test: follows_an_unstrided_transposed_convolution}]
     up: [{do: rewrite, name: detach_operands}]
+
+  - name: cast-of-blocked-channels
+    ops: {program: cast, pir: cast}
+    effect: differs
+    summary: oneDNN loses most of the result of a transposed convolution as it casts it
+    direction: always
+    when:
+      - *is-float32
+      - {output: 0, of: dtype, one_of: [float32, bfloat16]}
+      - {test: follows_an_unstrided_transposed_convolution}
+    up: [{do: rewrite, name: detach_operands}]
+
+  - name: fusion-keeps-the-wrong-shape
+    ops: {pir: transpose}
+    also: {pir: [multiply]}
+    effect: fails
+    summary: it is fused with a reshaping, whose shape a later operator then misses
+    says: The type ... of outputs[0][0] must be equal to
+    direction: always
+    when: [*is-float32, {test: fusion_misleads_a_reader}]
+    up: *isolated
 
   - name: fused-product-with-itself
     ops: {program: matmul_v2}

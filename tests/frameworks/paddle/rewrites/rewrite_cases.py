@@ -316,6 +316,16 @@ ONEDNN = [
             ("slice-of-blocked-channels",
              "(lambda r: {r[:, 1:3]|P.split(r, 2, 1)|P.split(r, [1, 3], 1)})"
              "(F.conv2d_transpose(x, w(4, 4, 1, 1)))"),
+            ("fusion-keeps-the-wrong-shape",
+             "P.concat([{F.conv2d(x, w(4, 4, 1, 1)).transpose([0, 2, 3, 1]).reshape([2, -1, 4])"
+             "|(m * ties).unsqueeze(2)|odd.squeeze(0).transpose([2, 0, 1])}] * 2, 1)"),
+            ("fusion-keeps-the-wrong-shape",
+             "F.linear(x.transpose([0, 1, 3, 2]).reshape([2, 24, 6]), w(6, 3), w(3))"),
+            ("fusion-keeps-the-wrong-shape",
+             "seq.transpose([0, 2, 1]).reshape([2, 7, 2, 2]).transpose([0, 2, 1, 3])"
+             ".reshape([2, 28])"),
+            ("shared-result-overwritten", "(lambda r: F.silu(r) + r)(F.hardsigmoid(x * y))"),
+            ("leaky_relu-after-product", "F.leaky_relu((x * 2) @ y)"),
             ("negative-padding", "F.pad(x, [2, 2, 2, -1])"),
             ("bytes-saturate", "(nat.cast('uint8') * 99).cast('int32')"),
             ("empty-tensors-refused-by-linear-layers", f"F.linear({_NO_ROWS}, w(6, 2), w(2))"),
@@ -336,6 +346,8 @@ ONEDNN = [
              "F.sigmoid(F.relu(P.concat([F.conv2d(t, w(2, 4, 1, 1)) for t in (x, y)], 1)))"),
             ("product-misreads-layout",
              "F.conv2d(x, w(4, 4, 1, 1)).reshape([2, 4, 36]).transpose([0, 2, 1]) @ y.flatten(2)"),
+            ("cast-of-blocked-channels",
+             "op('cast', X=F.conv2d_transpose(x, w(4, 4, 1, 1)), in_dtype=5, out_dtype=5)"),
             ("filter-is-cached", "F.conv2d(x, y[:, :, :3, :3])"),
             ("pooling-refuses-padding", "F.avg_pool2d(odd, 2, 2, 1, ceil_mode=True)"),
             ("pooling-with-negative-padding", "F.max_pool2d(x, 2, 2, -1)"),

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterator
 
-from opledger.analysis.node_view import NodeView
+from opledger.analysis.node_view import Answer, NodeView
 from opledger.analysis.program import Node
 from opledger.frameworks.paddle.rewrites.common import (
+    condition,
     operand,
     result,
+    setting,
 )
-from opledger.frameworks.paddle.rewrites.patterns import scales_in_inference
 
 CONVOLUTIONS = ("conv2d", "depthwise_conv2d")
 BIASED = (*CONVOLUTIONS, "conv2d_transpose")
@@ -27,9 +28,22 @@ def name_of(node: Node | None) -> str:
     return node.op.removesuffix("_") if node else ""
 
 
+@condition
+def scales_in_inference(view: NodeView) -> Answer:
+    """Whether it is a dropout that the Predictor replaces by a `scale`."""
+    mode = view.attr("dropout_implementation") or view.attr("mode")
+    return bool(mode != "upscale_in_train" and setting(view, "dropout_prob", "p") != 0)
+
+
 def _is_dropped(view: NodeView, node: Node) -> bool:
     """A dropout that changes nothing goes before anything is fused."""
     return node.op == "dropout" and not scales_in_inference(view.at(node))
+
+
+def _changes_nothing(view: NodeView, node: Node) -> bool:
+    if node.op == "cast":
+        return operand(view.at(node)).dtype == result(view.at(node)).dtype
+    return _is_dropped(view, node)
 
 
 def producer_of(view: NodeView, port: int = 0) -> Node | None:
@@ -51,6 +65,12 @@ def only_reader(view: NodeView) -> Node | None:
     return readers[0] if len(readers) == 1 else None
 
 
+def sole_source(view: NodeView) -> NodeView | None:
+    """The node before, if this one alone reads its result."""
+    source = producer_of(view)
+    return view.at(source) if source and only_reader(view.at(source)) is view.node else None
+
+
 def reshapes_before_transposes(view: NodeView) -> list[Node]:
     """Those that a product takes in, along with the transpose of an operand."""
     sources = (producer_of(view, port) for port in (0, 1))
@@ -66,7 +86,8 @@ def upstream(view: NodeView, through: Collection[str]) -> Iterator[Node]:
             if node not in seen:
                 seen.add(node)
                 yield node
-                waiting += [node] if name_of(node) in through or _is_dropped(view, node) else []
+                if name_of(node) in through or _changes_nothing(view, node):
+                    waiting.append(node)
 
 
 def ends_a_linear_layer(view: NodeView) -> bool:

@@ -1,5 +1,7 @@
 """Whether a node has neighbours with which oneDNN fuses it."""
 
+import math
+
 from opledger.analysis.node_view import Answer, NodeView
 from opledger.frameworks.paddle.formats.model import PIR
 from opledger.frameworks.paddle.rewrites.common import (
@@ -7,6 +9,7 @@ from opledger.frameworks.paddle.rewrites.common import (
     depends_on_inputs,
     operand,
     result,
+    static_shape,
 )
 from opledger.frameworks.paddle.rewrites.neighbours import (
     BIASED,
@@ -18,6 +21,7 @@ from opledger.frameworks.paddle.rewrites.neighbours import (
     only_reader,
     producer_of,
     reshapes_before_transposes,
+    sole_source,
     source_of,
     upstream,
 )
@@ -48,20 +52,14 @@ def follows_a_product_and_a_sum(view: NodeView) -> Answer:
     return any(node and node.op == "matmul" and not _is_linear(view.at(node)) for node in terms)
 
 
-def _sole_source(view: NodeView) -> NodeView | None:
-    """The node before, if this one alone reads its result."""
-    source = producer_of(view)
-    return view.at(source) if source and only_reader(view.at(source)) is view.node else None
-
-
 @condition
 def follows_a_fused_activation(view: NodeView) -> Answer:
     """A ProgramDesc's activations are fused in the order of their names.
 
     PIR fuses a second one only into convolutions that a concat joins.
     """
-    first = _sole_source(view)
-    before = _sole_source(first) if first and name_of(first.node) in FUSED_ACTIVATIONS else None
+    first = sole_source(view)
+    before = sole_source(first) if first and name_of(first.node) in FUSED_ACTIVATIONS else None
     if first is None or before is None:
         return False
     if view.node.dialect == PIR:
@@ -72,16 +70,57 @@ def follows_a_fused_activation(view: NodeView) -> Answer:
 
 @condition
 def follows_a_shared_batch_norm(view: NodeView) -> Answer:
-    return source_of(view) == "batch_norm" and _sole_source(view) is None
+    return source_of(view) == "batch_norm" and sole_source(view) is None
 
 
 @condition
 def follows_a_linear_layer(view: NodeView) -> Answer:
     """Or the relu that becomes a part of one."""
-    source = _sole_source(view)
+    source = sole_source(view)
     if source and source.node.op == "relu":
-        source = _sole_source(source)
+        source = sole_source(source)
     return source is not None and ends_a_linear_layer(source)
+
+
+@condition
+def follows_a_fused_product(view: NodeView) -> Answer:
+    """One that takes in a scale or a rearrangement before it, or a rearrangement after it."""
+    source = producer_of(view)
+    if source is None or source.op != "matmul":
+        nodes = upstream(view, ("reshape", "transpose")) if name_of(source) == "reshape" else ()
+        return any(node.op == "matmul" for node in nodes)
+    product = view.at(source)
+    is_scaled = "scale" in (source_of(product), source_of(product, 1))
+    return is_scaled or bool(reshapes_before_transposes(product))
+
+
+def _last_of_a_rearrangement(view: NodeView) -> NodeView | None:
+    """The node whose result a transpose or a multiplication gives once the two are fused."""
+    reader = only_reader(view)
+    if name_of(reader) == "unsqueeze" and reader:
+        return view.at(reader)
+    if view.node.op != "transpose":
+        return None
+    if name_of(reader) == "reshape" and reader:
+        shape = view.at(reader).constant(1)
+        sizes = shape if isinstance(shape, tuple) else (shape,)
+        return None if None in sizes or 0 in sizes else view.at(reader)
+    return view if source_of(view) == "squeeze" else None
+
+
+@condition
+def fusion_misleads_a_reader(view: NodeView) -> Answer:
+    """The fused node keeps the first one's shape, which some of its readers check."""
+    last = _last_of_a_rearrangement(view)
+    readers = [view.at(node) for node in last.consumers(result(last))] if last else []
+    if last is None or any(each.node.op == "builtin.combine" for each in readers):
+        return last is not None
+    if any(each.node.op == "transpose" for each in readers):
+        return result(view).rank != result(last).rank
+    first, second = static_shape(result(view)), static_shape(result(last))
+    if not (first and second and any(r.node.op == "matmul" and _is_linear(r) for r in readers)):
+        return False
+    return math.prod(first[len(second) - 1 :]) != second[-1]
 
 
 @condition

@@ -160,7 +160,8 @@ def overwrites_a_shared_result(view: NodeView) -> Answer:
         if source.op == "builtin.split":
             return is_shared
         if name_of(source) not in _VIEWS:
-            first = members(view, 0) if name_of(source) in _WITH_KERNEL else []
+            is_fused = name_of(source) == "hardsigmoid" and source_of(view) in _WITH_KERNEL
+            first = members(view, 0) if name_of(source) in _WITH_KERNEL or is_fused else []
             is_onednns = any(each.dtype in ("float32", "bfloat16") for each in first)
             return is_onednns and (is_shared or bool(_twins(view, _TWIN_DEPTH)))
         x = operand(view)

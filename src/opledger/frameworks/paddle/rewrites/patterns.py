@@ -13,9 +13,9 @@ from opledger.frameworks.paddle.rewrites.common import (
     operand,
     result,
     rewrite,
-    setting,
     shape_of,
 )
+from opledger.frameworks.paddle.rewrites.neighbours import PRODUCTS, sole_source, source_of
 
 
 @condition
@@ -68,17 +68,7 @@ def repeats_an_output(view: NodeView) -> Answer:
 
 @condition
 def follows_a_shared_product(view: NodeView) -> Answer:
-    x = operand(view)
-    source = view.producer(x)
-    is_product = source is not None and source.op in ("matmul", "matmul_v2")
-    return bool(source and is_product and view.at(source).consumers(x) != [view.node])
-
-
-@condition
-def scales_in_inference(view: NodeView) -> Answer:
-    """Whether it is a dropout that the Predictor replaces by a `scale`."""
-    mode = view.attr("dropout_implementation") or view.attr("mode")
-    return bool(mode != "upscale_in_train" and setting(view, "dropout_prob", "p") != 0)
+    return source_of(view) in PRODUCTS and sole_source(view) is None
 
 
 @condition
@@ -92,6 +82,12 @@ def is_a_linear_layer_of_weights(view: NodeView) -> Answer:
         return False
     bias, width = operand(readers[0], "Y"), shape_of(y)[1]
     return readers[0].producer(bias) is None and bias.shape in ((width,), (1, width))
+
+
+@condition
+def fills_a_list_alone(view: NodeView) -> Answer:
+    readers = view.consumers(result(view))
+    return any(n.op == "builtin.combine" and set(n.reads()) == {result(view).name} for n in readers)
 
 
 @condition
