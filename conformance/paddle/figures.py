@@ -1,5 +1,6 @@
 """The tables of docs/results.md that these tests fill in."""
 
+from conformance.paddle import tally
 from tools.results import Table
 
 CHECK = Table(
@@ -90,10 +91,7 @@ FRESH = Table(
     title="Paddle: cases from a fresh seed",
     command=REACH.command,
     inputs="unseen",
-    columns=(
-        "engine", "working pairs", "called `ok`", "broken pairs", "called `ok`", "migrations",
-        "wrong",
-    ),
+    columns=tally.COLUMNS,
     method="""
     One in five of the sweep's cases gets random sizes, types and arguments, from a seed that no
     rule was written against. Paddle 2.6.2, 3.0.0 and 3.3.1 save them, and 3.0.0 and 3.3.1 run them.

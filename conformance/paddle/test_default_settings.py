@@ -18,7 +18,7 @@ from tools import envs, results
 pytestmark = needs_corpus
 
 RELEASES = ("2.6.2", "3.0.0", "3.2.2", "3.3.1")
-FRESH_SEED = int(os.environ.get("OPLEDGER_SEED", "2"))
+FRESH_SEED = int(os.environ.get("OPLEDGER_SEED", "3"))
 """Once a seed has led to a rule, it is fresh no longer."""
 SIDES = ("predicted", "outputs")
 TABLE = results.Table(

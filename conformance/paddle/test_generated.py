@@ -1,11 +1,10 @@
 """The generated sweep, on every release from 2.6.2 with oneDNN off and on. See docs/results.md."""
 
 import os
-from collections import Counter
 
 import pytest
 
-from conformance.paddle import figures
+from conformance.paddle import figures, tally
 from opledger.frameworks.paddle.formats.model import PIR, PROGRAM
 from opledger.sweep.paddle import protos, selection, survey
 from opledger.sweep.paddle.coverage import coverage_of
@@ -15,7 +14,7 @@ from opledger.sweep.paddle.report import describe_unexplained
 from tools import envs, results
 from tools.catalog.paddle_sweep import open_lab, sweep_of
 
-FRESH_SEED = int(os.environ.get("OPLEDGER_SEED", "4"))
+FRESH_SEED = int(os.environ.get("OPLEDGER_SEED", "6"))
 """The sweep's own are 0 and 1. Once a seed has led to a rule or a case, it is fresh no longer."""
 SAVERS = ("2.6.2", "3.0.0-pir", "3.3.1-pir")
 TARGETS = ("3.0.0", "3.3.1")
@@ -56,22 +55,6 @@ def judged(lab, catalog, engine, models):
     return pairs
 
 
-def record_and_assert(name, pairs):
-    good = [pair for pair in pairs if not pair.is_broken]
-    broken = [pair for pair in pairs if pair.is_broken]
-    missed = [pair for pair in broken if pair.is_ok]
-    migrations = [pair.migration for pair in pairs if pair.migration]
-    wrong = [pair for pair in migrations if pair.is_broken]
-    cleared = sum(pair.is_ok for pair in good)
-    row = len(good), results.share(cleared, len(good)) if good else 0, len(broken), len(missed)
-    figures.FRESH.update((name, *row, len(migrations), len(wrong)), note=f"Seed {FRESH_SEED}.")
-    doubts = (each for pair in good for each in pair.findings if each.blocks)
-    print(*Counter(map(str, doubts)).most_common(25), *missed, *wrong, sep="\n")
-    assert migrations
-    assert [str(pair) for pair in missed + wrong] == []
-    assert cleared >= 0.98 * len(good)
-
-
 @pytest.mark.parametrize("onednn", [False, True], ids=["oneDNN off", "oneDNN on"])
 def test_on_a_fresh_seed_ok_is_true_and_common_and_migrations_are_right(
     sweep, catalog, fresh_models, onednn
@@ -80,13 +63,15 @@ def test_on_a_fresh_seed_ok_is_true_and_common_and_migrations_are_right(
     for release in TARGETS:
         others = [model for model in fresh_models if onednn or model.saver.release != release]
         pairs += judged(sweep.lab, catalog, Engine(release, onednn), others)
-    record_and_assert("paddle-onednn" if onednn else "paddle", pairs)
+    name = "paddle-onednn" if onednn else "paddle"
+    tally.record_and_assert(figures.FRESH, name, pairs, FRESH_SEED)
 
 
 @pytest.mark.parametrize("onednn", [False, True], ids=["oneDNN off", "oneDNN on"])
 def test_on_a_fresh_seed_conversions_for_paddle_2_are_right(sweep, catalog, fresh_models, onednn):
     engine, models = Engine("2.6.2", onednn), [model for model in fresh_models if model.saver.pir]
-    record_and_assert(f"PIR on {engine.ref}", judged(sweep.lab, catalog, engine, models))
+    pairs = judged(sweep.lab, catalog, engine, models)
+    tally.record_and_assert(figures.FRESH, f"PIR on {engine.ref}", pairs, FRESH_SEED)
 
 
 @pytest.mark.parametrize("onednn", [False, True], ids=["oneDNN off", "oneDNN on"])

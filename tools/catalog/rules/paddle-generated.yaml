@@ -198,8 +198,8 @@ rules:
   - name: flatten-of-booleans
     ops: {program: flatten_contiguous_range}
     <<: *refused-by-2
-    summary: without the output XShape, Paddle 2 has no kernel for booleans
-    when: [{input: 0, of: dtype, eq: bool}, {output: XShape, present: false}]
+    summary: Paddle 2 has no kernel for booleans
+    when: [{input: 0, of: dtype, eq: bool}]
 
   - name: norm-of-a-scalar
     ops: {program: p_norm, pir: p_norm}
@@ -228,7 +228,11 @@ rules:
 
   - name: further-results-in-paddle-2
     ops: {program: einsum}
-    also: {program: [nanmedian, tensor_array_to_tensor]}
+    also:
+      program: [
+        fake_quantize_dequantize_moving_average_abs_max, fake_quantize_moving_average_abs_max,
+        nanmedian, tensor_array_to_tensor,
+      ]
     <<: *refused-by-2
     effect: differs
     summary: the model reads a further result, which Paddle 2 leaves out or shapes otherwise

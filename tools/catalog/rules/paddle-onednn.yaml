@@ -128,6 +128,15 @@ rules:
       - {test: follows_a_linear_layer}
     unless: [{test: is_plain_copy}]
 
+  - name: linear-layer-of-five-axes
+    ops: {program: matmul_v2}
+    effect: fails
+    summary: with the activation after it, it becomes a linear layer that takes at most four axes
+    until: 3.0.0
+    direction: always
+    when: [*is-float32, {input: 0, of: rank, gt: 4}, {test: takes_in_an_activation}]
+    up: [{do: rewrite, name: copy_output}]
+
   - name: dropout-after-a-linear-layer
     ops: {program: dropout}
     <<: *left-out

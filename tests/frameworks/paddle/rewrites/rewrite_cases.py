@@ -262,6 +262,9 @@ ONEDNN = [
     ("shared-result-overwritten", LAST_PIR, V3_ONEDNN, "P.maximum(x * 2, y), F.leaky_relu(v)"),
     ("second-activation-replaces-the-first", V1, LAST_ONEDNN,
      "L.sigmoid(L.relu(L.conv2d(x, 4, 1)))"),
+    ("linear-layer-of-five-axes", V2, V2_ONEDNN, "P.tanh(F.linear(six, w(6, 3), w(3)))"),
+    ("second-activation-replaces-the-first", V3_PIR, LAST_ONEDNN,
+     "F.sigmoid(P.abs(F.linear(six, w(6, 3), w(3))))"),
     ("prelu-with-channels-last", V3_PIR, LAST_ONEDNN, "F.prelu(x, w(6), 'NHWC')"),
     ("empty-tensors-refused-by-3.0", V3_PIR, V3_ONEDNN, f"(lambda r: r * r)({_NO_ROWS})"),
     *(

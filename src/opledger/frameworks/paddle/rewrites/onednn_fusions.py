@@ -56,14 +56,15 @@ def follows_a_product_and_a_sum(view: NodeView) -> Answer:
 def follows_a_fused_activation(view: NodeView) -> Answer:
     """A ProgramDesc's activations are fused in the order of their names.
 
-    PIR fuses a second one only into convolutions that a concat joins.
+    PIR fuses a second one only into convolutions that a concat joins, or a product of five axes.
     """
     first = sole_source(view)
     before = sole_source(first) if first and name_of(first.node) in FUSED_ACTIVATIONS else None
     if first is None or before is None:
         return False
     if view.node.dialect == PIR:
-        return before.node.op == "concat" and follows_convolution(first)
+        is_large_layer = (operand(view).rank or 0) > 4 and source_of(before) == "matmul"
+        return is_large_layer or (before.node.op == "concat" and follows_convolution(first))
     is_in_linear_layer = first.node.op != "relu" and ends_a_linear_layer(before)
     return first.node.op < view.node.op and (is_in_linear_layer or follows_convolution(first))
 

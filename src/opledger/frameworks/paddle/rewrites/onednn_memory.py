@@ -96,7 +96,7 @@ def operand_has_a_convolutions_layout(view: NodeView) -> Answer:
     )
     if view.node.dialect != PIR and y.rank == 2 and not view.producer(y) and not is_turned:
         # It becomes a `mul`, which flattens its operand first.
-        return (x.rank or 0) > 3 and _takes_in_an_activation(view) and _has_convolved_input(view)
+        return (x.rank or 0) > 3 and takes_in_an_activation(view) and _has_convolved_input(view)
     reshapes = (view.at(node) for node in reshapes_before_transposes(view))
     is_large = max(x.rank or 0, y.rank or 0) > 3
     return (is_large and _has_convolved_input(view)) or any(map(_has_convolved_input, reshapes))
@@ -106,7 +106,8 @@ def _has_convolved_input(view: NodeView) -> bool:
     return any(name_of(node) in (*BIASED, "conv3d") for node in upstream(view, _KEEPING_LAYOUT))
 
 
-def _takes_in_an_activation(product: NodeView) -> bool:
+@condition
+def takes_in_an_activation(product: NodeView) -> bool:
     """Whether it begins a linear layer with an activation that only oneDNN can fuse."""
     addition = only_reader(product)
     if addition is None or not ends_a_linear_layer(product.at(addition)):
@@ -129,7 +130,7 @@ def takes_in_many_axes(view: NodeView) -> Answer:
     """Whether it reads over six axes. oneDNN can only rearrange those, and only its own results."""
     tensors = [*members(view, 0), *(members(view, "y") if name_of(view.node) in ARITHMETIC else ())]
     large = [x for x in tensors if x.dtype == "float32" and (x.rank or 0) > 6]
-    if not view.node.op.startswith(("reshape", "transpose")):
+    if is_before(view.target, "3.0.0") or not view.node.op.startswith(("reshape", "transpose")):
         return bool(large)
     return any(name_of(view.producer(x)) not in _WITH_KERNEL - {"cast"} for x in large)
 
