@@ -15,7 +15,7 @@ from opledger.sweep.paddle.models import Saver
 from tools import results
 from tools.catalog.paddle_sweep import open_lab
 
-FRESH_SEED = int(os.environ.get("OPLEDGER_SEED", "5"))
+FRESH_SEED = int(os.environ.get("OPLEDGER_SEED", "6"))
 """Once a seed has led to a rule, it is fresh no longer."""
 COUNT = 1500
 SAVERS = ("2.6.2", "3.0.0-pir")

@@ -195,6 +195,18 @@ rules:
     summary: Paddle 2 wants at least one number
     when: [{input: Num, eq: 0}]
 
+  - name: range-of-nothing
+    ops: {program: range}
+    <<: *refused-by-2
+    summary: Paddle 2 wants the step to lead towards the end
+    when: [{test: steps_away_from_its_end}]
+
+  - name: product-of-two-types
+    ops: {program: matmul_v2}
+    <<: *refused-by-2
+    summary: Paddle 2 wants both operands in one type
+    when: [{test: operands_differ_in_type}]
+
   - name: flatten-of-booleans
     ops: {program: flatten_contiguous_range}
     <<: *refused-by-2

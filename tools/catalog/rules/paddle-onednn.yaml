@@ -624,6 +624,12 @@ rules:
     <<: *empties
     since: 3.1.0
 
+  - name: empty-slice-refused
+    ops: {program: slice, pir: slice}
+    <<: *empties
+    summary: oneDNN refuses a slice that holds nothing
+    when: [*is-float32, {test: result_is_empty}]
+
   - name: empty-results-refused
     ops: {pir: set_value}
     also: {pir: [bilinear_interp, conv2d_transpose, exponential, increment, pool2d, while]}

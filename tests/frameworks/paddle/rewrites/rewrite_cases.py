@@ -351,6 +351,7 @@ ONEDNN = [
              "F.conv2d(x, w(4, 4, 1, 1)).reshape([2, 4, 36]).transpose([0, 2, 1]) @ y.flatten(2)"),
             ("cast-of-blocked-channels",
              "op('cast', X=F.conv2d_transpose(x, w(4, 4, 1, 1)), in_dtype=5, out_dtype=5)"),
+            ("empty-slice-refused", "P.slice(x, [1], [2], [2])"),
             ("filter-is-cached", "F.conv2d(x, y[:, :, :3, :3])"),
             ("pooling-refuses-padding", "F.avg_pool2d(odd, 2, 2, 1, ceil_mode=True)"),
             ("pooling-with-negative-padding", "F.max_pool2d(x, 2, 2, -1)"),

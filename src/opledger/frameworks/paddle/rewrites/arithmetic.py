@@ -104,6 +104,11 @@ def compares_with_itself(view: NodeView) -> Answer:
 
 
 @condition
+def operands_differ_in_type(view: NodeView) -> Answer:
+    return dtype_of(operand(view, 0)) != dtype_of(operand(view, 1))
+
+
+@condition
 def operands_are_float16(view: NodeView) -> Answer:
     """Also where the first input is a list."""
     dtypes = {x.dtype for x in members(view, 0)}

@@ -46,6 +46,13 @@ def filter_is_empty(view: NodeView) -> Answer:
 
 
 @condition
+def steps_away_from_its_end(view: NodeView) -> Answer:
+    """Whether it is a range of constants that holds nothing."""
+    start, end, step = (view.constant(port) for port in ("Start", "End", "Step"))
+    return None not in (start, end, step) and bool((end - start) * step < 0)
+
+
+@condition
 def result_is_empty(view: NodeView) -> Answer:
     return any(0 in (view.node.block.tensor(name).shape or ()) for name in view.node.writes())
 

@@ -230,10 +230,14 @@ def stretches_a_product(view: NodeView) -> Answer:
     whole = result(view).shape or ()
     products = (operand(view, port).shape for port in (0, 1) if source_of(view, port) in PRODUCTS)
     return any(
-        len(shape) < len(whole) or any(a == 1 != b for a, b in zip(shape, whole, strict=False))
+        len(shape) < len(whole) or any(map(_may_be_stretched, shape, whole))
         for shape in products
         if shape is not None
     )
+
+
+def _may_be_stretched(size: int, to: int) -> bool:
+    return size == 1 != to or size < 0 < to - 1
 
 
 @condition
