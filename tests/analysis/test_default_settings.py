@@ -73,6 +73,12 @@ def test_a_node_that_was_never_run_on_the_source_is_unknown(ledger):
     assert "relu" in {finding.op for finding in report.findings}
 
 
+def test_the_source_is_not_asked_about_an_attribute_that_only_the_target_has():
+    """thresholded_relu gained `value` in 3.0.0."""
+    model = desc(unary("thresholded_relu", threshold=("float32", 1.0)))
+    assert check(model, "paddle-onednn@3.3.1", source="paddle-onednn@2.6.2").verdict == "ok"
+
+
 def test_a_source_that_nobody_measured_is_unknown(ledger):
     model = desc(unary("relu"), release=2_004_002)
     assert check(model, NEW, source="paddle-onednn@2.4.2", ledger=ledger).verdict == "unknown"

@@ -316,7 +316,7 @@ class Converter:
         trials = source.trials(name, node.dialect, route.opset) if name else None
         if trials is None or any(view.meets(rule) for rule in stage.source_rules):
             return []
-        finding = coverage_finding(node, route.settings(view), trials, source, ())
+        finding = coverage_finding(node, route.settings_as_saved(view), trials, source, ())
         if finding is None or finding.severity == "fails":
             return []
         why = "So the result to keep is not known."

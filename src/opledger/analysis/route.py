@@ -129,6 +129,10 @@ class Route:
         """The node, as the target's coverage describes nodes."""
         return NodeSettings({})
 
+    def settings_as_saved(self, edit: Any) -> NodeSettings:
+        """As the coverage of `ran_on` names them."""
+        return self.settings(edit)
+
     def work_arounds(self, edit: Any, finding: Finding) -> Iterable[Repair]:
         """Edits to try in turn, for a node that the target may not run. One that raises
         CannotRewrite leaves the node as it was.

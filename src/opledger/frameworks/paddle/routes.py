@@ -121,6 +121,10 @@ class PaddleRoute(Route):
     def settings(self, edit: NodeView) -> NodeSettings:
         return release_settings(edit, self.release.signature(edit.node.op, self.dialect))
 
+    def settings_as_saved(self, edit: NodeView) -> NodeSettings:
+        saver = self.routes.origin.described_by[0]
+        return release_settings(edit, saver.signature(edit.node.op, self.dialect))
+
     def added_nodes(self, edit: PaddleEdit) -> Iterator[tuple[Route, PaddleEdit]]:
         for node in edit.result():
             is_new = node is not edit.node
