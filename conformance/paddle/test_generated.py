@@ -14,7 +14,7 @@ from opledger.sweep.paddle.report import describe_unexplained
 from tools import envs, results
 from tools.catalog.paddle_sweep import open_lab, sweep_of
 
-FRESH_SEED = int(os.environ.get("OPLEDGER_SEED", "7"))
+FRESH_SEED = int(os.environ.get("OPLEDGER_SEED", "8"))
 """The sweep's own are 0 and 1. Once a seed has led to a rule or a case, it is fresh no longer."""
 SAVERS = ("2.6.2", "3.0.0-pir", "3.3.1-pir")
 TARGETS = ("3.0.0", "3.3.1")

@@ -12,6 +12,7 @@ from tools.catalog import build
 from tools.catalog.paddle_sweep import open_lab
 
 QUANTISED = "op('fake_quantize_moving_average_abs_max', 'Out OutScale', InScale=w(1), is_test=True"
+DROPOUT = "op('dropout', 'Out Mask:uint8', X=r, is_test=True, dropout_prob=0.2"
 # By rule: whether the format is PIR, a model that fails, and a like one that works.
 CASES = {
     "scale-of-a-shared-product": (
@@ -19,8 +20,8 @@ CASES = {
     ),
     "dropout-of-a-shared-product": (
         False,
-        "(lambda r: F.dropout(r, 0.2, None, False, 'downscale_in_infer') + r)(x @ y)",
-        "(lambda r: F.dropout(r, 0.2, None, False) + r)(x @ y)",
+        f"(lambda r: {DROPOUT}) + r)(x @ y)",
+        f"(lambda r: {DROPOUT}, dropout_implementation='upscale_in_train') + r)(x @ y)",
     ),
     "linear-layer-of-weights": (
         False, "m + F.linear(w(4, 6), w(6, 6), w(6))", "m + F.linear(w(4, 6) * 2, w(6, 6), w(6))",

@@ -127,7 +127,7 @@ def test_a_build_without_a_number_is_placed_by_its_stamps(catalog):
     ],
 )
 def test_signature_findings(op, target, expected):
-    assert kinds(desc(op, release=3_000_000), target) == [expected]
+    assert kinds(desc(op, fetch="x", release=3_000_000), target) == [expected]
 
 
 def test_a_dtype_without_a_kernel_fails():

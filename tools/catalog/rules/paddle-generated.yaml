@@ -258,6 +258,21 @@ rules:
     direction: always
     when: [{attr: pooling_type, eq: max}, {test: fills_a_list_alone}]
 
+  - name: axis-named-twice
+    ops: {program: reduce_sum, pir: sum}
+    also:
+      program: [
+        logsumexp, reduce_all, reduce_amax, reduce_amin, reduce_any, reduce_max, reduce_mean,
+        reduce_min, reduce_prod,
+      ]
+      pir: [all, amax, amin, any, logsumexp, max, mean, min, prod]
+    effect: fails
+    summary: a reduction that names an axis twice is refused from 3.1.0 on
+    says: Axis contains duplicate dimensions
+    since: 3.1.0
+    direction: always
+    when: [{test: names_an_axis_twice}]
+
   - name: too-few-anchors
     ops: {program: generate_proposals_v2}
     effect: fails

@@ -32,9 +32,9 @@ rules:
   - name: fetch-of-a-weight
     ops: {program: fetch}
     <<: *from-2
-    summary: the Predictor crashes if a weight is an output
+    summary: the Predictor crashes on an output that no operator computes, such as a weight
     says: Segmentation fault
-    when: [{test: reads_a_weight}]
+    when: [{test: reads_what_no_node_writes}]
 
   - name: one-result-fetched-twice
     ops: {pir: fetch}

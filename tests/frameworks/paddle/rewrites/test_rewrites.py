@@ -185,3 +185,9 @@ def test_a_zero_that_output_padding_made_of_an_open_size_is_open(size, read_as):
     folder = model(convolution, activation, release=V2, shapes=shapes)
     program = read_program(folder / "inference.pdmodel")
     assert program.root.tensor("y").shape == (1, 2, read_as, read_as)
+
+
+@pytest.mark.parametrize(("axes", "hit"), [([0, -1], set()), ([1, -1], {"axis-named-twice"})])
+def test_a_reduction_may_not_name_an_axis_twice(axes, hit):
+    node = unary("reduce_max", dim=("int32[]", axes))
+    assert rules_hit(model(node, release=V2, shapes={"x": [4, 6], "y": [4]}), "3.3.1") == hit

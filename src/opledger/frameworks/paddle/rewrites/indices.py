@@ -147,6 +147,15 @@ def axes_are_in_reverse(view: NodeView) -> Answer:
     return bool(view.attr("axis1") % rank > view.attr("axis2") % rank)
 
 
+@condition
+def names_an_axis_twice(view: NodeView) -> Answer:
+    axes = setting(view, "dim", "axis") or view.attr("axis")
+    if not isinstance(axes, tuple) or len(axes) < 2:
+        return False
+    rank = max(len(shape_of(operand(view))), 1)
+    return len({axis % rank for axis in axes}) < len(axes)
+
+
 @rewrite
 def negate_offset(edit: PaddleEdit) -> None:
     edit.set_attr("offset", -edit.attr("offset"))

@@ -4,7 +4,6 @@ from opledger.analysis.graph import Neighbours
 from opledger.analysis.node_view import Answer, NodeView
 from opledger.analysis.program import Node
 from opledger.frameworks.paddle.edit import PaddleEdit
-from opledger.frameworks.paddle.formats.model import PaddleProgram
 from opledger.frameworks.paddle.release_settings import CONSTANTS
 from opledger.frameworks.paddle.rewrites.common import (
     MODEL_INPUTS,
@@ -51,10 +50,11 @@ def branches_on_a_constant(view: NodeView) -> Answer:
 
 
 @condition
-def reads_a_weight(view: NodeView) -> Answer:
-    x, program = operand(view), view.program
-    assert isinstance(program, PaddleProgram)
-    return view.producer(x) is None and x.name in program.persistables()
+def reads_what_no_node_writes(view: NodeView) -> Answer:
+    x = operand(view)
+    if view.node not in view.graph or view.producer(x):
+        return False
+    return not any(x.name in node.writes() for node in view.program.nodes())
 
 
 @condition
