@@ -43,7 +43,7 @@ rules:
     unless:
       - any_of:
           - all_of: [{input: 0, of: dtype, eq: float32}, {test: compares_with_coarse_constant}]
-          - {test: compares_with_itself}
+          - {test: operands_are_one_tensor}  # the usual test for NaN
     up: &equality [{do: rewrite, name: equality_within_saved_tolerance}]
     down: *equality
 

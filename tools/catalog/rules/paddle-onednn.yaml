@@ -374,7 +374,7 @@ rules:
     summary: the reshape and transpose before it are fused into one operand, and lost to the other
     says: The variable Y is not found
     direction: always
-    when: [{test: multiplies_a_tensor_by_itself}, {test: follows_a_reshape_and_a_transpose}]
+    when: [{test: operands_are_one_tensor}, {test: follows_a_reshape_and_a_transpose}]
     up: *isolated
 
   - name: product-misreads-layout

@@ -98,8 +98,7 @@ def _filling(view: NodeView, port: int) -> object:
 
 
 @condition
-def compares_with_itself(view: NodeView) -> Answer:
-    """The usual test for NaN."""
+def operands_are_one_tensor(view: NodeView) -> Answer:
     return operand(view, 0) == operand(view, 1)
 
 

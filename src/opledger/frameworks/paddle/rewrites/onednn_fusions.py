@@ -181,11 +181,6 @@ def follows_a_reshape_and_a_transpose(view: NodeView) -> Answer:
 
 
 @condition
-def multiplies_a_tensor_by_itself(view: NodeView) -> Answer:
-    return operand(view, 0) == operand(view, 1)
-
-
-@condition
 def feeds_only_a_bias(view: NodeView) -> Answer:
     reader = only_reader(view)
     if reader is None or name_of(reader) != "add":

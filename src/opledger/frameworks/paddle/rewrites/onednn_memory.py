@@ -39,7 +39,7 @@ _WITH_KERNEL = frozenset((
     "transpose", "transpose2",
 ))  # fmt: skip
 """The operators that oneDNN runs, in either format."""
-_RARELY_WITH_KERNEL = frozenset((
+_MAY_HAVE_KERNEL = _WITH_KERNEL | frozenset((
     "flatten2", "fusion_gru", "fusion_lstm", "hard_sigmoid", "hardsigmoid", "mul", "prior_box",
     "shape64",
 ))  # fmt: skip
@@ -53,7 +53,7 @@ def meets_no_other_kernel(view: NodeView) -> Answer:
     """Whether oneDNN runs no other node of the model, and none other has a layout."""
     nodes = (view.at(node) for node in view.program.nodes() if node is not view.node)
     return view.node in view.graph and not any(
-        (name_of(each.node) in _WITH_KERNEL | _RARELY_WITH_KERNEL and not is_plain_copy(each))
+        (name_of(each.node) in _MAY_HAVE_KERNEL and not is_plain_copy(each))
         or each.has_attr("data_format")
         or each.has_attr("data_layout")
         for each in nodes
